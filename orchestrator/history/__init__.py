@@ -1,0 +1,1 @@
+"""Where the states and runs of tests are kept."""

@@ -1,0 +1,53 @@
+"""Labels have one spelling in memory: `//pkg:name`, or `@@repo//pkg:name` outside the main repository."""
+
+Label = str
+
+_EVERY_TARGET = frozenset({"all", "*", "all-targets"})
+
+
+def normalize(text: str) -> Label:
+    """Spell an absolute label or pattern the one way: `@@//pkg` becomes `//pkg:pkg`."""
+    repository, slashes, target = text.partition("//")
+    if not slashes:
+        return f"{text}//:{text.lstrip('@')}" if text.startswith("@") else text
+    if ":" not in target and not target.endswith("..."):
+        target = target.rstrip("/")
+        target = f"{target}:{target.rpartition('/')[2]}"
+    return f"{repository if repository.strip('@') else ''}//{target}"
+
+
+def absolute(text: str, package: str) -> str:
+    """Resolve a label or pattern typed in the folder of `package`."""
+    if text.startswith(("//", "@")):
+        return normalize(text)
+    separator = "/" if package and not text.startswith(":") else ""
+    return normalize(f"//{package}{separator}{text}")
+
+
+def stored_form(label: Label) -> str:
+    """The spelling of Starlark and of the status file."""
+    return f"@@{label}" if label.startswith("//") else label
+
+
+def name_of(label: Label) -> str:
+    return label.partition(":")[2]
+
+
+def package_of(label: Label) -> str:
+    """The label up to its colon, repository included."""
+    return label.partition(":")[0]
+
+
+def is_wildcard(pattern: str) -> bool:
+    package, _, name = pattern.partition(":")
+    return package.endswith("...") or name in _EVERY_TARGET
+
+
+def matches(pattern: str, label: Label) -> bool:
+    """Whether an absolute pattern covers a label, going by spelling alone."""
+    if not is_wildcard(pattern):
+        return pattern == label
+    package = package_of(pattern)
+    if package.endswith("..."):
+        return f"{package_of(label)}/".startswith(package.removesuffix("..."))
+    return package_of(label) == package

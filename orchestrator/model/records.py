@@ -1,0 +1,92 @@
+"""What is remembered about a test."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import date
+from enum import StrEnum
+from typing import Any
+
+import msgspec
+
+HISTORY_LIMIT = 500
+FINGERPRINT_PREFIX = "fp:"
+
+
+class State(StrEnum):
+    NEW = "new"
+    BURNING_IN = "burning_in"
+    STABLE = "stable"
+    FLAKY = "flaky"
+
+
+# A store can hold millions of runs, so they are structs that the garbage collector does not track.
+class Run(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True, gc=False):
+    """One fresh execution of a test."""
+
+    passed: bool
+    commit: str | None
+    id: str | None = None
+    """`COMMAND.SERIAL`, unique within a test's history."""
+    time: int | None = None
+    """Seconds since the epoch."""
+    branch: str | None = None
+    inputs: str | None = None
+    """Equal for runs on the same inputs. Without it, the commit stands for the inputs."""
+    duration_ms: int | None = None
+    signature: str | None = None
+    cases: tuple[str, ...] = ()
+    confirmed: bool = False
+    unknown_keys: dict[str, Any] | None = None
+    """What another writer stored with this run."""
+
+    @property
+    def command(self) -> str | None:
+        return self.id.partition(".")[0] if self.id else None
+
+    @property
+    def inputs_key(self) -> str | None:
+        """What runs on the same inputs share. None matches nothing."""
+        return self.inputs or (self.commit if self.commit and self.commit != "unknown" else None)
+
+    @property
+    def has_fingerprint(self) -> bool:
+        return self.inputs is not None and self.inputs.startswith(FINGERPRINT_PREFIX)
+
+
+class Since(msgspec.Struct, frozen=True, omit_defaults=True):
+    """Where and why a test's state began."""
+
+    run: int = 0
+    """The index in the history of the first run made in this state."""
+    time: str | None = None
+    reason: str | None = None
+    dropped_passes: int = 0
+    """Burn-in evidence that the history no longer holds; strict settings need more runs than it keeps."""
+    dropped_failures: int = 0
+
+
+class Mute(msgspec.Struct, frozen=True):
+    reason: str
+    until: date
+    """The last day, in UTC, on which the mute holds."""
+
+
+class Breaker(msgspec.Struct, frozen=True):
+    """How many commands in a row ended with the test failed in one way."""
+
+    signature: str
+    commands: int
+
+
+@dataclass(frozen=True, slots=True)
+class TestRecord:
+    state: State = State.NEW
+    history: Sequence[Run] = ()
+    last_updated: str | None = None
+    since: Since = field(default=Since())
+    mute: Mute | None = None
+    breaker: Breaker | None = None
+    unknown_keys: dict[str, Any] = field(default_factory=dict)
+
+    def muted_on(self, day: date) -> bool:
+        return self.mute is not None and day <= self.mute.until

@@ -1,0 +1,89 @@
+"""What is asked of a runner, and what every source of results gives back."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum
+from pathlib import Path
+
+from orchestrator.model.labels import Label
+
+
+class Outcome(Enum):
+    PASSED = "passed"
+    FAILED = "failed"
+    LOST = "lost"
+    """Neither a pass nor a failure."""
+
+
+@dataclass(frozen=True, slots=True)
+class ShardOutput:
+    """The files that one shard left, where they are on this machine. The next round overwrites them."""
+
+    passed: bool
+    log: Path | None = None
+    xml: Path | None = None
+    undeclared: tuple[Path, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    """What is kept of a failure once its files are gone."""
+
+    signature: str | None = None
+    error: str = ""
+    cases: tuple[str, ...] = ()
+    log_tail: str = ""
+    log_path: Path | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Execution:
+    """One attempt at a whole target, all shards together."""
+
+    outcome: Outcome
+    cached: bool = False
+    timed_out: bool = False
+    exit_code: int | None = None
+    started: int | None = None
+    """Seconds since the epoch."""
+    duration_ms: int | None = None
+    cause: str = ""
+    """Why a lost execution was lost."""
+    outputs: tuple[ShardOutput, ...] = ()
+    failure: Failure | None = None
+
+
+@dataclass(frozen=True)
+class Round:
+    """One call to a runner."""
+
+    counts: Mapping[Label, int]
+    fresh: bool = True
+    """False lets a cache answer."""
+    build_everything: bool = False
+    """Also build whatever else the user's patterns name."""
+    deadline: float | None = None
+    """The `time.monotonic()` at which to stop."""
+    failure_limit: int | None = None
+    """Stop once this many tests have failed."""
+
+
+@dataclass(frozen=True)
+class RoundResult:
+    identity: str
+    """The same whenever these very results are read again, and different for any others."""
+    executions: Mapping[Label, Sequence[Execution]] = field(default_factory=dict)
+    """In run-number order."""
+    unbuilt: Mapping[Label, str] = field(default_factory=dict)
+    """Tests that did not build, and why."""
+    build_errors: Sequence[str] = ()
+    """Build failures that belong to no test."""
+    skipped: Mapping[Label, str] = field(default_factory=dict)
+    trouble: str | None = None
+    """Why the round as a whole gives no verdict."""
+    stopped_early: bool = False
+    """We ended the round, so what is missing from it was not lost."""
+
+
+OnResult = Callable[[Label, Outcome], None]
+"""Told of each result while a round is still going."""

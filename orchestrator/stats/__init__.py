@@ -1,0 +1,1 @@
+"""The statistics behind every decision, as pure functions."""

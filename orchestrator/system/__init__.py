@@ -1,0 +1,1 @@
+"""The machine around us: files, git, the workspace and signals."""

@@ -1,0 +1,68 @@
+"""Reads `.test_set_config`, once, into validated settings."""
+
+import json
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from orchestrator.model.errors import UsageError, did_you_mean
+from orchestrator.model.settings import Settings, Verification
+from orchestrator.model.text import parse_duration
+from orchestrator.system.files import parse_json, read_utf8
+
+_SIZE_LIMIT = 1 << 20
+_HINT = "Correct it, or remove it to get the default."
+
+
+def load_settings(path: Path, warn: Callable[[str], None]) -> Settings:
+    if not path.exists() or not (data := read_utf8(path, _SIZE_LIMIT)).strip():
+        return Settings()
+    values = parse_json(data, path, "Correct the file, or remove it to get the defaults.")
+    if not isinstance(values, dict):
+        raise UsageError(f"{path}: must hold a JSON object", 'For example: {"max_reruns": 100}')
+    _warn_of_unknown_keys(values, path, warn)
+    if isinstance(timeout := values.get("stall_timeout"), str):
+        try:
+            values["stall_timeout"] = parse_duration(timeout)
+        except ValueError as error:
+            raise UsageError(f"{path}: stall_timeout: {error}", _HINT) from error
+    try:
+        settings = msgspec.convert(values, Settings)
+    except msgspec.ValidationError as error:
+        raise UsageError(f"{path}: {explain(error)}", _HINT) from error
+    _check_hypotheses(settings, path)
+    return settings
+
+
+def explain(error: msgspec.ValidationError) -> str:
+    """Put the key first: `max_reruns: expected int, got str`."""
+    problem, _, key = str(error).replace("`", "").partition(" - at $")
+    problem = problem[:1].lower() + re.sub(r"\bfloat\b", "a number", problem[1:])
+    return f"{key.lstrip('.')}: {problem}" if key else problem
+
+
+def _warn_of_unknown_keys(values: dict[str, Any], path: Path, warn: Callable[[str], None]) -> None:
+    nested = [f"verification.{key}" for key in Verification.__struct_fields__]
+    known = [*Settings.__struct_fields__, *nested]
+    given = list(values)
+    if isinstance(section := values.get("verification"), dict):
+        given += [f"verification.{key}" for key in section]
+    for key in given:
+        if key not in known or (key in nested and key in values):
+            warn(f"{path}: unknown key {json.dumps(key)} is ignored. {did_you_mean(key, known, 1)}".rstrip())
+
+
+def _check_hypotheses(settings: Settings, path: Path) -> None:
+    derived = settings.hypotheses
+    if derived.p1 <= 0:
+        problem = f"min_reliability: {settings.min_reliability} leaves no pass rate for a flaky test"
+        raise UsageError(f"{path}: {problem}", "Set it above 0.8, or set p1 yourself.")
+    if not derived.p1 < derived.p0 < 1:
+        problem = f"p1 ({derived.p1:g}) must be below p0 ({derived.p0:g}), and p0 below 1"
+        raise UsageError(f"{path}: {problem}", "Correct p0 and p1, or min_reliability, which gives their defaults.")
+    if derived.alpha <= 0 or derived.alpha + derived.beta >= 1:
+        problem = f"alpha ({derived.alpha:g}) and beta ({derived.beta:g}) must be above 0 and add up to less than 1"
+        raise UsageError(f"{path}: {problem}", "Correct them, or statistical_significance, which gives their defaults.")
