@@ -1,0 +1,115 @@
+"""Collects what a stream says went wrong in the build, and tells broken code from broken infrastructure."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from orchestrator.bazel.attempts import local_path
+from orchestrator.bazel.logs import tail_of
+from orchestrator.bazel.proto import build_event_stream_pb2 as bep
+from orchestrator.model import labels
+from orchestrator.model.labels import Label
+from orchestrator.model.text import printable
+
+_ERROR_LINES_KEPT = 20
+_MESSAGE_LENGTH_LIMIT = 1000
+_INFRASTRUCTURE_SPAWN_CODES = frozenset(
+    {
+        bep.Spawn.EXECUTION_FAILED,
+        bep.Spawn.REMOTE_CACHE_FAILED,
+        bep.Spawn.EXEC_IO_EXCEPTION,
+        bep.Spawn.UNSPECIFIED_EXECUTION_FAILURE,
+        bep.Spawn.REMOTE_CACHE_EVICTED,
+    }
+)
+_FAILED_DOWNLOAD = re.compile(r"Error downloading|Error accessing registry|Failed to fetch registry file")
+_WRONG_CHECKSUM = "Checksum was"
+_BROKEN_PACKAGE = re.compile(r"package contains errors|error loading package|errors parsing the target pattern")
+_CLOSING_LINE = re.compile(r"Build did NOT complete|Couldn't start the build|command succeeded, but|No test targets")
+# What follows is the action's command line and environment, which may hold secrets.
+_COMMAND_LINE = re.compile(r"(error executing (?:\w+ )?command(?: \(from [^)]*\))?).*", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Fault:
+    message: str
+    is_infrastructure: bool = False
+    is_certain: bool = True
+    """False where a dying executor or an interrupt would look the same."""
+
+
+class BuildFailures:
+    def __init__(self) -> None:
+        self.bad_patterns: dict[str, str] = {}
+        self.has_broken_package = False
+        self._error_lines: list[str] = []
+        self._targets: dict[Label, tuple[Fault | None, list[str]]] = {}
+        """Each failed target's own fault, and the keys of its causes."""
+        self._causes: dict[str, Fault] = {}
+        self._action_output: dict[str, str] = {}
+
+    @property
+    def summary(self) -> str:
+        """Bazel's own error lines."""
+        return "\n".join(self._error_lines)
+
+    def note_output(self, stderr: str) -> None:
+        if "ERROR: " not in stderr:
+            return
+        for line in printable(stderr).splitlines():
+            if line.startswith("ERROR: "):
+                self.has_broken_package |= bool(_BROKEN_PACKAGE.search(line)) and "command succeeded" not in line
+                self.note_error(line.removeprefix("ERROR: "))
+
+    def note_error(self, message: str) -> None:
+        line = _shown(message)
+        if line and not _CLOSING_LINE.match(line) and line not in self._error_lines:
+            self._error_lines = [*self._error_lines, line][:_ERROR_LINES_KEPT]
+
+    def note_action(self, event: bep.BuildEvent) -> None:
+        if not event.action.success and (path := local_path(event.action.stderr.uri)):
+            self._action_output[event.id.action_completed.primary_output] = tail_of(path)
+
+    def note_failed_target(self, event: bep.BuildEvent) -> None:
+        detail = event.completed.failure_detail
+        fault = Fault(
+            _shown(detail.message),
+            is_infrastructure=detail.spawn.code in _INFRASTRUCTURE_SPAWN_CODES or is_failed_download(detail.message),
+            is_certain=detail.spawn.code == bep.Spawn.NON_ZERO_EXIT,
+        )
+        self._targets[labels.normalize(event.id.target_completed.label)] = fault, _cause_keys(event)
+
+    def note_aborted(self, event: bep.BuildEvent, kind: str) -> None:
+        """Take in an event that loading or analysis kept from happening."""
+        description = event.aborted.description
+        fault = Fault(_shown(description), is_failed_download(description)) if description else None
+        subject = getattr(event.id, kind)
+        if kind in ("pattern", "pattern_skipped"):
+            self.bad_patterns[" ".join(subject.pattern)] = _shown(description)
+        elif kind in ("target_configured", "target_completed"):
+            self._targets.setdefault(labels.normalize(subject.label), (fault, _cause_keys(event)))
+        elif fault and kind in ("configured_label", "unconfigured_label"):
+            self._causes[subject.label] = fault
+
+    def of_targets(self) -> Iterator[tuple[Label, Fault]]:
+        for label, (own, keys) in self._targets.items():
+            faults = [fault for fault in (own, *map(self._causes.get, keys)) if fault] or [Fault("")]
+            lines = [fault.message for fault in faults] + [self._action_output.get(key, "") for key in keys]
+            message = "\n".join(dict.fromkeys(filter(None, lines))) or self.summary or "Bazel could not build it"
+            is_infrastructure = any(fault.is_infrastructure for fault in faults)
+            yield label, Fault(message, is_infrastructure, any(fault.is_certain for fault in faults))
+
+
+def is_failed_download(message: str) -> bool:
+    return bool(_FAILED_DOWNLOAD.search(message)) and _WRONG_CHECKSUM not in message
+
+
+def _cause_keys(event: bep.BuildEvent) -> list[str]:
+    return [
+        child.action_completed.primary_output or child.configured_label.label or child.unconfigured_label.label
+        for child in event.children
+    ]
+
+
+def _shown(message: str) -> str:
+    return _COMMAND_LINE.sub(r"\1", printable(message[: 8 * _MESSAGE_LENGTH_LIMIT])).strip()[:_MESSAGE_LENGTH_LIMIT]

@@ -1,0 +1,217 @@
+"""Calls Bazel with the user's flags, and never leaves it running."""
+
+import os
+import shlex
+import signal
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from orchestrator.bazel.framing import StreamFollower, UnreadableStream
+from orchestrator.bazel.invocation import COMMAND_LINE_ERROR, ORDERLY_EXITS, Invocation
+from orchestrator.bazel.locate import bazel_environment
+from orchestrator.bazel.logs import tail_of
+from orchestrator.model.errors import InfrastructureError, UsageError
+from orchestrator.system import interrupts
+
+_POLL_SECONDS = 0.02
+_GRACE_SECONDS = 15
+# Well under what any system allows a command line.
+_ARGUMENT_BYTES_LIMIT = 100_000
+_PARTIAL_QUERY_RESULT = 3
+_QUERY_FAILURE = 7
+
+
+@dataclass(frozen=True)
+class Ending:
+    stopped_early: bool = False
+    trouble: str | None = None
+
+
+@dataclass(frozen=True)
+class Answer:
+    stdout: bytes
+    stderr: str
+    """Its last lines."""
+    exit_code: int
+
+
+@dataclass(frozen=True)
+class Bazel:
+    executable: Path
+    folder: Path
+    """Where it is started, which is where relative patterns and paths start from."""
+    startup_flags: Sequence[str] = ()
+    flags: Sequence[str] = ()
+    """The user's flags for `bazel test`, each one word."""
+    stall_timeout: float = 7200
+    verbose: bool = False
+    """Let Bazel write to our standard error."""
+
+    def ask(self, command: str, *arguments: str) -> Answer:
+        """Run a command other than `test`, with those of the user's flags that it understands."""
+        with _scratch() as scratch:
+            # Bazel skips a `common` flag that a command lacks, and wants each config to be defined for the command.
+            configs = [flag.partition("=")[2] for flag in self.flags if flag.startswith("--config=")]
+            lines = [f"common:{config} --logging=3" for config in configs] + [_rc_line("common", self.flags)]
+            rc = [_write_rc(scratch, lines)] if self.flags else []
+            with (scratch / "out").open("w+b") as out, self._started([*rc, command, *arguments], scratch, out) as bazel:
+                try:
+                    code = bazel.wait(self.stall_timeout)
+                except subprocess.TimeoutExpired as error:
+                    raise InfrastructureError(self._stall_message(), "Run the command again.") from error
+                out.seek(0)
+                return Answer(out.read(), tail_of(scratch / "stderr"), code)
+
+    def query(self, expression: str, *options: str) -> Answer:
+        """Run a query. Broken packages and unknown targets are left out, and give a non-zero exit code."""
+        with _scratch() as scratch:
+            (scratch / "query").write_text(expression, errors="surrogateescape")
+            answer = self.ask("query", "--keep_going", f"--query_file={scratch / 'query'}", *options)
+        if answer.exit_code == COMMAND_LINE_ERROR:
+            raise _refusal(answer.stderr)
+        if answer.exit_code not in (*ORDERLY_EXITS, _PARTIAL_QUERY_RESULT, _QUERY_FAILURE):
+            raise InfrastructureError(f"bazel query exited with {answer.exit_code}:\n{answer.stderr}")
+        return answer
+
+    def test(
+        self,
+        patterns: Sequence[str],
+        flags: Sequence[str],
+        invocation: Invocation,
+        should_stop: Callable[[], bool] = lambda: False,
+    ) -> Ending:
+        """Run `bazel test`, feeding its events to `invocation` as they are written. `flags` outrank the user's."""
+        with _scratch() as scratch:
+            (scratch / "patterns").write_text("".join(f"{line}\n" for line in patterns), errors="surrogateescape")
+            startup = []
+            if sum(map(len, flags)) > _ARGUMENT_BYTES_LIMIT:
+                startup = [_write_rc(scratch, [_rc_line("test:testset_round", [flag]) for flag in flags])]
+                flags = ["--config=testset_round"]
+            arguments = [
+                *startup,
+                "test",
+                "--keep_going",
+                "--test_keep_going",
+                *self.flags,
+                *flags,
+                f"--build_event_binary_file={scratch / 'events'}",
+                "--nobuild_event_binary_file_path_conversion",
+                f"--target_pattern_file={scratch / 'patterns'}",
+            ]
+            with self._started(arguments, scratch) as bazel:
+                ending = self._follow(bazel, StreamFollower(scratch / "events"), invocation, should_stop)
+            if ending.stopped_early or ending.trouble:
+                return ending
+            if bazel.returncode == COMMAND_LINE_ERROR:
+                raise _refusal(tail_of(scratch / "stderr"))
+            if bazel.returncode != invocation.exit_code and bazel.returncode not in ORDERLY_EXITS:
+                return Ending(trouble=f"Bazel exited with {bazel.returncode}\n{tail_of(scratch / 'stderr')}".strip())
+            if invocation.is_complete and bazel.returncode not in (0, invocation.exit_code):
+                invocation.exit_code = bazel.returncode  # the process has the last word
+            return ending
+
+    def _follow(
+        self,
+        bazel: subprocess.Popen[bytes],
+        stream: StreamFollower,
+        invocation: Invocation,
+        should_stop: Callable[[], bool],
+    ) -> Ending:
+        heard_at = time.monotonic()
+        ending = None
+        while True:
+            exited = _exits_within(bazel, _POLL_SECONDS)
+            try:
+                for event in stream.new_events():
+                    invocation.add(event)
+                    if not event.HasField("progress"):  # a stalled Bazel still prints its clock
+                        heard_at = time.monotonic()
+            except UnreadableStream as error:
+                # While Bazel runs, this can be a rewrite caught half way, which the next read sees through.
+                if exited:
+                    return Ending(trouble=f"Bazel's event stream is unreadable {error}")
+            if exited:
+                return ending or Ending()
+            if interrupts.interrupted() or should_stop():
+                ending = Ending(stopped_early=True)
+                _stop(bazel)
+            elif time.monotonic() - heard_at > self.stall_timeout:
+                ending = Ending(trouble=self._stall_message())
+                _stop(bazel)
+
+    @contextmanager
+    def _started(
+        self, arguments: Sequence[str], scratch: Path, stdout: IO[bytes] | None = None
+    ) -> Iterator[subprocess.Popen[bytes]]:
+        with (scratch / "stderr").open("wb") as stderr:
+            try:
+                bazel = subprocess.Popen(
+                    [self.executable, *self.startup_flags, *arguments],
+                    cwd=self.folder,
+                    env=bazel_environment(),
+                    stdin=subprocess.DEVNULL,
+                    stdout=stdout or (2 if self.verbose else subprocess.DEVNULL),
+                    stderr=2 if self.verbose and not stdout else stderr,
+                    # Out of the terminal's reach, so that it gets one interrupt, from us, and stops in good order.
+                    start_new_session=True,
+                )
+            except OSError as error:
+                hint = "Check --bazel or $BAZEL."
+                raise InfrastructureError(f"{self.executable}: cannot be run: {error.strerror}", hint) from error
+            try:
+                yield bazel
+            finally:
+                _stop(bazel)
+
+    def _stall_message(self) -> str:
+        return f"Bazel made no progress for {self.stall_timeout:g} seconds (stall_timeout), and was ended"
+
+
+def _stop(bazel: subprocess.Popen[bytes]) -> None:
+    """Interrupt Bazel as a user would: once, then twice more, which makes it kill its server."""
+    steps = ((signal.SIGINT, _GRACE_SECONDS), (signal.SIGINT, 1), (signal.SIGINT, 5), (signal.SIGKILL, _GRACE_SECONDS))
+    for number, patience in steps:
+        if bazel.poll() is not None:
+            return
+        with suppress(ProcessLookupError):
+            os.killpg(bazel.pid, number)
+        _exits_within(bazel, patience)
+
+
+def _exits_within(process: subprocess.Popen[bytes], seconds: float) -> bool:
+    with suppress(subprocess.TimeoutExpired):
+        process.wait(seconds)
+    return process.returncode is not None
+
+
+@contextmanager
+def _scratch() -> Iterator[Path]:
+    try:
+        with tempfile.TemporaryDirectory(prefix="testset-") as folder:
+            yield Path(folder)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise InfrastructureError(f"A temporary file failed: {error}", "Check the free space in $TMPDIR.") from error
+
+
+def _rc_line(command: str, flags: Sequence[str]) -> str:
+    # In an rc file a backslash escapes the next character even inside quotes.
+    return " ".join([command, *(shlex.quote(flag.replace("\\", "\\\\")) for flag in flags if "\n" not in flag)])
+
+
+def _write_rc(scratch: Path, lines: Sequence[str]) -> str:
+    (scratch / "bazelrc").write_text("\n".join(lines) + "\n", errors="surrogateescape")
+    return f"--bazelrc={scratch / 'bazelrc'}"
+
+
+def _refusal(stderr: str) -> UsageError:
+    errors = [line for line in stderr.splitlines() if line.startswith(("ERROR", "FATAL", "[FATAL"))]
+    problem = "\n".join(["Bazel refused the command:", *(errors or stderr.splitlines())])
+    return UsageError(problem, "Check the patterns, the flags after --, and that this is a Bazel workspace.")

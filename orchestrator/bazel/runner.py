@@ -1,0 +1,76 @@
+"""Runs each round as one `bazel test`."""
+
+import re
+import time
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from orchestrator.bazel.client import Bazel
+from orchestrator.bazel.invocation import Invocation
+from orchestrator.bazel.logs import FailureKeeper
+from orchestrator.model import labels
+from orchestrator.model.labels import Label
+from orchestrator.model.results import OnResult, Round, RoundResult
+
+_LABELS_PER_FLAG = 200
+
+
+class BazelRunner:
+    def __init__(
+        self,
+        bazel: Bazel,
+        patterns: Sequence[str] = (),
+        matched_tests: Collection[Label] = (),
+        keep_passing_outputs: bool = False,
+    ) -> None:
+        """`matched_tests` are all the tests that `patterns` would run, wanted or not."""
+        self._bazel = bazel
+        self._patterns = patterns
+        self._matched_tests = matched_tests
+        self._keep_passing_outputs = keep_passing_outputs
+        self._keeper = FailureKeeper()
+
+    def run(self, plan: Round, on_result: OnResult) -> RoundResult:
+        invocation = Invocation(on_result, self._keep_passing_outputs)
+
+        def should_stop() -> bool:
+            out_of_time = plan.deadline is not None and time.monotonic() >= plan.deadline
+            return out_of_time or (
+                plan.failure_limit is not None and len(invocation.failed_tests) >= plan.failure_limit
+            )
+
+        flags = ["--nocache_test_results", *run_count_flags(plan.counts)] if plan.fresh else []
+        ending = self._bazel.test(self._patterns_for(plan), flags, invocation, should_stop)
+        result = invocation.result(plan.counts, ending.trouble)
+        if ending.stopped_early:
+            result = replace(result, trouble=None, stopped_early=True)
+        return self._keeper.describe(result)
+
+    def _patterns_for(self, plan: Round) -> list[str]:
+        if not plan.build_everything:
+            return list(plan.counts)
+        held_back = [f"-{label}" for label in self._matched_tests if label not in plan.counts]
+        return [*self._patterns, *held_back, *(label for label in plan.counts if label not in self._matched_tests)]
+
+
+def run_count_flags(counts: Mapping[Label, int]) -> Iterator[str]:
+    """The commonest count for all, then the exceptions: Bazel takes the last flag that matches."""
+    by_count: defaultdict[int, list[Label]] = defaultdict(list)
+    for label, count in counts.items():
+        by_count[count].append(label)
+    for rank, (count, group) in enumerate(sorted(by_count.items(), key=lambda item: -len(item[1]))):
+        if rank == 0:
+            yield f"--runs_per_test={count}"
+            continue
+        for start in range(0, len(group), _LABELS_PER_FLAG):
+            alternatives = "|".join(map(_regex_for, group[start : start + _LABELS_PER_FLAG]))
+            yield f"--runs_per_test=^(?:{alternatives})$@{count}"
+
+
+def _regex_for(label: Label) -> str:
+    # The flag is split at `@` and `,` before its regular expression is read, so those cannot appear in it.
+    escaped = re.sub(r"[^\w/:\x80-\U0010ffff]", lambda match: f"\\x{ord(match[0]):02x}", label.lstrip("@"))
+    # Bazel's spelling of text beyond ASCII differs between versions.
+    escaped = re.sub(r"[^\x00-\x7f]+", r"[^\\x00-\\x7f]+", escaped)
+    return escaped if labels.package_of(label).startswith("//") else rf"\x40+{escaped}"

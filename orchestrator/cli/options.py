@@ -1,0 +1,115 @@
+"""Options that several commands share."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from orchestrator.model.errors import did_you_mean
+from orchestrator.model.records import State
+from orchestrator.model.text import parse_duration
+from orchestrator.system.workspace import Workspace
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+STANDARD_STREAM = Path("-")
+
+
+def stacked(*decorators: Callable[[Any], Any]) -> Callable[[_Function], _Function]:
+    """Several option decorators as one."""
+
+    def decorate(function: _Function) -> _Function:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return decorate
+
+
+class PassesToBazel(click.Command):
+    """A command that keeps the words after `--` for Bazel."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        end = args.index("--") if "--" in args else len(args)
+        ctx.meta["bazel_words"] = args[end + 1 :]
+        return super().parse_args(ctx, args[:end])
+
+    def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
+        return [*super().collect_usage_pieces(ctx), "[-- BAZEL_FLAG...]"]
+
+
+class UserPath(click.ParamType[Path]):
+    """A path from where the user stands, which under `bazel run` is not the current folder. `-` stays `-`."""
+
+    name = "file"
+
+    def __init__(self, written: bool = False) -> None:
+        self._written = written
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Path:
+        if value in ("-", STANDARD_STREAM):
+            return STANDARD_STREAM
+        path = Workspace.find().here / Path(value).expanduser()
+        if self._written:
+            # Found out now, not after an hour of tests.
+            nearest = next(folder for folder in (path, *path.parents) if folder.exists())
+            if path.is_dir() or not os.access(nearest, os.W_OK) or (nearest != path and not nearest.is_dir()):
+                self.fail(f"{path} cannot be written; name a file in a folder that you can write to", param, ctx)
+        return path
+
+    def shell_complete(self, ctx: click.Context, param: click.Parameter, incomplete: str) -> list[Any]:
+        return click.Path().shell_complete(ctx, param, incomplete)
+
+
+class States(click.ParamType[frozenset[State]]):
+    name = "state,..."
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> frozenset[State]:
+        if isinstance(value, frozenset):
+            return value
+        words = [word.strip().lower().replace("-", "_") for word in value.split(",")]
+        known = [*(state.value for state in State), "all"]
+        for word in words:
+            if word not in known:
+                self.fail(f"{word!r} is not one of {', '.join(known)}. {did_you_mean(word, known)}", param, ctx)
+        return frozenset(State if "all" in words else map(State, words))
+
+
+class Duration(click.ParamType[float]):
+    name = "duration"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        try:
+            return parse_duration(str(value))
+        except ValueError as error:
+            self.fail(str(error), param, ctx)
+
+
+def _remember(ctx: click.Context, param: click.Parameter, value: object) -> None:
+    ctx.meta[str(param.name)] = value
+
+
+def project_option(*names: str, **settings: Any) -> Callable[[_Function], _Function]:
+    """An option that `Project` reads, so that commands need not pass it along."""
+    return click.option(*names, expose_value=False, callback=_remember, **settings)
+
+
+def output_option(name: str, what: str) -> Callable[[_Function], _Function]:
+    """`--NAME FILE`, given to the command as `NAME_file`."""
+    help_text = f"Write {what} to FILE; - is standard output."
+    return click.option(f"--{name}", f"{name}_file", type=UserPath(written=True), help=help_text)
+
+
+variant_option = project_option(
+    "--variant", envvar="TESTSET_VARIANT", metavar="NAME", help="Keep separate states and history under this name."
+)
+bazel_options = stacked(
+    project_option("--bazel", metavar="PATH", help="The Bazel to call. Default: $BAZEL, bazelisk or bazel."),
+    project_option("--startup-flag", "startup_flags", multiple=True, metavar="FLAG", help="A Bazel startup flag."),
+    project_option("--target-pattern-file", type=UserPath(), help="Read more patterns from FILE, one to a line."),
+    project_option("--verbose", is_flag=True, help="Show Bazel's own output."),
+)
+json_option = output_option("json", "JSON")
+state_option = click.option("--state", "states", type=States(), help="Only tests in these states, or all.")
+tests_argument = click.argument("tests", nargs=-1, metavar="[TEST]...")

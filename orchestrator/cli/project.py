@@ -1,0 +1,123 @@
+"""What a command works with: the workspace, its settings, its history and its Bazel, each found when first needed."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from orchestrator.cli.options import STANDARD_STREAM
+from orchestrator.history.status_file import StatusFile
+from orchestrator.history.store import Store
+from orchestrator.model.errors import UsageError
+from orchestrator.model.labels import Label
+from orchestrator.model.settings import Settings
+from orchestrator.report.terminal import Terminal
+from orchestrator.system.config import load_settings
+from orchestrator.system.files import write_atomically
+from orchestrator.system.workspace import BAZEL_ROOT_MARKERS, CONFIG_NAME, Workspace
+
+if TYPE_CHECKING:
+    from orchestrator.bazel.client import Bazel
+
+
+class Project:
+    def __init__(self) -> None:
+        context = click.get_current_context()
+        self._options = context.meta
+        self.workspace = Workspace.find()
+        self.variant: str = self._options.get("variant") or ""
+        self.verbose: bool = self._options.get("verbose", False)
+        self.output_files = [path for name, path in context.params.items() if name.endswith("_file") and path]
+        if self.output_files.count(STANDARD_STREAM) > 1:
+            raise UsageError("Only one report can go to standard output", "Give the others a file.")
+        self.errors = Terminal(sys.stderr)
+        self.out = self.errors if STANDARD_STREAM in self.output_files else Terminal(sys.stdout)
+        """For people. It gives way to a report on standard output."""
+
+    def warn(self, message: str) -> None:
+        self.errors.line(("Warning: ", "yellow"), message)
+
+    def write(self, destination: Path, content: bytes) -> None:
+        """Write a report where an output option said to."""
+        if destination == STANDARD_STREAM:
+            sys.stdout.buffer.write(content)
+            sys.stdout.buffer.flush()
+        else:
+            write_atomically(destination, [content])
+
+    @cached_property
+    def settings(self) -> Settings:
+        return load_settings(self.workspace.root / CONFIG_NAME, self.warn)
+
+    @property
+    def status_path(self) -> Path:
+        return self.workspace.root / self.settings.status_file
+
+    @cached_property
+    def store(self) -> Store:
+        return StatusFile(self.status_path, self.variant)
+
+    @property
+    def own_files(self) -> list[Path]:
+        """What we write, and therefore must not take for a change to the code."""
+        status = self.status_path
+        return [self.workspace.root / ".tests", status, status.with_name(f"{status.name}.lock"), *self.output_files]
+
+    @property
+    def bazel(self) -> "Bazel":
+        return self._bazel_and_patterns[0]
+
+    def patterns(self, given: Sequence[str], default: Sequence[str] = ("//...",)) -> list[str]:
+        """The command's arguments, then those of `--target-pattern-file`, then those after `--`."""
+        patterns = list(given)
+        if pattern_file := self._options.get("target_pattern_file"):
+            from orchestrator.bazel.arguments import read_pattern_file
+
+            patterns += read_pattern_file(Path("/dev/stdin") if pattern_file == STANDARD_STREAM else pattern_file)
+        words = self._options.get("bazel_words", [])
+        if words:
+            patterns += self._bazel_and_patterns[1]
+        # An empty pattern file means no tests, not all of them.
+        has_file = pattern_file or any(word.startswith("--target_pattern_file") for word in words)
+        if not has_file and all(pattern.startswith("-") for pattern in patterns):
+            return [*default, *patterns]
+        return patterns
+
+    def resolve_tests(self, names: Sequence[str], include_unstored: bool = True) -> list[Label]:
+        """The tests that TEST arguments name. Bazel is used if it is there, and only if it is needed."""
+        from orchestrator.bazel.names import NameResolver
+
+        resolver = NameResolver(self.store.labels(), self.workspace.package, self._bazel_if_any)
+        return resolver.resolve(names, include_unstored)
+
+    def _bazel_if_any(self) -> "Bazel | None":
+        try:
+            return self.bazel
+        except UsageError:
+            if self._options.get("bazel"):
+                raise
+            return None
+
+    @cached_property
+    def _bazel_and_patterns(self) -> tuple["Bazel", list[str]]:
+        from orchestrator.bazel.arguments import split_arguments
+        from orchestrator.bazel.client import Bazel
+        from orchestrator.bazel.locate import find_bazel
+
+        here, root = self.workspace.here, self.workspace.bazel_root
+        executable = find_bazel(self._options.get("bazel"), here)
+        if not any((root / marker).is_file() for marker in BAZEL_ROOT_MARKERS):
+            raise UsageError(f"{here} is not in a Bazel workspace", "Run the command below a MODULE.bazel.")
+        bazel = Bazel(
+            executable,
+            folder=here if here.is_relative_to(root) else root,
+            startup_flags=self._options.get("startup_flags", ()),
+            stall_timeout=self.settings.stall_timeout,
+            verbose=self.verbose,
+        )
+        flags, patterns = split_arguments(self._options.get("bazel_words", []), bazel, here)
+        return replace(bazel, flags=flags), patterns

@@ -1,0 +1,45 @@
+"""`testset status`."""
+
+from pathlib import Path
+
+import click
+
+from orchestrator.cli import options
+from orchestrator.cli.project import Project
+from orchestrator.model.errors import ExitCode
+from orchestrator.model.records import State, TestRecord
+from orchestrator.report import json_view, status_view
+from orchestrator.report.standing import TestStanding
+
+
+@click.command(cls=options.PassesToBazel)
+@options.tests_argument
+@options.state_option
+@options.json_option
+@options.variant_option
+@options.bazel_options
+def status(tests: tuple[str, ...], states: frozenset[State] | None, json_file: Path | None) -> ExitCode:
+    """Show each test's state, runs, pass rate with its interval, and the runs that it still needs.
+
+    \b
+    Examples:
+      testset status --state flaky,burning_in
+      testset status //server/... --json -
+    """
+    project = Project()
+    names = project.patterns(tests, default=())
+    labels = project.resolve_tests(names, include_unstored=False) if names else None
+    stored = project.store.read(labels)
+    records = ((label, stored.get(label) or TestRecord()) for label in sorted(stored if labels is None else labels))
+    standings = {
+        label: TestStanding.of(record, project.settings)
+        for label, record in records
+        if states is None or record.state in states
+    }
+    if json_file:
+        project.write(json_file, json_view.encode(status_view.as_json(standings)))
+    if standings:
+        status_view.show(standings, project.out)
+    else:
+        project.out.line("No test is in those states." if stored else "No history yet. To start: testset run //...")
+    return ExitCode.OK

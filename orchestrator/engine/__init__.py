@@ -1,0 +1,1 @@
+"""Plans rounds, records runs, moves tests between states, and judges the outcome."""

@@ -1,0 +1,88 @@
+"""The loop: plan a round, run it, take in its results."""
+
+import time
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Protocol
+
+from orchestrator.engine.planner import Planner
+from orchestrator.engine.session import Origin, Session
+from orchestrator.model.errors import CommandError
+from orchestrator.model.labels import Label
+from orchestrator.model.results import OnResult, Outcome, Round, RoundResult
+from orchestrator.model.verdicts import Judgement
+from orchestrator.system import interrupts
+
+# The most that a kill -9 can cost, beyond the round in hand.
+_CHECKPOINT_SECONDS = 60
+
+
+class Runner(Protocol):
+    def run(self, plan: Round, on_result: OnResult) -> RoundResult:
+        """Run one round. On an interrupt, stop and return what has finished."""
+
+
+class Inputs(Protocol):
+    """Says what code the tests are about to run."""
+
+    @property
+    def commit(self) -> str | None: ...
+
+    @property
+    def branch(self) -> str | None: ...
+
+    def identify(self, labels: Iterable[Label]) -> Mapping[Label, str]:
+        """For each test, a value that changes when its inputs do. It is asked before and after each round."""
+
+
+class Progress:
+    """Told what happens as it happens. This one shows nothing."""
+
+    def round_started(self, number: int, plan: Round) -> None:
+        pass
+
+    def result_arrived(self, label: Label, outcome: Outcome) -> None:
+        pass
+
+    def round_ended(self, result: RoundResult) -> None:
+        pass
+
+
+@dataclass(frozen=True)
+class Driver:
+    runner: Runner
+    inputs: Inputs
+    progress: Progress
+
+    def drive(self, session: Session, planner: Planner) -> Judgement:
+        """Run rounds until nothing more is needed. Finished runs are saved however it ends."""
+        with interrupts.deferred():
+            try:
+                self._run_rounds(session, planner)
+            except CommandError as error:
+                if not any(trial.has_result for trial in session.trials.values()):
+                    raise
+                session.trouble = f"{error.problem} {error.hint}"
+            except BaseException:
+                session.checkpoint()
+                raise
+            return session.conclude(interrupts.interrupted())
+
+    def _run_rounds(self, session: Session, planner: Planner) -> None:
+        saved_at = time.monotonic()
+        while not interrupts.interrupted() and (plan := planner.next_round()):
+            if time.monotonic() - saved_at > _CHECKPOINT_SECONDS:
+                with suppress(CommandError):  # the final save tries again, and reports it
+                    session.checkpoint()
+                saved_at = time.monotonic()
+            before = self.inputs.identify(plan.counts)
+            self.progress.round_started(session.invocations + 1, plan)
+            result = self.runner.run(plan, self.progress.result_arrived)
+            session.invocations += 1
+            after = self.inputs.identify(plan.counts)
+            # Where the code changed under the round, nobody knows which version ran.
+            steady = {label: inputs for label, inputs in before.items() if after.get(label) == inputs}
+            session.absorb(result, Origin(self.inputs.commit, self.inputs.branch, steady), plan.counts)
+            planner.observe(plan, result)
+            self.progress.round_ended(result)

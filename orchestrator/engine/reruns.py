@@ -1,0 +1,120 @@
+"""How many more runs each test needs. Few, wide rounds save Bazel's overhead; narrow ones save runs."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from orchestrator.engine import lifecycle
+from orchestrator.engine.trial import Trial
+from orchestrator.model.labels import Label
+from orchestrator.model.policy import Effort, Policy
+from orchestrator.model.records import State
+from orchestrator.model.settings import Settings
+from orchestrator.stats.evidence import Evidence, weigh
+from orchestrator.stats.sprt import Sprt, Standing
+
+LOST_ROUNDS_LIMIT = 3
+SHARED_CAUSE_TESTS = 20
+_SHARED_CAUSE_SAMPLE = 3
+# A flaky test is usually found out early, so an SPRT's rounds end at 8, 24, 72... runs, or where it could decide.
+_FIRST_STRIDE, _STRIDE_GROWTH = 8, 3
+
+
+@dataclass(frozen=True)
+class Need:
+    """Further runs for one test: how many are worth making now, and how many could be of any use."""
+
+    now: int = 0
+    at_most: int = 0
+
+
+def plan_reruns(trials: Iterable[Trial], policy: Policy, settings: Settings) -> dict[Label, Need]:
+    """The needs of the tests that have a result and still need something."""
+    trials = [trial for trial in trials if trial.has_result and not trial.is_ruled_out]
+    waiting = _spare_known_failures(trials, settings) if policy.effort else set()
+    needs = {}
+    for trial in trials:
+        if trial.label not in waiting and (allowed := runs_allowed(trial, policy)):
+            need = _need(trial, policy, settings)
+            if need.now:
+                needs[trial.label] = Need(min(need.now, allowed), min(need.at_most, allowed))
+    return needs
+
+
+def runs_allowed(trial: Trial, policy: Policy) -> int:
+    if trial.lost_rounds >= LOST_ROUNDS_LIMIT:
+        return 0
+    # A cached result stands in for the first run.
+    first_run = 0 if trial.cached and not policy.max_reruns else 1
+    return max(0, first_run + policy.max_reruns - trial.runs_spent)
+
+
+def fill_workers(needs: Mapping[Label, Need], workers: int) -> dict[Label, int]:
+    """Run counts for a round. Workers that would stand idle take runs that a later round would make."""
+    spare_each = max(0, workers - sum(need.now for need in needs.values())) // len(needs)
+    return {label: min(need.now + spare_each, need.at_most) for label, need in needs.items()}
+
+
+def own_standing(trial: Trial, settings: Settings) -> Standing:
+    """The SPRT over this command's runs alone."""
+    return Sprt.of(settings.hypotheses).walk(weigh(trial.runs, trial.confirming_streak))
+
+
+def _need(trial: Trial, policy: Policy, settings: Settings) -> Need:
+    done = len(trial.runs)
+    if trial.is_failing:
+        if not policy.effort or trial.passes or trial.is_confirmed:
+            return Need()
+        # Most flakes pass at the first rerun, so the streak is doubled, not finished at once.
+        missing = trial.confirming_streak - done
+        return Need(min(max(done, 1), missing), missing)
+    missing = max(_passes_to_decide(trial, policy, settings), 1 if trial.loss else 0)
+    return Need(min(missing, max(_FIRST_STRIDE, _STRIDE_GROWTH * done) - done), missing)
+
+
+def _passes_to_decide(trial: Trial, policy: Policy, settings: Settings) -> int:
+    """The passes in a row that would settle every question that the effort asks about this test."""
+    if not policy.effort:
+        return 0
+    burning_in = trial.record.state is State.BURNING_IN
+    needed = 0
+    if policy.burn_in if burning_in else trial.saw_failure and trial.record.state is State.STABLE:
+        record = trial.applied_to(trial.record, settings.hypotheses, datetime.now(UTC))
+        needed = lifecycle.runs_needed(record, settings.hypotheses)
+    if policy.effort is Effort.MAX and not burning_in:
+        needed = max(needed, own_standing(trial, settings).passes_needed)
+    return needed
+
+
+def already_decided(trial: Trial, inputs: str, settings: Settings) -> bool:
+    """Whether the stored runs on these very inputs settle the SPRT, and the newest of them passed."""
+    runs = [run for run in trial.record.history if run.has_fingerprint and run.inputs == inputs]
+    if trial.record.state is State.BURNING_IN or not runs or not runs[-1].passed:
+        return False
+    evidence = weigh(runs, trial.confirming_streak)
+    return Evidence.PASS in evidence and not Sprt.of(settings.hypotheses).walk(evidence).passes_needed
+
+
+def _spare_known_failures(trials: list[Trial], settings: Settings) -> set[Label]:
+    """Cut short the failures that reruns would teach nothing about. Returns those that wait on a sample."""
+    groups: defaultdict[tuple[int, str], list[Trial]] = defaultdict(list)
+    for trial in trials:
+        if trial.signature is None:
+            continue
+        groups[trial.first_failing_round, trial.signature].append(trial)
+        breaker = trial.record.breaker
+        if breaker and breaker.signature == trial.signature and breaker.commands >= settings.circuit_breaker_threshold:
+            trial.cut_short = "the circuit breaker has tripped, so this failure is not rerun"
+    waiting: set[Label] = set()
+    for group in groups.values():
+        if len(group) < SHARED_CAUSE_TESTS:
+            continue
+        group.sort(key=lambda trial: (trial.confirming_streak, trial.label))
+        sample, rest = group[:_SHARED_CAUSE_SAMPLE], group[_SHARED_CAUSE_SAMPLE:]
+        if all(trial.is_confirmed for trial in sample):
+            for trial in rest:
+                trial.cut_short = f"a shared cause: {len(group)} tests failed alike, and {sample[0].label} is confirmed"
+        elif not any(trial.passes or trial.is_ruled_out or trial.lost_rounds for trial in sample):
+            waiting.update(trial.label for trial in rest if not trial.passes)
+    return waiting

@@ -1,0 +1,176 @@
+"""One command's trials: takes in results from any source, saves the runs, and gives the judgement."""
+
+import hashlib
+import secrets
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+
+from orchestrator.engine import lifecycle
+from orchestrator.engine.gate import Gate
+from orchestrator.engine.trial import Trial
+from orchestrator.history.store import Store
+from orchestrator.model.errors import CommandError
+from orchestrator.model.labels import Label
+from orchestrator.model.policy import Policy
+from orchestrator.model.records import Run, TestRecord
+from orchestrator.model.results import Execution, Failure, Outcome, RoundResult
+from orchestrator.model.settings import Settings
+from orchestrator.model.text import counted
+from orchestrator.model.verdicts import Judgement, Result
+
+_STORED_CASES_LIMIT = 10
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The code that a round ran."""
+
+    commit: str | None
+    branch: str | None
+    inputs: Mapping[Label, str]
+    """A test that is not here shares its inputs only with its other runs in the same round."""
+
+
+class Session:
+    def __init__(self, store: Store, settings: Settings, policy: Policy, identity: str | None = None) -> None:
+        """Give the `identity` of results that may be seen again, so that they are recorded once."""
+        self.settings = settings
+        self.policy = policy
+        self.gate = Gate(policy, settings, datetime.now(UTC))
+        self.trials: dict[Label, Trial] = {}
+        self.notes: list[str] = []
+        self.trouble: str | None = None
+        """What went wrong in the latest round."""
+        self.invocations = 0
+        self._store = store
+        self._command = _short_hash(identity or secrets.token_hex(), 10)
+        self._build_errors: dict[str, None] = {}
+        self._rounds = 0
+
+    def admit(self, tests: Collection[Label], skipped: Mapping[Label, str]) -> None:
+        """Take on the tests that are in the policy's states. The `skipped` ones are only reported."""
+        self.enrol([*tests, *skipped])
+        for label, reason in skipped.items():
+            self.trials[label].skip_reason = reason
+        left_out = [label for label in tests if self.trials[label].record.state not in self.policy.states]
+        for label in left_out:
+            del self.trials[label]
+        if left_out:
+            states = " or ".join(sorted(self.policy.states))
+            self.notes.append(f"Left out as not {states}: {counted(len(left_out), 'test')}. See --state all.")
+
+    def enrol(self, labels: Iterable[Label]) -> None:
+        if new := [label for label in labels if label not in self.trials]:
+            records = self._store.read(new)
+            self.trials.update((label, Trial(label, records.get(label) or TestRecord())) for label in new)
+
+    def absorb(self, result: RoundResult, origin: Origin, expected: Iterable[Label] = ()) -> None:
+        """Take in one round. An `expected` test that the round says nothing of was lost."""
+        self._rounds += 1
+        self.trouble = result.trouble
+        self._build_errors.update(dict.fromkeys(result.build_errors))
+        labels = dict.fromkeys([*expected, *result.executions, *result.unbuilt, *result.skipped])
+        self.enrol(labels)
+        for label in labels:
+            trial = self.trials[label]
+            if label in result.unbuilt:
+                trial.build_failure = result.unbuilt[label]
+            elif label in result.skipped and not trial.has_result:
+                trial.skip_reason = result.skipped[label]
+            else:
+                self._take(trial, result, origin)
+
+    def checkpoint(self) -> None:
+        """Save the runs so far without deciding on them, since a streak of failures may be half done."""
+        if self.policy.record and (labels := [label for label, trial in self.trials.items() if trial.runs]):
+            self._store.update(
+                labels, lambda label, record: lifecycle.add_runs(record, self.trials[label].runs, _now())
+            )
+
+    def conclude(self, interrupted: bool = False) -> Judgement:
+        """Save the runs, decide the states, and judge."""
+        troubles = [self.trouble] if self.trouble else []
+        saved: Mapping[Label, TestRecord] = {}
+        changed = [label for label, trial in self.trials.items() if trial.runs or trial.record.breaker]
+        if self.policy.record and changed:
+            try:
+                saved = self._store.update(changed, self._recorded)
+            except CommandError as error:
+                troubles.append(f"the runs were not saved: {error.problem}. {error.hint}")
+        return Judgement(
+            tests={
+                label: self.gate.verdict(trial, saved.get(label) or trial.record)
+                for label, trial in sorted(self.trials.items())
+            },
+            build_errors=list(self._build_errors),
+            troubles=troubles,
+            notes=self.notes,
+            invocations=self.invocations,
+            interrupted=interrupted,
+        )
+
+    def _take(self, trial: Trial, result: RoundResult, origin: Origin) -> None:
+        silence = Execution(Outcome.LOST, cause=result.trouble or "no result was reported for it")
+        serial_prefix = f"{self._command}.{_short_hash(result.identity, 5)}"
+        inputs = origin.inputs.get(trial.label) or _short_hash(result.identity, 12)
+        losses = []
+        executions = [self._screened(execution) for execution in result.executions.get(trial.label, ())]
+        for serial, execution in enumerate(executions or [silence]):
+            if execution.outcome is Outcome.LOST:
+                losses.append(execution.cause or silence.cause)
+                continue
+            run = _run_of(execution, f"{serial_prefix}{serial}", inputs, origin)
+            (trial.cached if execution.cached else trial.runs).append(run)
+            if not run.passed and trial.first_failure is None:
+                trial.first_failure, trial.first_failing_round = execution, self._rounds
+        if not result.stopped_early:
+            trial.loss = losses[0] if losses else ""
+            trial.lost_runs += len(losses)
+            trial.lost_rounds += bool(losses)
+
+    def _screened(self, execution: Execution) -> Execution:
+        """Apply `inconclusive_exit_codes`."""
+        codes = self.settings.inconclusive_exit_codes
+        if not codes or execution.outcome is not Outcome.FAILED or execution.timed_out:
+            return execution
+        if execution.exit_code in codes:
+            cause = f"it exited with {execution.exit_code}, one of the inconclusive_exit_codes"
+            return replace(execution, outcome=Outcome.LOST, cause=cause)
+        note = "Bazel gave no exit code for a failed test, so inconclusive_exit_codes could not be applied to it."
+        if execution.exit_code is None and note not in self.notes:
+            self.notes.append(note)
+        return execution
+
+    def _recorded(self, label: Label, stored: TestRecord) -> TestRecord:
+        trial = self.trials[label]
+        record = trial.applied_to(stored, self.settings.hypotheses, _now())
+        if trial.has_result and not trial.is_failing:
+            return lifecycle.reset_breaker(record)
+        if trial.runs and self.gate.rule(trial).result is Result.FAILED:
+            seen_before = any(run.id == trial.runs[0].id for run in trial.record.history)
+            return record if seen_before else lifecycle.count_failed_command(record, trial.signature)
+        return record
+
+
+def _run_of(execution: Execution, identity: str, inputs: str, origin: Origin) -> Run:
+    failure = execution.failure or Failure()
+    return Run(
+        passed=execution.outcome is Outcome.PASSED,
+        commit=origin.commit,
+        id=identity,
+        time=execution.started,
+        branch=origin.branch,
+        inputs=inputs,
+        duration_ms=execution.duration_ms,
+        signature=failure.signature,
+        cases=failure.cases[:_STORED_CASES_LIMIT],
+    )
+
+
+def _short_hash(text: str, length: int) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:length]
+
+
+def _now() -> datetime:
+    return datetime.now(UTC)

@@ -1,0 +1,90 @@
+"""What one command has seen of one test."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property
+
+import msgspec
+
+from orchestrator.engine import lifecycle
+from orchestrator.model.labels import Label
+from orchestrator.model.records import Run, TestRecord
+from orchestrator.model.results import Execution
+from orchestrator.model.settings import Hypotheses
+from orchestrator.stats.confirmation import confirming_streak
+
+
+@dataclass
+class Trial:
+    label: Label
+    record: TestRecord
+    """As stored when the command began."""
+    runs: list[Run] = field(default_factory=list)
+    cached: list[Run] = field(default_factory=list)
+    """Results from a cache: a verdict, but no evidence."""
+    first_failure: Execution | None = None
+    first_failing_round: int = 0
+    lost_runs: int = 0
+    lost_rounds: int = 0
+    loss: str = ""
+    """Why the latest round lost a run of this test, if it did."""
+    build_failure: str = ""
+    skip_reason: str = ""
+    blocked_by: Label = ""
+    cut_short: str = ""
+    """Why its failure counts as confirmed without the reruns."""
+
+    @property
+    def has_result(self) -> bool:
+        return bool(self.runs or self.cached)
+
+    @property
+    def is_ruled_out(self) -> bool:
+        return bool(self.build_failure or self.skip_reason or self.blocked_by)
+
+    @property
+    def saw_failure(self) -> bool:
+        return self.first_failure is not None
+
+    @property
+    def is_failing(self) -> bool:
+        """Whether some failure has no fresh pass on the same inputs to excuse it."""
+        if not self.saw_failure:
+            return False
+        excused = {run.inputs for run in self.runs if run.passed}
+        return any(not run.passed and run.inputs not in excused for run in (*self.cached, *self.runs))
+
+    @property
+    def passes(self) -> int:
+        return sum(run.passed for run in self.runs)
+
+    @property
+    def runs_spent(self) -> int:
+        return len(self.runs) + self.lost_runs
+
+    @property
+    def signature(self) -> str | None:
+        failure = self.first_failure.failure if self.first_failure else None
+        return failure.signature if failure else None
+
+    @cached_property
+    def confirming_streak(self) -> int:
+        return confirming_streak(self.record)
+
+    @property
+    def is_confirmed(self) -> bool:
+        return (
+            self.is_failing and not self.passes and (bool(self.cut_short) or len(self.runs) >= self.confirming_streak)
+        )
+
+    def runs_to_record(self) -> list[Run]:
+        return [msgspec.structs.replace(run, confirmed=True) for run in self.runs] if self.is_confirmed else self.runs
+
+    def applied_to(self, record: TestRecord, hypotheses: Hypotheses, now: datetime) -> TestRecord:
+        """The record with this command's runs in it, and its state decided again."""
+        if not self.runs:
+            return record
+        decided = lifecycle.decide(
+            lifecycle.add_runs(record, self.runs_to_record(), now), len(self.runs), hypotheses, now
+        )
+        return record if decided == record else decided

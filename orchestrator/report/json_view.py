@@ -1,0 +1,63 @@
+"""The JSON report. Keys may be added, but none is removed or changes its meaning."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+
+from orchestrator.model.catalog import Catalog
+from orchestrator.model.labels import Label
+from orchestrator.model.verdicts import TestVerdict
+from orchestrator.report.model import Report
+
+SCHEMA = 1
+
+
+def encode(document: Mapping[str, Any]) -> bytes:
+    return msgspec.json.format(msgspec.json.encode({"schema": SCHEMA, **document}, enc_hook=str), indent=1) + b"\n"
+
+
+def render(report: Report) -> bytes:
+    judgement = report.judgement
+    return encode(
+        {
+            "verdict": judgement.verdict,
+            "exit_code": judgement.exit_code,
+            "interrupted": judgement.interrupted,
+            "bazel_invocations": judgement.invocations,
+            "commit": report.commit,
+            "variant": report.variant or None,
+            "summary": {result.value: count for result, count in report.counts.items()},
+            "build_errors": judgement.build_errors,
+            "blockers": judgement.blockers,
+            "troubles": judgement.troubles,
+            "notes": judgement.notes,
+            **{section.key: section.as_json() for section in report.sections},
+            "tests": {label: _test(label, test, report.catalog) for label, test in judgement.tests.items()},
+        }
+    )
+
+
+def _test(label: Label, test: TestVerdict, catalog: Catalog) -> dict[str, Any]:
+    document = {
+        "result": test.result,
+        "state": test.record.state,
+        "previous_state": test.previous_state,
+        "runs": len(test.runs),
+        "passes": test.passes,
+        "blocking": test.blocking,
+        "reason": test.reason,
+        "cached": test.cached,
+        "escalated": test.escalated,
+    }
+    if failure := test.failure:
+        document |= {
+            "signature": failure.signature,
+            "error": failure.error,
+            "failing_cases": failure.cases,
+            "log_tail": failure.log_tail,
+            "log_path": failure.log_path,
+        }
+    if wrappers := catalog.wrappers_of(label):
+        document["wrappers"] = wrappers
+    return document | {"history": test.record.history}

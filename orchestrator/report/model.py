@@ -1,0 +1,67 @@
+"""The one model that every view renders."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any, Protocol
+
+from orchestrator.model.catalog import Catalog
+from orchestrator.model.labels import Label
+from orchestrator.model.records import State
+from orchestrator.model.settings import Settings
+from orchestrator.model.verdicts import Judgement, Result, TestVerdict
+
+
+class Section(Protocol):
+    """What a capability adds to a report, such as a comparison with the baseline."""
+
+    @property
+    def key(self) -> str:
+        """Its key in the JSON report."""
+
+    def as_json(self) -> Mapping[str, Any]: ...
+
+    def as_lines(self) -> Sequence[str]:
+        """A few plain lines for the console and Markdown."""
+
+
+@dataclass(frozen=True)
+class Report:
+    judgement: Judgement
+    settings: Settings
+    catalog: Catalog = field(default_factory=Catalog)
+    variant: str = ""
+    commit: str | None = None
+    sections: Sequence[Section] = ()
+    created: datetime = field(default_factory=lambda: datetime.now(UTC))
+
+    @property
+    def counts(self) -> dict[Result, int]:
+        """How many tests ended with each result that occurs, worst first."""
+        counts = Counter(test.result for test in self.judgement.tests.values())
+        return {result: counts[result] for result in Result if counts[result]}
+
+    @property
+    def fresh_runs(self) -> int:
+        return sum(len(test.runs) for test in self.judgement.tests.values())
+
+    @property
+    def needing_attention(self) -> list[tuple[Label, TestVerdict]]:
+        """Most urgent first."""
+        tests = self.judgement.tests.items()
+        troubled = [item for item in tests if item[1].result not in (Result.PASSED, Result.SKIPPED)]
+        return sorted(troubled, key=lambda item: item[1].urgency)
+
+
+def next_command(label: Label, test: TestVerdict) -> str:
+    """What to run to learn more about a test, or to put it right."""
+    if test.result is Result.BUILD_FAILED:
+        return f"bazel build {label}"
+    if test.result is Result.INCONCLUSIVE or (test.result is Result.FAILED and len(test.runs) <= 1):
+        return f"testset run {label} --effort converge"
+    if test.result in (Result.FAILED, Result.QUARANTINED):
+        return f"bazel test {label} --test_output=errors"
+    if test.result is Result.FLAKE and test.record.state is State.FLAKY:
+        return f"testset deflake {label}  # once it is fixed"
+    return f"testset status {label}" if test.result is Result.FLAKE else ""

@@ -1,0 +1,39 @@
+"""Where a test stands, derived from its record."""
+
+from dataclasses import dataclass
+
+from orchestrator.engine import lifecycle
+from orchestrator.model.records import TestRecord
+from orchestrator.model.settings import Settings
+from orchestrator.stats.confirmation import evidence_of
+from orchestrator.stats.evidence import Evidence
+from orchestrator.stats.interval import pass_rate_interval
+
+
+@dataclass(frozen=True)
+class TestStanding:
+    record: TestRecord
+    runs: int
+    passes: int
+    interval: tuple[float, float]
+    """Of the pass rate, at the configured significance."""
+    runs_needed: int
+    suspect: bool
+    """It has unconfirmed failures on inputs that never passed."""
+
+    @classmethod
+    def of(cls, record: TestRecord, settings: Settings) -> "TestStanding":
+        evidence = evidence_of(record)
+        runs, passes = len(evidence), evidence.count(Evidence.PASS)
+        return cls(
+            record=record,
+            runs=runs,
+            passes=passes,
+            interval=pass_rate_interval(passes, runs, settings.statistical_significance) if runs else (0.0, 1.0),
+            runs_needed=lifecycle.runs_needed(record, settings.hypotheses),
+            suspect=Evidence.SUSPECT in evidence[record.since.run :],
+        )
+
+    @property
+    def pass_rate(self) -> float | None:
+        return self.passes / self.runs if self.runs else None
