@@ -1,0 +1,70 @@
+"""Provides a working Bazel."""
+
+import hashlib
+import os
+import shlex
+import subprocess
+import tempfile
+from pathlib import Path
+
+from devtools import programs, registry
+from devtools.environment import ROOT, exclusively
+from orchestrator.bazel.locate import find_bazel
+from orchestrator.model.errors import UsageError
+
+CURRENT = (ROOT / ".bazelversion").read_text().strip()
+OLDEST = "7.7.1"
+_RELEASES = "https://github.com/bazelbuild/bazel/releases/download"
+
+
+def provide_bazel(version: str | None = None) -> Path:
+    """A launcher for that version. With none, the user's own Bazel if there is one."""
+    if version is None:
+        try:
+            own = find_bazel(None, Path.cwd())
+        except UsageError:
+            return provide_bazel(CURRENT)
+        if own.is_relative_to(programs.TOOLS) or registry.central_registry_is_reachable():
+            return own
+        home = programs.TOOLS / f"bazel-{hashlib.sha256(bytes(own)).hexdigest()[:12]}"
+        return _write_launcher(home, [str(own)])
+    home = programs.TOOLS / f"bazel-{version}"
+    if prefix := programs.conda_install("bazel", version):
+        # Conda's own `bazel` script splits arguments at spaces, and only the install base that it unpacked works.
+        java, root = f"JAVA_HOME={prefix}/lib/jvm", f"--output_user_root={prefix}/share/bazel"
+        return _write_launcher(home, ["env", java, f"{prefix}/bin/bazel-real", root])
+    return _write_launcher(home, [str(download_release(version, home / "release"))])
+
+
+def download_release(version: str, destination: Path, releases: str = _RELEASES) -> Path:
+    if destination.exists():
+        return destination
+    url = f"{releases}/{version}/bazel-{version}-{programs.host('x86_64')}"
+    checksum = programs.fetch(f"{url}.sha256").decode(errors="replace").partition(" ")[0].strip()
+    return programs.download_program(url, checksum, destination)
+
+
+def environment_with(bazel: Path) -> dict[str, str]:
+    """An environment in which both `bazel` and `testset` mean ours."""
+    path = os.pathsep.join([str(bazel.parent), str(ROOT / ".venv/bin"), os.environ.get("PATH", os.defpath)])
+    return {**os.environ, "BAZEL": str(bazel), "PATH": path}
+
+
+def _write_launcher(home: Path, command: list[str]) -> Path:
+    with exclusively(home / "launcher.lock"):
+        if not registry.central_registry_is_reachable():
+            rc = home / "offline/bazelrc"
+            if not rc.exists():
+                registry.write_offline_setup(rc, *_inspect(command))
+            command = [*command, f"--bazelrc={rc}"]
+        return programs.write_program(home / "bin/bazel", f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n'.encode())
+
+
+def _inspect(command: list[str]) -> tuple[Path, str]:
+    """That Bazel's install base and version."""
+    with tempfile.TemporaryDirectory() as workspace:
+        Path(workspace, "MODULE.bazel").touch()
+        asked = [*command, "--batch", f"--output_base={workspace}/out", "info", "install_base", "release"]
+        lines = subprocess.run(asked, cwd=workspace, check=True, capture_output=True, text=True).stdout.splitlines()
+    answers = dict(line.split(": ", 1) for line in lines)
+    return Path(answers["install_base"]), answers["release"].removeprefix("release ")

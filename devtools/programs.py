@@ -1,0 +1,82 @@
+"""Installs programs that pip cannot, in the user's cache, where every checkout shares them."""
+
+import hashlib
+import os
+import platform
+import shutil
+import subprocess
+import sys
+import urllib.request
+from pathlib import Path
+
+import click
+
+from devtools.environment import exclusively
+
+_BUILDIFIER_RELEASE = "https://github.com/bazelbuild/buildtools/releases/download/v8.2.1"
+_BUILDIFIER_CHECKSUMS = {
+    "darwin-amd64": "9f8cffceb82f4e6722a32a021cbc9a5344b386b77b9f79ee095c61d087aaea06",
+    "darwin-arm64": "cfab310ae22379e69a3b1810b433c4cd2fc2c8f4a324586dfe4cc199943b8d5a",
+    "linux-amd64": "6ceb7b0ab7cf66fceccc56a027d21d9cc557a7f34af37d2101edb56b92fcfa1a",
+    "linux-arm64": "3baa1cf7eb41d51f462fdd1fff3a6a4d81d757275d05b2dd5f48671284e9a1a5",
+}
+_DOWNLOAD_TIMEOUT_SECONDS = 60
+
+TOOLS = Path(os.environ.get("TESTSET_DEV_TOOLS") or Path.home() / ".cache/rules_test_set_dev")
+
+
+def conda_install(package: str, version: str) -> Path | None:
+    """The prefix that holds this conda-forge package, or None if nothing here can install it."""
+    prefix = TOOLS / f"{package}-{version}" / "conda"
+    done = prefix.with_name("installed")
+    with exclusively(prefix.with_name("conda.lock")):
+        if not done.exists():
+            installer = shutil.which("micromamba") or shutil.which("conda")
+            if installer is None:
+                return None
+            print(f"Installing {package} {version} into {prefix}", file=sys.stderr)
+            shutil.rmtree(prefix, ignore_errors=True)
+            options = ["--quiet", "--yes", "--prefix", str(prefix), "--override-channels", "--channel", "conda-forge"]
+            if subprocess.run([installer, "create", *options, f"{package}={version}"], stdout=2).returncode:
+                return None
+            done.touch()
+    return prefix
+
+
+def fetch(url: str) -> bytes:
+    try:
+        with urllib.request.urlopen(url, timeout=_DOWNLOAD_TIMEOUT_SECONDS) as response:
+            content: bytes = response.read()
+    except OSError as error:
+        raise click.ClickException(f"{url} could not be downloaded: {error}. Check the network.") from error
+    return content
+
+
+def download_program(url: str, sha256: str, destination: Path) -> Path:
+    """Download an executable, and keep it only if its checksum is right."""
+    content = fetch(url)
+    if (actual := hashlib.sha256(content).hexdigest()) != sha256:
+        raise click.ClickException(f"{url} has the checksum {actual}, not {sha256}. Nothing was installed.")
+    return write_program(destination, content)
+
+
+def write_program(path: Path, content: bytes) -> Path:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f"{path.name}.{os.getpid()}")
+    draft.write_bytes(content)
+    draft.chmod(0o755)
+    return draft.replace(path)
+
+
+def host(x86_name: str) -> str:
+    """The host as release files name it, such as `linux-arm64`."""
+    return f"{platform.system().lower()}-{'arm64' if platform.machine() in ('arm64', 'aarch64') else x86_name}"
+
+
+def buildifier() -> Path:
+    if prefix := conda_install("buildifier", "8.5.1"):
+        return prefix / "bin/buildifier"
+    path, name = TOOLS / "buildifier-8.2.1/buildifier", host("amd64")
+    if path.exists():
+        return path
+    return download_program(f"{_BUILDIFIER_RELEASE}/buildifier-{name}", _BUILDIFIER_CHECKSUMS[name], path)
