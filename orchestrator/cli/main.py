@@ -14,9 +14,20 @@ from orchestrator.system import interrupts
 # Name: where it is defined, and its summary. A command's module is imported only when it runs.
 _COMMANDS = {
     "run": ("run:run", "Run tests, and judge which failures are real."),
+    "ingest": ("ingest:ingest", "Record and judge the event stream of any bazel test."),
     "burn-in": ("lifecycle:burn_in", "Start burning in new tests, or list those that are burning in."),
     "deflake": ("lifecycle:deflake", "Clear a fixed flaky test's history, and burn it in again."),
     "status": ("status:status", "Show the state and pass rate of tests."),
+    "mute": ("mute:mute", "Keep a test's failures from blocking, until a date."),
+    "unmute": ("mute:unmute", "End a mute."),
+    "select": ("select:select", "List the tests that a change can break."),
+    "bisect": ("bisect:bisect", "Find the commit that broke a test, or made it flaky."),
+    "baseline": ("baseline:baseline", "Store the present results as the known state."),
+    "check": ("baseline:check", "Compare with the baseline, and block on regressions."),
+    "dodging": ("dodging:dodging", "Find changes that weaken tests."),
+    "report": ("report:report", "Report on the stored history, or on requirements."),
+    "history": ("history:history", "Export, import, merge, rename or prune the history."),
+    "init": ("init:init", "Set up a workspace."),
 }
 
 

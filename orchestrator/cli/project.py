@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from orchestrator.cli.options import STANDARD_STREAM
-from orchestrator.history.status_file import StatusFile
 from orchestrator.history.store import Store
+from orchestrator.history.stores import open_store
 from orchestrator.model.errors import UsageError
 from orchestrator.model.labels import Label
 from orchestrator.model.settings import Settings
@@ -38,6 +38,10 @@ class Project:
         self.out = self.errors if STANDARD_STREAM in self.output_files else Terminal(sys.stdout)
         """For people. It gives way to a report on standard output."""
 
+    def option(self, name: str) -> Any:
+        """The value of a `project_option`, or None."""
+        return self._options.get(name)
+
     def warn(self, message: str) -> None:
         self.errors.line(("Warning: ", "yellow"), message)
 
@@ -59,7 +63,7 @@ class Project:
 
     @cached_property
     def store(self) -> Store:
-        return StatusFile(self.status_path, self.variant)
+        return open_store(self.settings, self.workspace.root, self.variant, self.warn)
 
     @property
     def own_files(self) -> list[Path]:

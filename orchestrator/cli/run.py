@@ -4,20 +4,14 @@ from pathlib import Path
 
 import click
 
-from orchestrator.bazel.discovery import discover
-from orchestrator.bazel.runner import BazelRunner
 from orchestrator.cli import options
 from orchestrator.cli.project import Project
+from orchestrator.cli.regression import is_regression_run, regression_options
 from orchestrator.cli.reports import publish, report_options
-from orchestrator.engine.driver import Driver
-from orchestrator.engine.planner import Planner
-from orchestrator.engine.session import Session
 from orchestrator.model.errors import ExitCode
 from orchestrator.model.policy import Effort, Mode, Policy
 from orchestrator.model.records import State
 from orchestrator.report.model import Report
-from orchestrator.report.progress import showing_progress
-from orchestrator.system.checkout import Checkout
 
 
 @click.command(cls=options.PassesToBazel)
@@ -40,6 +34,15 @@ from orchestrator.system.checkout import Checkout
 @click.option("--no-burn-in", is_flag=True, help="Do not rerun tests for the sake of burn-in.")
 @click.option("--quarantine", is_flag=True, help="Let a flaky test's short streak of failures through.")
 @click.option("--no-record", is_flag=True, help="Leave the history and the states as they are.")
+@click.option("--skip-unchanged", is_flag=True, help="With --effort max, skip tests already decided on these inputs.")
+@click.option(
+    "--runner",
+    type=click.Choice(["bazel", "local"]),
+    default="bazel",
+    help="local runs a set's members from its runfiles, as bazel test of a set does.",
+)
+@click.option("--dodging", metavar="BASE", help="First look for weakened tests since BASE, and halt on a violation.")
+@regression_options
 @report_options
 @options.variant_option
 @options.bazel_options
@@ -54,6 +57,9 @@ def run(
     no_burn_in: bool,
     quarantine: bool,
     no_record: bool,
+    skip_unchanged: bool,
+    runner: str,
+    dodging: str | None,
     **report_files: Path | None,
 ) -> ExitCode:
     """Run the tests that the patterns match (default //...), and judge which failures are real.
@@ -68,24 +74,37 @@ def run(
     policy = Policy(
         mode=Mode(mode),
         effort=Effort(effort) if effort else None,
-        states=states or frozenset([State.STABLE] if detecting else State),
+        states=states or frozenset([State.STABLE] if detecting or is_regression_run(project) else State),
         max_reruns=project.settings.max_reruns if max_reruns is None else max_reruns,
         max_failures=max_failures or (1 if detecting else None),
         time_budget=time_budget,
         burn_in=not no_burn_in,
         quarantine=quarantine,
         record=not no_record,
+        skip_unchanged=skip_unchanged,
     )
-    return publish(project, _run_with_bazel(project, project.patterns(patterns), policy), **report_files)
+    report = _halt_on_dodging(project, dodging) or _run_tests(project, project.patterns(patterns), policy, runner)
+    return publish(project, report, **report_files)
 
 
-def _run_with_bazel(project: Project, patterns: list[str], policy: Policy) -> Report:
-    session = Session(project.store, project.settings, policy)
-    with showing_progress(project.errors, live=not project.verbose) as progress:
-        found = discover(project.bazel, patterns, project.workspace.package)
-        session.admit(found.tests, found.skipped)
-        inputs = Checkout(project.workspace.root, found.flags.digest, project.own_files)
-        runner = BazelRunner(project.bazel, found.patterns, {*found.tests, *found.skipped})
-        planner = Planner(session, found.catalog, workers=found.flags.jobs or 1, build=bool(found.patterns))
-        judgement = Driver(runner, inputs, progress).drive(session, planner)
-    return Report(judgement, project.settings, found.catalog, project.variant, inputs.commit)
+def _halt_on_dodging(project: Project, base: str | None) -> Report | None:
+    if base is None:
+        return None
+    from orchestrator.cli.dodging_gate import halt_on_dodging
+
+    return halt_on_dodging(project, base)
+
+
+def _run_tests(project: Project, patterns: list[str], policy: Policy, runner: str) -> Report:
+    # Each way to run has imports that the others should not wait for.
+    if runner == "local":
+        from orchestrator.cli.local_run import run_locally
+
+        return run_locally(project, patterns, policy)
+    if project.settings.verification.enabled and project.settings.verification.regression_check:
+        from orchestrator.cli.verified_run import run_and_compare
+
+        return run_and_compare(project, patterns, policy)
+    from orchestrator.cli.bazel_run import run_with_bazel
+
+    return run_with_bazel(project, patterns, policy)

@@ -1,7 +1,7 @@
 """The loop: plan a round, run it, take in its results."""
 
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Protocol
@@ -16,6 +16,9 @@ from orchestrator.system import interrupts
 
 # The most that a kill -9 can cost, beyond the round in hand.
 _CHECKPOINT_SECONDS = 60
+
+Observer = Callable[[RoundResult], None]
+"""Given each round's result while its logs and XML files are still in place."""
 
 
 class Runner(Protocol):
@@ -54,6 +57,7 @@ class Driver:
     runner: Runner
     inputs: Inputs
     progress: Progress
+    observer: Observer | None = None
 
     def drive(self, session: Session, planner: Planner) -> Judgement:
         """Run rounds until nothing more is needed. Finished runs are saved however it ends."""
@@ -86,3 +90,5 @@ class Driver:
             session.absorb(result, Origin(self.inputs.commit, self.inputs.branch, steady), plan.counts)
             planner.observe(plan, result)
             self.progress.round_ended(result)
+            if self.observer:
+                self.observer(result)

@@ -13,7 +13,7 @@ from orchestrator.history.store import Store
 from orchestrator.model.errors import CommandError
 from orchestrator.model.labels import Label
 from orchestrator.model.policy import Policy
-from orchestrator.model.records import Run, TestRecord
+from orchestrator.model.records import Run, State, TestRecord
 from orchestrator.model.results import Execution, Failure, Outcome, RoundResult
 from orchestrator.model.settings import Settings
 from orchestrator.model.text import counted
@@ -51,6 +51,8 @@ class Session:
     def admit(self, tests: Collection[Label], skipped: Mapping[Label, str]) -> None:
         """Take on the tests that are in the policy's states. The `skipped` ones are only reported."""
         self.enrol([*tests, *skipped])
+        if self.policy.states != frozenset(State):
+            self._store.require()
         for label, reason in skipped.items():
             self.trials[label].skip_reason = reason
         left_out = [label for label in tests if self.trials[label].record.state not in self.policy.states]

@@ -22,6 +22,9 @@ class StatusFile:
         self._path = path
         self._variant = variant
 
+    def require(self) -> None:
+        pass
+
     def labels(self) -> Collection[Label]:
         return set(self._load().sections.get(self._variant, Section()).tests)
 

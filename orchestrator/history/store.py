@@ -12,6 +12,9 @@ Change = Callable[[Label, TestRecord], TestRecord]
 class Store(Protocol):
     """The tests of one variant."""
 
+    def require(self) -> None:
+        """Raise an `InfrastructureError` if the store is out of reach, and so answers as if it were empty."""
+
     def labels(self) -> Collection[Label]:
         """The tests that are stored."""
 
