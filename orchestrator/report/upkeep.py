@@ -1,0 +1,91 @@
+"""What a flaky test needs from people, so that it does not rot. This only advises: it changes no state."""
+
+import math
+import shlex
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING
+
+from orchestrator.engine.gate import time_in_state
+from orchestrator.model.labels import Label
+from orchestrator.model.records import State, TestRecord
+from orchestrator.model.settings import Settings
+from orchestrator.model.text import counted
+from orchestrator.stats.confirmation import evidence_of
+from orchestrator.stats.evidence import Evidence
+from orchestrator.stats.sprt import Sprt
+
+if TYPE_CHECKING:
+    from orchestrator.system.codeowners import CodeOwners
+
+OVERDUE_AFTER = timedelta(days=14)
+# Passes in a row count as clean once a test that flaked as often as before would get them this seldom.
+_LUCK = 0.05
+_FEWEST_CLEAN_RUNS = 20
+
+
+@dataclass(frozen=True)
+class Upkeep:
+    owners: tuple[str, ...] = ()
+    days_flaky: int | None = None
+    """None unless the test is flaky, and its record says since when."""
+    overdue: bool = False
+    quarantine_ended: bool = False
+    """`quarantine_days` have passed, so `--quarantine` no longer covers the test."""
+    deflake_reason: str = ""
+    """Why the test may be fixed, such as "its last 40 runs passed". Empty where nothing suggests it."""
+    deflake_command: str = ""
+    """The command to suggest, where there is a reason to."""
+
+
+def upkeep_of(
+    label: Label,
+    record: TestRecord,
+    settings: Settings,
+    now: datetime,
+    owners: "CodeOwners | None" = None,
+    variant: str = "",
+) -> Upkeep:
+    """A test's owners, whether it is overdue, and whether to suggest `deflake`.
+
+    Any test can have owners; the rest is set only for a flaky one. Find `owners` once for all the
+    tests, with `CodeOwners.find(workspace.bazel_root, warn)`.
+    """
+    names = owners.of_test(label) if owners else ()
+    if record.state is not State.FLAKY:
+        return Upkeep(names)
+    age, limit = time_in_state(record, now), settings.quarantine_days
+    reason = _clean_runs(record, settings) or _changed_inputs(record)
+    command = ["testset", "deflake", label, *(["--variant", variant] if variant else [])]
+    return Upkeep(
+        owners=names,
+        days_flaky=None if age is None else max(age.days, 0),
+        overdue=age is not None and age >= OVERDUE_AFTER,
+        quarantine_ended=limit is not None and (age is None or age > timedelta(days=limit)),
+        deflake_reason=reason,
+        deflake_command=shlex.join(command) if reason else "",
+    )
+
+
+def _clean_runs(record: TestRecord, settings: Settings) -> str:
+    history = record.history
+    clean = next((count for count, run in enumerate(reversed(history)) if not run.passed), len(history))
+    if clean < _FEWEST_CLEAN_RUNS:
+        return ""
+    # What would pass a burn-in is always enough.
+    enough = Sprt.of(settings.hypotheses).walk([]).passes_needed
+    earlier = [run for run in evidence_of(record)[: len(history) - clean] if run is not Evidence.BREAKAGE]
+    if earlier and (pass_rate := earlier.count(Evidence.PASS) / len(earlier)) < 1:
+        enough = min(enough, math.ceil(math.log(_LUCK, pass_rate)) if pass_rate else 0)
+    return f"its last {counted(clean, 'run')} passed" if clean >= enough else ""
+
+
+def _changed_inputs(record: TestRecord) -> str:
+    """Only fingerprints can tell: any other key of the inputs changes with every commit."""
+    newest = record.history[-1] if record.history else None
+    if newest is None or not newest.has_fingerprint:
+        return ""
+    failed_on = {run.inputs for run in record.history if not run.passed and run.has_fingerprint}
+    if failed_on and newest.inputs not in failed_on:
+        return "its inputs have changed since it last failed"
+    return ""
