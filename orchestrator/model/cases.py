@@ -1,7 +1,8 @@
 """The single cases inside a test target."""
 
-from dataclasses import dataclass
 from enum import StrEnum
+
+from msgspec import Struct
 
 
 class CaseStatus(StrEnum):
@@ -10,13 +11,21 @@ class CaseStatus(StrEnum):
     SKIPPED = "skipped"
 
 
-@dataclass(frozen=True, slots=True)
-class Case:
+class Case(Struct, frozen=True, gc=False):
     name: str
+    """With its class or suite, where the report names one."""
     status: CaseStatus
     file: str = ""
     duration_ms: int | None = None
     error: str = ""
+    group: str = ""
+    """The class at the start of `name`, if there is one."""
+    retries: int = 0
+    """How often the test's own framework ran it again after a failure."""
+    stand_in: bool = False
+    """Not a real case: it stands for a whole target that reported none."""
+    fatal: bool = False
+    """A failure that keeps other cases from running, such as a failed import or set-up."""
 
 
 class UnreadableCases(Exception):

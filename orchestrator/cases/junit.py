@@ -1,0 +1,224 @@
+"""Reads JUnit XML, in the dialects that test frameworks write."""
+
+import codecs
+import re
+from contextlib import suppress
+from dataclasses import dataclass, field
+from xml.parsers import expat
+
+from orchestrator.cases.common import check_size, is_set_up, milliseconds, shortened
+from orchestrator.model.cases import Case, CaseStatus, UnreadableCases
+
+NESTING_LIMIT = 100
+
+_SUITES = frozenset({"testsuites", "testsuite"})
+_PASSED, _FAILED, _SKIPPED = CaseStatus.PASSED, CaseStatus.FAILED, CaseStatus.SKIPPED
+_STATUS_WORDS = {
+    **dict.fromkeys(["failed", "fail", "failure", "error", "errored", "broken", "timeout", "interrupted"], _FAILED),
+    **dict.fromkeys(["skipped", "skip", "disabled", "notrun", "ignored", "pending", "untested"], _SKIPPED),
+    **dict.fromkeys(["suppressed", "filtered", "cancelled"], _SKIPPED),
+}
+_STAND_IN_MARK = re.compile(r"\s*Generated test\.log[^\n]*\n?")
+_DECLARED_ENCODING = re.compile(rb"""\s*<\?xml[^>]{0,100}?encoding=["']([\w.-]+)""")
+# Frameworks copy colour codes and NULs from a test's output into the XML, where they are not allowed.
+_FORBIDDEN = re.compile(
+    rb"[\x00-\x08\x0b\x0c\x0e-\x1f]|\xef\xbf[\xbe\xbf]"
+    rb"|&#(?:0*(?:[0-8]|1[124-9]|2\d|3[01])|x0*(?:[0-8bcefBCEF]|1[\da-fA-F]));"
+)
+
+
+@dataclass(frozen=True)
+class JUnitReport:
+    cases: list[Case]
+    stand_in_log: str | None = None
+    """The test's log, if this is the file that Bazel makes for a test that wrote none."""
+
+
+def read_junit(data: bytes) -> list[Case]:
+    """The cases in order. The file that Bazel makes for a test that wrote none gives one, marked `stand_in`."""
+    return parse_junit(data).cases
+
+
+def parse_junit(data: bytes) -> JUnitReport:
+    check_size(data)
+    data = _in_utf8(data).lstrip()
+    try:
+        try:
+            return _Reader().read(data)
+        except expat.ExpatError:
+            cleaned, changes = _FORBIDDEN.subn("\ufffd".encode(), data)
+            if not changes:
+                raise
+            return _Reader().read(cleaned.rstrip("\ufffd".encode()))
+    except expat.ExpatError as error:
+        where = f"line {error.lineno}, column {error.offset + 1}"
+        raise UnreadableCases(f"{where}: the XML is cut short or malformed: {expat.ErrorString(error.code)}") from error
+
+
+def _in_utf8(data: bytes) -> bytes:
+    """Goes by the bytes first, since a file that was converted keeps its old declaration."""
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return data.decode("utf-16", errors="replace").encode()
+    data = data.removeprefix(codecs.BOM_UTF8)
+    try:
+        if not data.isascii():
+            data.decode()
+    except UnicodeDecodeError:
+        if declared := _DECLARED_ENCODING.match(data):
+            with suppress(LookupError, ValueError):
+                return data.decode(declared[1].decode(), errors="replace").encode()
+        return data.decode(errors="replace").encode()
+    return data
+
+
+@dataclass(slots=True)
+class _Suite:
+    attributes: dict[str, str]
+    name: str
+    file: str
+    cases_before: int
+    failures_before: int
+
+
+@dataclass(slots=True)
+class _Details:
+    """What the elements inside a case say of it."""
+
+    failed: bool = False
+    skipped: bool = False
+    retries: int = 0
+    messages: list[str] = field(default_factory=list)
+    text: list[str] = field(default_factory=list)
+
+    @property
+    def error(self) -> str:
+        text = "".join(self.text).strip()
+        return shortened("\n".join([*self.messages, text] if not text.startswith(tuple(self.messages)) else [text]))
+
+
+class _Reader:
+    """Streams through one document, keeping no output but that of failures."""
+
+    def __init__(self) -> None:
+        self._parser = expat.ParserCreate("utf-8")
+        self._cases: list[Case] = []
+        self._failures = 0
+        self._depth = 0
+        self._suites: list[_Suite] = []
+        self._case: dict[str, str] | None = None
+        self._case_depth = 0
+        self._details: _Details | None = None
+        self._text_depth = 0
+        self._may_be_stand_in = False
+        self._suite_output: list[str] = []
+
+    def read(self, data: bytes) -> JUnitReport:
+        parser = self._parser
+        parser.buffer_text = True
+        parser.StartElementHandler = self._start_root
+        parser.EndElementHandler = self._end
+        parser.EntityDeclHandler = parser.AttlistDeclHandler = _refuse_declaration
+        parser.Parse(data, True)
+        output = "".join(self._suite_output)
+        if self._may_be_stand_in and (mark := _STAND_IN_MARK.match(output)):
+            only = self._cases[0]
+            stand_in = Case(only.name, only.status, "", only.duration_ms, only.error, stand_in=True)
+            return JUnitReport([stand_in], output[mark.end() :])
+        return JUnitReport(self._cases)
+
+    def _start_root(self, tag: str, attributes: dict[str, str]) -> None:
+        if tag not in _SUITES:
+            raise UnreadableCases(f"not JUnit XML: it starts with <{tag[:40]}>, not <testsuites> or <testsuite>")
+        self._parser.StartElementHandler = self._start
+        self._start(tag, attributes)
+
+    def _start(self, tag: str, attributes: dict[str, str]) -> None:
+        self._depth += 1
+        if self._depth > NESTING_LIMIT:
+            raise UnreadableCases(f"nested deeper than the limit of {NESTING_LIMIT} elements")
+        if self._case is not None:
+            self._start_detail(tag, attributes)
+        elif tag == "testcase":
+            self._case, self._case_depth = attributes, self._depth
+        elif tag in _SUITES:
+            name = attributes.get("name", "") if tag == "testsuite" else ""
+            file = attributes.get("file") or (self._suites[-1].file if self._suites else "")
+            self._suites.append(_Suite(attributes, name, file, len(self._cases), self._failures))
+        elif tag in ("failure", "error"):  # of the suite itself
+            self._case, self._case_depth = {}, self._depth
+            self._start_detail(tag, attributes)
+        elif tag == "system-out" and self._may_be_stand_in:
+            self._keep_text(self._suite_output)
+
+    def _start_detail(self, tag: str, attributes: dict[str, str]) -> None:
+        details = self._details = self._details or _Details()
+        if tag in ("failure", "error"):
+            details.failed = True
+            if message := attributes.get("message", "").strip():
+                details.messages.append(message)
+            details.text.append("\n")
+            self._keep_text(details.text)
+        elif tag == "skipped":
+            details.skipped = True
+        elif tag in ("flakyFailure", "flakyError"):
+            details.retries += 1
+
+    def _keep_text(self, pieces: list[str]) -> None:
+        self._parser.CharacterDataHandler = pieces.append
+        self._text_depth = self._depth
+
+    def _end(self, tag: str) -> None:
+        if self._depth == self._text_depth:
+            self._parser.CharacterDataHandler, self._text_depth = None, 0
+        if self._case is None:
+            if tag in _SUITES:
+                self._check_counts(self._suites.pop())
+        elif self._depth == self._case_depth:
+            self._end_case(self._case, self._suites[-1], of_suite=tag != "testcase")
+            self._case = self._details = None
+        self._depth -= 1
+
+    def _end_case(self, attributes: dict[str, str], suite: _Suite, of_suite: bool) -> None:
+        name = attributes.get("name", "")
+        group = attributes.get("classname")
+        self._may_be_stand_in = not self._cases and group is None and name == suite.name
+        if group is None:
+            group = suite.name
+        if not name or name == group:
+            name, group = name or group or "(unnamed)", ""
+        elif group:
+            name = name if name.startswith(f"{group}.") else f"{group}.{name}"
+        status = _PASSED
+        if "status" in attributes or "result" in attributes:
+            words = (attributes.get(key, "").lower() for key in ("status", "result"))
+            status = next((_STATUS_WORDS[word] for word in words if word in _STATUS_WORDS), _PASSED)
+        file = attributes.get("file") or suite.file
+        duration = milliseconds(attributes.get("time"))
+        if self._details is None and status is not _FAILED:
+            self._cases.append(Case(name, status, file, duration, "", group))
+            return
+        details = self._details or _Details()
+        if details.failed or status is _FAILED:
+            self._failures += 1
+            fatal = of_suite or is_set_up(name) or "collection failure" in details.messages
+            self._cases.append(Case(name, _FAILED, file, duration, details.error, group, fatal=fatal))
+        else:
+            self._failures += details.retries
+            status = _SKIPPED if details.skipped else status
+            self._cases.append(Case(name, status, file, duration, "", group, details.retries))
+
+    def _check_counts(self, suite: _Suite) -> None:
+        """Tools count in many ways, so only a count with nothing at all behind it shows that results were lost."""
+
+        def declares(key: str) -> bool:
+            return bool(suite.attributes.get(key, "").strip().lstrip("0")[:1].isdigit())
+
+        name = f'the suite "{suite.name[:100]}"' if suite.name else "it"
+        if declares("tests") and len(self._cases) == suite.cases_before:
+            raise UnreadableCases(f"{name} counts {suite.attributes['tests'][:20]} tests but lists none")
+        if (declares("failures") or declares("errors")) and self._failures == suite.failures_before:
+            raise UnreadableCases(f"{name} counts failures but lists none")
+
+
+def _refuse_declaration(*_: object) -> None:
+    raise UnreadableCases("its DTD declares entities or attributes, which are never expanded")
