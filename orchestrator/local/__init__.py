@@ -1,0 +1,1 @@
+"""Runs a set's members from its runfiles, for where there is no Bazel to call."""

@@ -1,0 +1,152 @@
+"""The runs that a set made inside `bazel test`, left in its undeclared outputs for `ingest` to record."""
+
+import zipfile
+import zlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+import msgspec
+
+from orchestrator.model.errors import InfrastructureError
+from orchestrator.model.labels import Label
+from orchestrator.model.results import Execution, Failure, Outcome, RoundResult
+from orchestrator.system.files import write_atomically
+
+HANDOVER_NAME = "test_set_runs.json"
+# About a million runs.
+SIZE_LIMIT = 128 << 20
+_SCHEMA = 1
+
+
+@dataclass(frozen=True)
+class Handover:
+    """One execution of a set or gate. Its rounds all ran on the same inputs."""
+
+    identity: str
+    """The same whenever this execution is read again, as it is when Bazel's cache replays it."""
+    rounds: Sequence[RoundResult]
+    """In order, under the members' own labels. Executions have their failures, but no files."""
+
+
+class _Run(msgspec.Struct, omit_defaults=True, gc=False):
+    outcome: Outcome
+    timed_out: bool = False
+    exit_code: int | None = None
+    started: int | None = None
+    duration_ms: int | None = None
+    cause: str = ""
+    signature: str | None = None
+    error: str = ""
+    cases: tuple[str, ...] = ()
+    log_tail: str = ""
+
+
+class _Round(msgspec.Struct, omit_defaults=True):
+    runs: dict[Label, list[_Run]]
+    trouble: str | None = None
+    stopped_early: bool = False
+
+
+class _Versioned(msgspec.Struct):
+    schema: int
+
+
+class _Document(_Versioned):
+    identity: str
+    rounds: list[_Round]
+
+
+def write_handover(handover: Handover, folder: Path) -> None:
+    rounds = [
+        _Round(
+            {label: list(map(_stored, runs)) for label, runs in result.executions.items()},
+            result.trouble,
+            result.stopped_early,
+        )
+        for result in handover.rounds
+    ]
+    write_atomically(folder / HANDOVER_NAME, [msgspec.json.encode(_Document(_SCHEMA, handover.identity, rounds))])
+
+
+def read_handover(paths: Iterable[Path]) -> Handover | None:
+    """The handover among one test's undeclared outputs: loose files, their folder, or an outputs.zip.
+
+    None where there is none, as for any test that is not a set. One that cannot be read is an `InfrastructureError`.
+    """
+    for path in paths:
+        try:
+            if (content := _content_of(path)) is not None:
+                return _decoded(content)
+        except (OSError, ValueError, RuntimeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+            problem = f"{path}: the runs of a test_set cannot be read: {error}"
+            raise InfrastructureError(problem, "Run bazel test again, with --nocache_test_results.") from error
+    return None
+
+
+def _content_of(path: Path) -> bytes | None:
+    if path.is_dir():
+        path = path / HANDOVER_NAME
+    if not path.is_file():
+        return None
+    if path.name == HANDOVER_NAME:
+        with path.open("rb") as file:
+            return _within_limit(file, path.stat().st_size)
+    if path.name != "outputs.zip":
+        return None
+    with zipfile.ZipFile(path) as archive:
+        if HANDOVER_NAME not in archive.namelist():
+            return None
+        with archive.open(HANDOVER_NAME) as member:
+            return _within_limit(member, archive.getinfo(HANDOVER_NAME).file_size)
+
+
+def _within_limit(file: IO[bytes], size: int) -> bytes:
+    if size > SIZE_LIMIT:
+        raise ValueError(f"larger than the limit of {SIZE_LIMIT >> 20} MiB")
+    return file.read(size)
+
+
+def _decoded(content: bytes) -> Handover:
+    if (schema := msgspec.json.decode(content, type=_Versioned).schema) > _SCHEMA:
+        raise ValueError(f"schema {schema} needs a newer testset")
+    document = msgspec.json.decode(content, type=_Document)
+    rounds = [
+        RoundResult(
+            identity=f"{document.identity}/{number}",
+            executions={label: list(map(_restored, runs)) for label, runs in stored.runs.items()},
+            trouble=stored.trouble,
+            stopped_early=stored.stopped_early,
+        )
+        for number, stored in enumerate(document.rounds)
+    ]
+    return Handover(document.identity, rounds)
+
+
+def _stored(run: Execution) -> _Run:
+    failure = run.failure or Failure()
+    return _Run(
+        outcome=run.outcome,
+        timed_out=run.timed_out,
+        exit_code=run.exit_code,
+        started=run.started,
+        duration_ms=run.duration_ms,
+        cause=run.cause,
+        signature=failure.signature,
+        error=failure.error,
+        cases=failure.cases,
+        log_tail=failure.log_tail,
+    )
+
+
+def _restored(run: _Run) -> Execution:
+    return Execution(
+        outcome=run.outcome,
+        timed_out=run.timed_out,
+        exit_code=run.exit_code,
+        started=run.started,
+        duration_ms=run.duration_ms,
+        cause=run.cause,
+        failure=Failure(run.signature, run.error, run.cases, run.log_tail) if run.outcome is Outcome.FAILED else None,
+    )
