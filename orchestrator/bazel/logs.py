@@ -1,6 +1,7 @@
 """Keeps what the report needs of a failure before the next round overwrites its files."""
 
 import os
+import re
 import shutil
 import tempfile
 import time
@@ -9,6 +10,9 @@ from dataclasses import replace
 from pathlib import Path
 from urllib.parse import quote
 
+from orchestrator.bazel.diagnosis import diagnose
+from orchestrator.cases.junit import read_junit
+from orchestrator.model.cases import Case, CaseStatus, UnreadableCases
 from orchestrator.model.labels import Label
 from orchestrator.model.results import Execution, Failure, Outcome, RoundResult
 from orchestrator.model.text import printable
@@ -16,15 +20,18 @@ from orchestrator.system.files import cache_folder
 
 _TAIL_LINES = 30
 _TAIL_BYTES = 8 << 10
+_DIAGNOSED_BYTES = 64 << 10
+# A parsed test.xml takes several times its size in memory.
+_XML_SIZE_LIMIT = 32 << 20
 _KEPT_BYTES = 4 << 20
 _KEPT_SECONDS = 7 * 24 * 3600
 _FILE_NAME_LIMIT = 200
+_BAZELS_HEADER = re.compile(r"\A(?:exec \$\{PAGER.*\n)?Executing tests from .*\n(?:.*\n)??-{70,}\n?")
 
 
 def tail_of(path: Path) -> str:
     """The last lines of a log, or nothing if it cannot be read."""
-    text = printable(last_bytes(path, _TAIL_BYTES).decode(errors="replace"))
-    return "\n".join(text.rstrip().splitlines()[-_TAIL_LINES:])
+    return "\n".join(_end_of(path, _TAIL_BYTES).rstrip().splitlines()[-_TAIL_LINES:])
 
 
 def last_bytes(path: Path, count: int) -> bytes:
@@ -42,6 +49,8 @@ class FailureKeeper:
     def __init__(self) -> None:
         self._folder: Path | None = None
         self._kept: set[Label] = set()
+        self._seen: dict[tuple[Label, str | None], Failure] = {}
+        """One copy serves every run in which a test fails in the same way."""
 
     def describe(self, result: RoundResult) -> RoundResult:
         """The result, with a `Failure` on every failed execution."""
@@ -55,15 +64,23 @@ class FailureKeeper:
         return replace(result, executions=executions)
 
     def _failure(self, label: Label, execution: Execution) -> Failure:
-        log = next((output.log for output in execution.outputs if output.log and not output.passed), None)
+        failed = [output for output in execution.outputs if not output.passed]
+        logs = [output.log if output.log and _is_readable(output.log) else None for output in failed]
+        shards = [
+            (_end_of(log, _DIAGNOSED_BYTES) if log else "", _failing_cases(output.xml))
+            for output, log in zip(failed, logs, strict=True)
+        ]
+        log = next(filter(None, logs), None)
+        if log is None and not any(cases for _, cases in shards):
+            return Failure()  # with nothing to read, one failure cannot be told from another
+        failure = diagnose(label, execution, shards)
+        failure = self._seen.setdefault((label, failure.signature), failure)
         if log is None or label in self._kept:
-            return Failure()
+            return failure
         self._kept.add(label)
-        return Failure(log_tail=tail_of(log), log_path=self._copy(label, log))
+        return replace(failure, log_tail=tail_of(log), log_path=self._copy(label, log))
 
-    def _copy(self, label: Label, log: Path) -> Path | None:
-        if not log.is_file():
-            return None
+    def _copy(self, label: Label, log: Path) -> Path:
         try:
             self._folder = self._folder or _new_folder()
             name = quote(label.lstrip("@/").replace("/", "_").replace(":", "_"))[-_FILE_NAME_LIMIT:]
@@ -72,6 +89,23 @@ class FailureKeeper:
         except OSError:
             return log
         return copy
+
+
+def _end_of(log: Path, size: int) -> str:
+    return _BAZELS_HEADER.sub("", printable(last_bytes(log, size).decode(errors="replace")))
+
+
+def _failing_cases(xml: Path | None) -> list[Case]:
+    """The stream has said that the run failed, so a test.xml that is unusable or shows only passes adds nothing."""
+    with suppress(OSError, UnreadableCases):
+        if xml and xml.is_file() and xml.stat().st_size <= _XML_SIZE_LIMIT:
+            cases = read_junit(xml.read_bytes())
+            return [case for case in cases if case.status is CaseStatus.FAILED and not case.stand_in]
+    return []
+
+
+def _is_readable(path: Path) -> bool:
+    return os.access(path, os.R_OK) and path.is_file()
 
 
 def _new_folder() -> Path:
