@@ -1,0 +1,1 @@
+"""Finds changes that turn the build green by weakening the tests."""

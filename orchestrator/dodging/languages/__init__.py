@@ -1,0 +1,1 @@
+"""One file for each language: how its frameworks declare, skip and parameterise a test."""

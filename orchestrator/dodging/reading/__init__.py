@@ -1,0 +1,1 @@
+"""Reduces source code in any language to one model of tests and their checks."""

@@ -1,0 +1,1 @@
+"""The rules. Each is written once, against the model."""

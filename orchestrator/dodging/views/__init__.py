@@ -1,0 +1,1 @@
+"""Findings and audits, as text, JSON, Markdown and SARIF."""
