@@ -18,7 +18,7 @@ def run_with_bazel(project: Project, patterns: list[str], policy: Policy, observ
     with showing_progress(project.errors, live=not project.verbose) as progress:
         found = discover(project.bazel, patterns, project.workspace.package)
         session.admit(found.tests, found.skipped)
-        inputs = inputs_of(project, found.flags, found.bazel_version)
+        inputs = inputs_of(project, found.flags, found.bazel_version, found.tests)
         runner = BazelRunner(project.bazel, found.patterns, {*found.tests, *found.skipped}, observer is not None)
         planner = Planner(session, found.catalog, workers=found.flags.jobs or 1, build=bool(found.patterns))
         judgement = Driver(runner, inputs, progress, observer).drive(session, planner)

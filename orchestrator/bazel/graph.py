@@ -1,0 +1,76 @@
+"""The build graph as Bazel configured it, and digests that change when anything under a target does."""
+
+import hashlib
+import os
+from collections.abc import Callable, Iterable
+from functools import cached_property
+
+import msgspec
+
+from orchestrator.model.labels import Label
+
+Digest = bytes
+
+
+class Node(msgspec.Struct, array_like=True, gc=False):
+    """A target in one configuration."""
+
+    label: Label
+    definition: Digest | None
+    """Covers a rule's attributes and the .bzl files that define its kind. None where something of it is unknown."""
+    deps: list[int] = []
+    """Places in the graph, all before this node's own."""
+    path: str = ""
+    """Where a source file is."""
+    tags: list[str] = []
+    inherited_variables: list[str] = []
+    is_stamped: bool = False
+    unchosen: list[Label] = []
+    """What the branches of `select()` that were not taken name."""
+
+
+class Setup(msgspec.Struct):
+    """What Bazel was started with. Values of flags can be secrets, so only hashes of them are kept."""
+
+    bazel_version: str = ""
+    flags: dict[str, str] = {}
+    """As in `BuildFlags.hashes`."""
+    digest: str = ""
+    """Of the version and all flags that matter, in any checkout path."""
+    inherited_variables: list[str] = []
+    is_stamped: bool = False
+    rc_files: list[str] = []
+    output_base: str = ""
+
+
+class Graph(msgspec.Struct, dict=True):
+    nodes: list[Node]
+    """Dependencies first."""
+    setup: Setup
+
+    @cached_property
+    def places(self) -> dict[Label, list[int]]:
+        """Where each label is: once for each of its configurations."""
+        places: dict[Label, list[int]] = {}
+        for place, node in enumerate(self.nodes):
+            places.setdefault(node.label, []).append(place)
+        return places
+
+    def digests(self, own_digest: Callable[[Node], Digest | None]) -> list[Digest | None]:
+        """For each node, a digest of it and all under it; None if `own_digest` gives None for any of those."""
+        digests: list[Digest | None] = []
+        for node in self.nodes:
+            own = own_digest(node)
+            below = {digests[dep] for dep in node.deps}
+            known = own is not None and None not in below
+            digests.append(digest_of([own or b"", *sorted(filter(None, below))]) if known else None)
+        return digests
+
+
+def digest_of(parts: Iterable[bytes]) -> Digest:
+    """The parts must delimit themselves, or hold no NUL."""
+    return hashlib.sha256(b"\0".join(parts)).digest()[:16]
+
+
+def digest_of_variables(names: Iterable[str]) -> Digest:
+    return digest_of(ascii((name, os.environ.get(name))).encode() for name in names)

@@ -1,0 +1,241 @@
+"""Asks Bazel for the graph. `cquery` knows what `query` does not: the toolchains, platforms and branches in use."""
+
+import os
+import re
+import tempfile
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+from google.protobuf.message import DecodeError
+
+from orchestrator.bazel.catalog_query import query_set, repair_encoding
+from orchestrator.bazel.client import Bazel
+from orchestrator.bazel.flags import BuildFlags
+from orchestrator.bazel.framing import StreamFollower, UnreadableStream
+from orchestrator.bazel.graph import Graph, Node, Setup, digest_of
+from orchestrator.bazel.invocation import ORDERLY_EXITS
+from orchestrator.bazel.proto import query_pb2 as proto
+from orchestrator.model import labels
+from orchestrator.model.errors import InfrastructureError
+from orchestrator.model.labels import Label
+
+_OUTPUT_FLAGS = ("--output=proto", "--consistent_labels", "--implicit_deps", "--tool_deps", "--proto:default_values")
+# The flags of the query itself, which say nothing about the build.
+_QUERY_FLAG = re.compile(
+    r"""--(no)?(
+      output | consistent_labels | implicit_deps | tool_deps | proto:\w+ | transitions | query_file
+    | build_manual_tests | expand_test_suites | allow_analysis_cache_discard | experimental_convenience_symlinks
+    )(=|$)""",
+    re.VERBOSE,
+)
+_INHERITING_FLAG = re.compile(r"--(?:test_env|action_env|host_action_env)[= ]([^=]+)")
+_STAMP_FLAG = re.compile(r"--(no)?stamp(?:=(.*))?")
+_QUERY_FAILURE = 7
+_HEAD_EVENTS = 50
+
+
+def _serialized_names(*names: str) -> tuple[bytes, ...]:
+    """How attributes with these names begin."""
+    return tuple(proto.Attribute(name=name.encode()).SerializeToString() for name in names)
+
+
+# Where a macro stands changes nothing. Visibility can only keep a target from being analysed, which shows by itself.
+_IDLE_ATTRIBUTES = _serialized_names("generator_location", "generator_name", "generator_function", "visibility")
+_READ_ATTRIBUTES = _serialized_names("tags", "env_inherit", "stamp")
+_SPECIAL_ATTRIBUTES = _IDLE_ATTRIBUTES + _READ_ATTRIBUTES
+
+
+def query_graph(bazel: Bazel, root: Path, targets: Collection[Label]) -> Graph:
+    """All that the targets depend on. A target that does not exist or cannot be analysed is left out."""
+    with tempfile.TemporaryDirectory(prefix="testset-") as scratch:
+        query, events = Path(scratch, "query"), Path(scratch, "events")
+        query.write_text(f"deps({query_set(targets)})", errors="surrogateescape")
+        # Given as `bazel test` gets them, the flags configure the build alike, and Bazel's analysis is reused.
+        answer = replace(bazel, flags=()).ask(
+            "cquery",
+            *bazel.flags,
+            *_OUTPUT_FLAGS,
+            "--keep_going",
+            "--transitions=lite",
+            "--bes_backend=",
+            "--build_event_json_file=",
+            "--build_event_text_file=",
+            f"--build_event_binary_file={events}",
+            f"--query_file={query}",
+        )
+        if answer.exit_code not in (*ORDERLY_EXITS, _QUERY_FAILURE):
+            raise InfrastructureError(f"bazel cquery exited with {answer.exit_code}:\n{answer.stderr}")
+        try:
+            setup = _setup_in(events, root)
+            results = proto.CqueryResult.FromString(answer.stdout).results
+        except (DecodeError, UnreadableStream) as error:
+            raise InfrastructureError(f"The answer of bazel cquery is unreadable: {error}") from error
+    return Graph(_linked(results, _PathEraser(root, setup.output_base)), setup)
+
+
+def query_unconfigured(bazel: Bazel, expression: str) -> Sequence[proto.Target]:
+    """A plain query that downloads nothing: what is in a repository that was never fetched is left out."""
+    answer = bazel.query(expression, *_OUTPUT_FLAGS, "--nofetch", "--proto:output_rule_attrs=")
+    try:
+        return proto.QueryResult.FromString(answer.stdout).target
+    except DecodeError as error:
+        raise InfrastructureError(f"The answer of bazel query is unreadable: {error}") from error
+
+
+@cache
+def label_of(spelling: bytes) -> Label:
+    return labels.normalize(_text(spelling))
+
+
+def path_of(source: proto.SourceFile) -> str:
+    return _text(source.location).rsplit(":", 2)[0]
+
+
+def _text(raw: bytes) -> str:
+    text = raw.decode(errors="surrogateescape")
+    return text if text.isascii() else repair_encoding(text)
+
+
+class _PathEraser:
+    """Takes the paths of this checkout out of text."""
+
+    def __init__(self, root: Path, output_base: str) -> None:
+        self.paths = sorted(filter(None, [os.fsencode(root), os.fsencode(output_base)]), key=len, reverse=True)
+
+    def text(self, text: bytes) -> bytes:
+        for path in self.paths:
+            text = text.replace(path, b"%checkout%")
+        return text
+
+    def attribute(self, raw: bytes) -> bytes:
+        attribute = proto.Attribute.FromString(raw)
+        attribute.string_value = self.text(attribute.string_value)
+        attribute.string_list_value[:] = map(self.text, list(attribute.string_list_value))
+        return attribute.SerializeToString()
+
+
+def _setup_in(events: Path, root: Path) -> Setup:
+    version, output_base = "", ""
+    options: list[bytes] = []
+    starlark_options: list[bytes] = []
+    rc_files: list[str] = []
+    for _, event in zip(range(_HEAD_EVENTS), StreamFollower(events).new_events(), strict=False):
+        version = version or event.started.build_tool_version
+        view = proto.CommandLineEvent.FromString(event.SerializeToString())
+        options += view.options_parsed.cmd_line
+        rc_files += _values(b"--rc_source=", view.unstructured_command_line.args)
+        output_base = next(_values(b"--output_base=", view.options_parsed.startup_options), output_base)
+        # Only this event lists the flags that are defined in Starlark.
+        if view.structured_command_line.command_line_label == b"canonical":
+            listed = (option for part in view.structured_command_line.sections for option in part.option_list.option)
+            starlark_options = [b"%s=%s" % (o.option_name, o.option_value) for o in listed if b"/" in o.option_name]
+    if not version or not output_base:
+        raise InfrastructureError("bazel cquery did not say how it was started", "Run the command again.")
+    flags = [flag for flag in (option.decode(errors="replace") for option in options) if not _QUERY_FLAG.match(flag)]
+    eraser = _PathEraser(root, output_base)
+    portable = BuildFlags.of(eraser.text(flag.encode()).decode() for flag in flags)
+    stamps = [match for flag in flags if (match := _STAMP_FLAG.fullmatch(flag))]
+    return Setup(
+        bazel_version=version,
+        flags=dict(BuildFlags.of(flags).hashes),
+        digest=digest_of(
+            [version.encode(), portable.digest.encode(), *sorted(map(eraser.text, starlark_options))]
+        ).hex(),
+        inherited_variables=sorted({match[1] for flag in flags if (match := _INHERITING_FLAG.fullmatch(flag))}),
+        is_stamped=bool(stamps) and not stamps[-1][1] and stamps[-1][2] not in ("0", "false", "no"),
+        rc_files=[path for path in rc_files if path != "client"],
+        output_base=output_base,
+    )
+
+
+def _values(flag: bytes, words: Iterable[bytes]) -> Iterator[str]:
+    return (_text(word.removeprefix(flag)) for word in words if word.startswith(flag))
+
+
+def _linked(results: Iterable[proto.ConfiguredTarget], eraser: _PathEraser) -> list[Node]:
+    nodes: list[Node] = []
+    wanted: list[list[tuple[Label, int]]] = []
+    places: dict[Label, dict[int, int]] = {}
+    for result in results:
+        node, inputs = _node(result, eraser)
+        places.setdefault(node.label, {})[result.configuration_id] = len(nodes)
+        nodes.append(node)
+        wanted.append(inputs)
+    for place, (node, inputs) in enumerate(zip(nodes, wanted, strict=True)):
+        for label, configuration in inputs:
+            found = places.get(label)
+            if not found:
+                node.definition = None
+            elif configuration in found:
+                node.deps.append(found[configuration])
+            else:
+                node.deps.extend(other for other in found.values() if other != place)
+    return _dependencies_first(nodes)
+
+
+def _node(result: proto.ConfiguredTarget, eraser: _PathEraser) -> tuple[Node, list[tuple[Label, int]]]:
+    """The node, and the label and configuration of each thing that it depends on."""
+    target = result.target
+    kind = target.WhichOneof("kind")
+    if kind == "rule":
+        inputs = [(label_of(each.label), each.configuration_id) for each in target.rule.configured_rule_input]
+        node = _rule_node(target.rule, eraser)
+        node.unchosen = sorted({*map(label_of, target.rule.rule_input)}.difference(label for label, _ in inputs))
+        return node, inputs
+    name = getattr(target, kind).name if kind else b""
+    node = Node(label_of(name), digest_of([name]))
+    if kind == "generated_file":
+        return node, [(label_of(target.generated_file.generating_rule), result.configuration_id)]
+    if kind == "source_file":
+        node.path = path_of(target.source_file)
+    return node, []
+
+
+def _rule_node(rule: proto.Rule, eraser: _PathEraser) -> Node:
+    node = Node(label_of(rule.name), None)
+    attributes = []
+    for raw in rule.attribute:
+        if raw.startswith(_SPECIAL_ATTRIBUTES):
+            if raw.startswith(_IDLE_ATTRIBUTES):
+                continue
+            _note(node, proto.Attribute.FromString(raw))
+        attributes.append(raw)
+    content = b"\0".join(attributes)
+    if any(path in content for path in eraser.paths):
+        content = b"\0".join(map(eraser.attribute, attributes))
+    node.definition = digest_of([rule.name, rule.rule_class, *rule.default_setting, content])
+    return node
+
+
+def _note(node: Node, attribute: proto.Attribute) -> None:
+    if attribute.name == b"tags":
+        node.tags = [*map(_text, attribute.string_list_value)]
+    elif attribute.name == b"env_inherit":
+        node.inherited_variables = [*map(_text, attribute.string_list_value)]
+    else:
+        node.is_stamped = attribute.int_value == 1
+
+
+def _dependencies_first(nodes: list[Node]) -> list[Node]:
+    new_places: dict[int, int] = {}
+    entered: set[int] = set()
+    ordered: list[Node] = []
+    pending = list(range(len(nodes)))
+    while pending:
+        place = pending[-1]
+        node = nodes[place]
+        if place not in entered:
+            entered.add(place)
+            pending.extend(dep for dep in node.deps if dep not in entered)
+            continue
+        pending.pop()
+        if place not in new_places:
+            deps = [new_places[dep] for dep in node.deps if dep in new_places]
+            if len(deps) < len(node.deps):  # a cycle, from an edge whose configuration had to be guessed
+                node.definition = None
+            node.deps = deps
+            new_places[place] = len(ordered)
+            ordered.append(node)
+    return ordered

@@ -1,0 +1,144 @@
+"""Digests of source files, and a quick way to tell that the build graph cannot have changed."""
+
+import hashlib
+import os
+import stat
+import time
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from orchestrator.bazel.graph import Digest, Node, Setup, digest_of
+from orchestrator.bazel.memo import Memo
+
+# A file can change again within one tick of its clock, and some file systems tick slowly.
+_SETTLING_NANOSECONDS = 2_000_000_000
+_GENERATED_TEXT_LIMIT = 1 << 20
+_DEFINITION_PREFIXES = ("BUILD", "WORKSPACE", ".bazel")
+_DEFINITION_SUFFIXES = (".bzl", ".bazel", ".scl", "bazelrc")
+_RC_FILES = ("/etc/bazel.bazelrc", "~/.bazelrc")
+
+
+class Sources:
+    """Reads a file again only when its size, mode or times have changed."""
+
+    def __init__(self, root: Path, output_base: str) -> None:
+        self._external = f"{output_base}/external/"
+        self._checkout_paths = sorted([os.fsencode(root), os.fsencode(output_base)], key=len, reverse=True)
+        self._memo = Memo("sources", (root, output_base), dict[str, tuple[int, Digest]])
+        self._known = self._memo.read() or {}
+        self._seen: dict[str, tuple[int, Digest]] = {}
+
+    def own_digest(self, node: Node) -> Digest | None:
+        """A node's definition, with a source file's content and mode. None if that cannot be read."""
+        if not node.path or node.definition is None:
+            return node.definition
+        try:
+            return node.definition + self._digest(node.path, ())
+        except (OSError, ValueError):
+            return None
+
+    def save(self) -> None:
+        if not self._seen.items() <= self._known.items():
+            self._known |= self._seen
+            self._memo.write({path: entry for path, entry in self._known.items() if path.isprintable()})
+
+    def _digest(self, path: str, enclosing: tuple[int, ...]) -> Digest:
+        status = os.stat(path)  # noqa: PTH116 (there can be millions, and a Path costs more than the call)
+        if stat.S_ISDIR(status.st_mode) and status.st_ino not in enclosing:
+            inside = (*enclosing, status.st_ino)
+            names = sorted(child.name for child in Path(path).iterdir())
+            return digest_of(os.fsencode(name) + b"/" + self._digest(f"{path}/{name}", inside) for name in names)
+        if not stat.S_ISREG(status.st_mode):
+            raise OSError(f"{path} is no regular file")
+        stamp = _stamp(status)
+        entry = self._seen.get(path) or self._known.get(path)
+        if entry is None or entry[0] != stamp:
+            entry = stamp, digest_of([b"x" if status.st_mode & stat.S_IXUSR else b"-", self._content(path, status)])
+            if time.time_ns() - status.st_ctime_ns > _SETTLING_NANOSECONDS:
+                self._seen[path] = entry
+        return entry[1]
+
+    def _content(self, path: str, status: os.stat_result) -> Digest:
+        with Path(path).open("rb") as file:
+            if not path.startswith(self._external) or status.st_size > _GENERATED_TEXT_LIMIT:
+                return hashlib.file_digest(file, "sha256").digest()
+            content = file.read()
+        for checkout_path in self._checkout_paths:  # repository rules write these into their files
+            content = content.replace(checkout_path, b"%checkout%")
+        return hashlib.sha256(content).digest()
+
+
+def workspace_stamp(root: Path, own_files: Collection[Path]) -> Digest:
+    """Changes when a file comes or goes, which globs see, or when one that defines targets is written."""
+    return digest_of(_survey(str(root), {*map(str, own_files), *_ignored_folders(root)}))
+
+
+def surroundings_stamp(root: Path, setup: Setup) -> Digest:
+    """The same for what is outside the workspace: rc files and other repositories."""
+    parts = [_describe(str(Path(path).expanduser())) for path in (*_RC_FILES, *setup.rc_files)]
+    for entry in _entries(f"{setup.output_base}/external"):
+        # Bazel rewrites a repository's marker when it fetches it, but a link can lead to files that someone edits.
+        parts.append(_describe(entry.path))
+        for link in [entry] if entry.is_symlink() else filter(os.DirEntry.is_symlink, _entries(entry.path)):
+            target = Path(os.path.realpath(link.path))
+            if entry.name != "bazel_tools" and target != root and "/cache/repos/" not in str(target):
+                parts += [_describe(link.path), *_survey(str(target), _ignored_folders(target))]
+    return digest_of(parts)
+
+
+def _survey(top: str, skipped: Collection[str]) -> Iterator[bytes]:
+    followed = {top}
+    pending = [top]
+    while pending:
+        folder = pending.pop()
+        names = [folder]
+        for entry in _entries(folder):
+            name = entry.name
+            if name == "MODULE.bazel.lock" or (entry.is_symlink() and _leads_to_outputs(entry)):
+                continue
+            if not _is_folder(entry):
+                names.append(name)
+                if name.startswith(_DEFINITION_PREFIXES) or name.endswith(_DEFINITION_SUFFIXES):
+                    yield _describe(entry.path)
+                continue
+            names.append(f"{name}/")
+            path = os.path.realpath(entry.path) if entry.is_symlink() else entry.path
+            if path != entry.path:
+                names.append(path)
+            if name != ".git" and entry.path not in skipped and path not in followed:
+                followed.add(path)
+                pending.append(path)
+        yield os.fsencode("\0".join(names))
+
+
+def _leads_to_outputs(link: os.DirEntry[str]) -> bool:
+    return "/execroot/" in os.path.realpath(link.path) and "/execroot/" not in link.path
+
+
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    with suppress(OSError):
+        return entry.is_dir()
+    return False
+
+
+def _entries(folder: str) -> list[os.DirEntry[str]]:
+    with suppress(OSError), os.scandir(folder) as entries:
+        return sorted(entries, key=lambda entry: entry.name)
+    return []
+
+
+def _ignored_folders(root: Path) -> set[str]:
+    with suppress(OSError):
+        return {str(root / line) for line in os.fsdecode((root / ".bazelignore").read_bytes()).splitlines()}
+    return set()
+
+
+def _describe(path: str) -> bytes:
+    with suppress(OSError):
+        return b"%s %d" % (os.fsencode(path), _stamp(Path(path).stat()))
+    return b""
+
+
+def _stamp(status: os.stat_result) -> int:
+    return hash((status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino, status.st_mode))
