@@ -3,14 +3,21 @@
 import importlib
 import os
 import sys
+import traceback
+from contextlib import suppress
 from typing import NoReturn
 
 import click
+from click.shell_completion import CompletionItem
 
-from orchestrator.model.errors import CommandError, ExitCode, did_you_mean
+from orchestrator.cli import streams
+from orchestrator.model.errors import CommandError, ExitCode, InfrastructureError, did_you_mean
 from orchestrator.report.terminal import Terminal
 from orchestrator.system import interrupts
 
+# Under `bazel run` the package is not installed, so it has no metadata to ask.
+VERSION = "0.1.0"
+_COMPLETING = "_TESTSET_COMPLETE"
 # Name: where it is defined, and its summary. A command's module is imported only when it runs.
 _COMMANDS = {
     "run": ("run:run", "Run tests, and judge which failures are real."),
@@ -28,6 +35,7 @@ _COMMANDS = {
     "report": ("report:report", "Report on the stored history, or on requirements."),
     "history": ("history:history", "Export, import, merge, rename or prune the history."),
     "init": ("init:init", "Set up a workspace."),
+    "completion": ("completion:completion", "Print the script for a shell's tab completion."),
 }
 
 
@@ -42,7 +50,15 @@ class _Commands(click.Group):
             ctx.fail(f"No such command {cmd_name!r}. {did_you_mean(cmd_name, _COMMANDS)}")
         module, _, name = _COMMANDS[cmd_name][0].partition(":")
         command: click.Command = getattr(importlib.import_module(f"orchestrator.cli.{module}"), name)
+        if ctx.resilient_parsing:
+            importlib.import_module("orchestrator.cli.completion").offer_test_names(command)
         return command
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
+        """Click's own would import every command."""
+        names = [CompletionItem(name, help=summary) for name, (_, summary) in _COMMANDS.items()]
+        flags = click.Command.shell_complete(self, ctx, incomplete)
+        return [*(name for name in names if name.value.startswith(incomplete)), *flags]
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
@@ -51,14 +67,13 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> object:
         try:
             return super().invoke(ctx)
-        except BrokenPipeError:
-            # Click would exit with 1, which means that something blocks.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            return ExitCode.INCONCLUSIVE
+        except (BrokenPipeError, EOFError) as error:
+            # Click would take these for exit 1 and for an interrupt.
+            raise InfrastructureError(f"A pipe or file ended early: {error}", "Run the command again.") from error
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
-@click.version_option(package_name="rules_test_set")
+@click.version_option(VERSION, prog_name="testset")
 def testset() -> None:
     """Tells a Bazel team which red tests are real.
 
@@ -69,19 +84,46 @@ def testset() -> None:
 
 
 def main() -> NoReturn:
-    """Each command returns its exit code."""
+    streams.outlive_readers()
     interrupts.raise_on_termination()
     try:
-        code = testset.main(prog_name="testset", standalone_mode=False)
-    except click.ClickException as error:
-        error.show()
-        code = ExitCode.USAGE
+        code = _run_command()
+        sys.stdout.flush()
     except (click.Abort, KeyboardInterrupt):
         code = ExitCode.INTERRUPTED
-    except CommandError as error:
-        errors = Terminal(sys.stderr)
-        errors.line(("Error: ", "red"), error.problem)
-        if error.hint:
-            errors.line(error.hint)
-        code = error.exit_code
-    sys.exit(int(code or ExitCode.OK))
+    except Exception as error:
+        code = _exit_code_of(error)
+        with suppress(OSError):
+            _explain(error)
+    sys.exit(code)
+
+
+def _run_command() -> int:
+    """Each command returns its exit code."""
+    if _COMPLETING in os.environ:
+        importlib.import_module("orchestrator.cli.completion")  # it has a script of its own for Bash
+    return int(testset.main(prog_name="testset", standalone_mode=False) or ExitCode.OK)
+
+
+def _exit_code_of(error: Exception) -> ExitCode:
+    """Never Python's own 1, which would say that something blocks."""
+    if isinstance(error, CommandError):
+        return error.exit_code
+    return ExitCode.USAGE if isinstance(error, click.ClickException) else ExitCode.INCONCLUSIVE
+
+
+def _explain(error: Exception) -> None:
+    if isinstance(error, click.ClickException):
+        error.show()
+        return
+    errors = Terminal(sys.stderr)
+    if isinstance(error, CommandError):
+        problem, hint = error.problem, error.hint
+    elif isinstance(error, OSError):
+        problem, hint = str(error), "Check the paths, their permissions and the free space, then try again."
+    else:
+        errors.line("".join(traceback.format_exception(error)).rstrip())
+        problem, hint = "testset failed, and gives no verdict", "This is a bug. Please report it with the lines above."
+    errors.line(("Error: ", "red"), problem)
+    if hint:
+        errors.line(hint)

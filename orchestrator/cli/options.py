@@ -75,6 +75,11 @@ class States(click.ParamType[frozenset[State]]):
                 self.fail(f"{word!r} is not one of {', '.join(known)}. {did_you_mean(word, known)}", param, ctx)
         return frozenset(State if "all" in words else map(State, words))
 
+    def shell_complete(self, ctx: click.Context, param: click.Parameter, incomplete: str) -> list[Any]:
+        earlier, comma, _ = incomplete.rpartition(",")
+        choices = [f"{earlier}{comma}{word}" for word in (*State, "all")]
+        return click.Choice(choices).shell_complete(ctx, param, incomplete)
+
 
 class Duration(click.ParamType[float]):
     name = "duration"

@@ -1,5 +1,6 @@
 """`testset status`."""
 
+from datetime import UTC, datetime
 from pathlib import Path
 
 import click
@@ -10,6 +11,8 @@ from orchestrator.model.errors import ExitCode
 from orchestrator.model.records import State, TestRecord
 from orchestrator.report import json_view, status_view
 from orchestrator.report.standing import TestStanding
+from orchestrator.report.upkeep import upkeep_of
+from orchestrator.system.codeowners import CodeOwners
 
 
 @click.command(cls=options.PassesToBazel)
@@ -20,6 +23,8 @@ from orchestrator.report.standing import TestStanding
 @options.bazel_options
 def status(tests: tuple[str, ...], states: frozenset[State] | None, json_file: Path | None) -> ExitCode:
     """Show each test's state, runs, pass rate with its interval, and the runs that it still needs.
+
+    Each history is drawn as a strip. A test that has been flaky for 14 days is marked overdue.
 
     \b
     Examples:
@@ -36,10 +41,15 @@ def status(tests: tuple[str, ...], states: frozenset[State] | None, json_file: P
         for label, record in records
         if states is None or record.state in states
     }
+    owners, now = CodeOwners.find(project.workspace.bazel_root, project.warn), datetime.now(UTC)
+    upkeep = {
+        label: upkeep_of(label, standing.record, project.settings, now, owners, project.variant)
+        for label, standing in standings.items()
+    }
     if json_file:
-        project.write(json_file, json_view.encode(status_view.as_json(standings)))
+        project.write(json_file, json_view.encode(status_view.as_json(standings, upkeep)))
     if standings:
-        status_view.show(standings, project.out)
+        status_view.show(standings, project.out, upkeep)
     else:
         project.out.line("No test is in those states." if stored else "No history yet. To start: testset run //...")
     return ExitCode.OK

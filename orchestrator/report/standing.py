@@ -9,6 +9,8 @@ from orchestrator.stats.confirmation import evidence_of
 from orchestrator.stats.evidence import Evidence
 from orchestrator.stats.interval import pass_rate_interval
 
+_RECENT_RUNS = 20
+
 
 @dataclass(frozen=True)
 class TestStanding:
@@ -20,6 +22,8 @@ class TestStanding:
     runs_needed: int
     suspect: bool
     """It has unconfirmed failures on inputs that never passed."""
+    recent: tuple[Evidence, ...] = ()
+    """What the newest runs count as, oldest first."""
 
     @classmethod
     def of(cls, record: TestRecord, settings: Settings) -> "TestStanding":
@@ -32,6 +36,7 @@ class TestStanding:
             interval=pass_rate_interval(passes, runs, settings.statistical_significance) if runs else (0.0, 1.0),
             runs_needed=lifecycle.runs_needed(record, settings.hypotheses),
             suspect=Evidence.SUSPECT in evidence[record.since.run :],
+            recent=tuple(evidence[-_RECENT_RUNS:]),
         )
 
     @property

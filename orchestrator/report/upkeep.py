@@ -85,7 +85,9 @@ def _changed_inputs(record: TestRecord) -> str:
     newest = record.history[-1] if record.history else None
     if newest is None or not newest.has_fingerprint:
         return ""
-    failed_on = {run.inputs for run in record.history if not run.passed and run.has_fingerprint}
-    if failed_on and newest.inputs not in failed_on:
-        return "its inputs have changed since it last failed"
+    when_it_became_flaky = record.history[: max(record.since.run, 1)][-1]
+    failures = (run for run in record.history if not run.passed)
+    flaky_on = {run.inputs for run in (when_it_became_flaky, *failures) if run.has_fingerprint}
+    if flaky_on and newest.inputs not in flaky_on:
+        return "its inputs have changed, and it has not failed since"
     return ""
