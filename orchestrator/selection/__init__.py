@@ -1,0 +1,1 @@
+"""Which tests a change can break, and which change broke a test."""

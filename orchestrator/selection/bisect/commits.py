@@ -1,0 +1,95 @@
+"""Reads the range of commits out of git, and lays the recorded runs on it."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from orchestrator.model.errors import InfrastructureError, UsageError
+from orchestrator.model.records import TestRecord
+from orchestrator.selection.bisect.finding import RecordedRun
+from orchestrator.selection.bisect.graph import GOOD_END, CommitGraph
+from orchestrator.stats.confirmation import evidence_of
+from orchestrator.stats.evidence import Evidence
+from orchestrator.system.git import ask_git
+
+# The graph keeps a bit for each pair of commits.
+COMMIT_LIMIT = 20_000
+_EARLIER_COMMITS_READ = 50_000
+_SHORTEST_HASH = 6
+_UNSHALLOW = "This clone is shallow. Fetch the rest with: git fetch --unshallow"
+
+
+@dataclass(frozen=True)
+class Span:
+    top: Path
+    """The root of the repository's working tree."""
+    graph: CommitGraph
+
+    @property
+    def good(self) -> str:
+        return self.graph.hashes[GOOD_END]
+
+    @property
+    def bad(self) -> str:
+        return self.graph.hashes[self.graph.bad_end]
+
+    def subjects(self) -> dict[str, str]:
+        lines = ask_git(self.top, "rev-list", "--pretty=oneline", self.bad, f"^{self.good}", "--") or ""
+        return {name: subject for name, _, subject in (line.partition(" ") for line in lines.split("\n"))}
+
+    def recorded_runs(self, record: TestRecord) -> list[RecordedRun]:
+        """The runs that bear on the search. One from elsewhere is kept if a fingerprint may yet place it."""
+        numbers = {name: number for number, name in enumerate(self.graph.hashes)}
+        earlier = ask_git(self.top, "rev-list", f"--max-count={_EARLIER_COMMITS_READ}", self.good, "--") or ""
+        before_good = set(earlier.split()) - {self.good}
+        full = _full_hashes({run.commit for run in record.history if run.commit}, numbers.keys() | before_good)
+        inputs_that_passed = {run.inputs_key for run in record.history if run.passed}
+        runs = []
+        for run, evidence in zip(record.history, evidence_of(record), strict=True):
+            commit = full.get(run.commit or "", "")
+            is_earlier = commit in before_good
+            was_an_outage = evidence is Evidence.BREAKAGE and run.inputs_key in inputs_that_passed
+            was_mended = is_earlier and evidence in (Evidence.BREAKAGE, Evidence.SUSPECT)
+            if not was_an_outage and not was_mended:
+                fingerprint = run.inputs if run.has_fingerprint else None
+                runs.append(RecordedRun(run.passed, numbers.get(commit), fingerprint, is_earlier))
+        return runs
+
+
+def commit_named(top: Path, ref: str, flag: str) -> str:
+    # The ref is resolved by itself first, since `:/text` would swallow a suffix.
+    found = ask_git(top, "rev-parse", "--verify", "--quiet", "--end-of-options", ref)
+    if commit := found and ask_git(top, "rev-parse", "--verify", "--quiet", f"{found.lstrip('^')}^{{commit}}"):
+        return commit
+    hint = _UNSHALLOW if _is_shallow(top) else "Check the name with git log, or get it with: git fetch origin"
+    raise UsageError(f"{flag}: git knows no commit called {ref}", hint)
+
+
+def span_between(top: Path, good: str, bad: str, first_parent: bool) -> Span:
+    """Where `good` is on another branch, the search starts from where that branch left."""
+    base = ask_git(top, "merge-base", good, bad)
+    if base is None:
+        hint = _UNSHALLOW if _is_shallow(top) else "Give as --good an earlier commit of the same history."
+        raise UsageError("--good and --bad have no ancestor in common", hint)
+    if base == bad:
+        problem = "--good and --bad are the same commit" if good == bad else "--good is newer than --bad"
+        raise UsageError(problem, "Give as --good an earlier commit, at which the test was well.")
+    options = ["--parents", "--topo-order", f"--max-count={COMMIT_LIMIT + 1}", *["--first-parent"] * first_parent]
+    listing = ask_git(top, "rev-list", *options, bad, f"^{base}", "--")
+    if not listing:
+        raise InfrastructureError("git could not list the commits", "Check the repository with git fsck.")
+    rows = [line.split() for line in reversed(listing.splitlines())]
+    if len(rows) > COMMIT_LIMIT:
+        problem = f"There are more than {COMMIT_LIMIT:,} commits between --good and --bad"
+        raise UsageError(problem, "Give a later --good, or --first-parent.")
+    return Span(top, CommitGraph(base, {name: parents[: 1 if first_parent else None] for name, *parents in rows}))
+
+
+def _is_shallow(top: Path) -> bool:
+    return ask_git(top, "rev-parse", "--is-shallow-repository") == "true"
+
+
+def _full_hashes(recorded: Collection[str], commits: Iterable[str]) -> dict[str, str]:
+    """A history may hold abbreviated hashes."""
+    lengths = {len(name) for name in recorded if len(name) >= _SHORTEST_HASH}
+    return {commit[:length]: commit for commit in commits for length in lengths if commit[:length] in recorded}
