@@ -1,16 +1,20 @@
 """The one model that every view renders."""
 
+import shlex
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from orchestrator.model.catalog import Catalog
 from orchestrator.model.labels import Label
 from orchestrator.model.records import State
 from orchestrator.model.settings import Settings
 from orchestrator.model.verdicts import Judgement, Result, TestVerdict
+
+if TYPE_CHECKING:
+    from orchestrator.system.codeowners import CodeOwners
 
 
 class Section(Protocol):
@@ -27,6 +31,19 @@ class Section(Protocol):
 
 
 @dataclass(frozen=True)
+class IncidentSummary:
+    """What a report shows of a dodging incident."""
+
+    id: str
+    status: str
+    severity: str
+    summary: str
+    files: Sequence[str]
+    opened: datetime
+    is_open: bool
+
+
+@dataclass(frozen=True)
 class Report:
     judgement: Judgement
     settings: Settings
@@ -35,6 +52,15 @@ class Report:
     commit: str | None = None
     sections: Sequence[Section] = ()
     created: datetime = field(default_factory=lambda: datetime.now(UTC))
+    from_history: bool = False
+    """No test was run: each result is that of the test's newest recorded runs."""
+    catalog_gap: str = ""
+    """Why the catalog may lack some declarations, if it may."""
+    owners: "CodeOwners | None" = None
+    incidents: Sequence[IncidentSummary] = ()
+
+    def section(self, key: str) -> Section | None:
+        return next((section for section in self.sections if section.key == key), None)
 
     @property
     def counts(self) -> dict[Result, int]:
@@ -54,14 +80,19 @@ class Report:
         return sorted(troubled, key=lambda item: item[1].urgency)
 
 
-def next_command(label: Label, test: TestVerdict) -> str:
+def command_line(*words: str, variant: str = "") -> str:
+    """A `testset` command that is safe to paste into a shell."""
+    return shlex.join(["testset", *words, *(["--variant", variant] if variant else [])])
+
+
+def next_command(label: Label, test: TestVerdict, variant: str = "") -> str:
     """What to run to learn more about a test, or to put it right."""
     if test.result is Result.BUILD_FAILED:
-        return f"bazel build {label}"
+        return shlex.join(["bazel", "build", label])
     if test.result is Result.INCONCLUSIVE or (test.result is Result.FAILED and len(test.runs) <= 1):
-        return f"testset run {label} --effort converge"
+        return command_line("run", label, "--effort", "converge", variant=variant)
     if test.result in (Result.FAILED, Result.QUARANTINED):
-        return f"bazel test {label} --test_output=errors"
+        return shlex.join(["bazel", "test", label, "--test_output=errors"])
     if test.result is Result.FLAKE and test.record.state is State.FLAKY:
-        return f"testset deflake {label}  # once it is fixed"
-    return f"testset status {label}" if test.result is Result.FLAKE else ""
+        return f"{command_line('deflake', label, variant=variant)}  # once it is fixed"
+    return command_line("status", label, variant=variant) if test.result is Result.FLAKE else ""

@@ -1,0 +1,115 @@
+"""The first screen: the verdict, and what needs attention."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from orchestrator.model.labels import Label
+from orchestrator.model.records import State
+from orchestrator.model.results import Failure
+from orchestrator.model.text import counted
+from orchestrator.model.verdicts import Result, TestVerdict, Verdict
+from orchestrator.report.model import Report, command_line, next_command
+from orchestrator.report.upkeep import Upkeep
+from orchestrator.report.wording import advice
+
+_MEANINGS = {
+    Verdict.PASS: ("good", "Pass", "Nothing blocks."),
+    Verdict.INCONCLUSIVE: ("warn", "No verdict", "Some results are missing, so this is neither a pass nor a failure."),
+    Verdict.NO_TESTS: ("warn", "No tests", "No test ran, so nothing is proven."),
+}
+
+
+@dataclass(frozen=True)
+class Headline:
+    tone: str
+    """`good`, `warn`, `bad` or `plain`."""
+    word: str
+    meaning: str
+
+
+@dataclass(frozen=True)
+class Item:
+    kind: str
+    """A result, or another word with a badge."""
+    blocking: bool
+    reason: str
+    command: str = ""
+    tests: Sequence[tuple[Label, str]] = ()
+    """Each with its own reason."""
+    failure: Failure | None = None
+    section: str = ""
+    """The part of the page that says more."""
+
+
+def headline(report: Report) -> Headline:
+    judgement = report.judgement
+    blocking = sum(test.blocking for test in judgement.tests.values())
+    if report.from_history:
+        return _headline_of_history(report, blocking)
+    if judgement.interrupted:
+        return Headline("bad" if blocking else "warn", "Interrupted", "The runs that had finished are shown.")
+    if judgement.verdict is not Verdict.FAIL:
+        return Headline(*_MEANINGS[judgement.verdict])
+    counts = {"test": blocking, "build error": len(judgement.build_errors), "check": len(judgement.blockers)}
+    causes = " and ".join(counted(count, noun) for noun, count in counts.items() if count)
+    return Headline("bad", "Fail", f"Blocked by {causes}.")
+
+
+def items(report: Report, upkeep: Mapping[Label, Upkeep]) -> list[Item]:
+    """What blocks comes first."""
+    found = [*_of_command(report), *_of_results(report), *_of_states(report, upkeep)]
+    if unresolved := sum(incident.is_open for incident in report.incidents):
+        reason = f"{counted(unresolved, 'dodging incident')} not yet resolved."
+        found.append(Item("dodging", False, reason, command_line("dodging", "incidents"), section="incidents"))
+    return sorted(found, key=lambda item: not item.blocking)
+
+
+def _headline_of_history(report: Report, failing: int) -> Headline:
+    """Never a pass: the history knows nothing of builds that failed, or of code that has changed since."""
+    if failing:
+        return Headline("bad", f"{counted(failing, 'test')} failing", "Going by each test's newest recorded runs.")
+    if not report.fresh_runs:
+        return Headline("plain", "No runs yet", "To start: testset run //...")
+    word = "Only muted failures" if Result.QUARANTINED in report.counts else "No test is failing"
+    return Headline("plain", word, "Going by each test's newest recorded runs. The history keeps no build failures.")
+
+
+def _of_command(report: Report) -> Iterator[Item]:
+    judgement = report.judgement
+    for error in judgement.build_errors:
+        yield Item(Result.BUILD_FAILED, True, error, "bazel build --keep_going //...")
+    for blocker in judgement.blockers:
+        if report.section("baseline"):
+            yield Item("blocked", True, blocker, "testset check  # once it is fixed", section="baseline")
+        else:
+            yield Item("blocked", True, blocker, "testset dodging incidents" if report.section("dodging") else "")
+    for trouble in judgement.troubles:
+        yield Item(Result.INCONCLUSIVE, False, trouble, "bazel info  # then run the same command again")
+
+
+def _of_results(report: Report) -> Iterator[Item]:
+    groups: defaultdict[tuple[object, ...], list[tuple[Label, TestVerdict]]] = defaultdict(list)
+    for label, test in report.needing_attention:
+        cause = (test.failure.signature or label) if test.failure else test.reason
+        groups[test.result, test.blocking, cause].append((label, test))
+    for group in groups.values():
+        label, test = group[0]
+        command = next_command(label, test, report.variant)
+        if test.result is Result.DEPENDENCIES_FAILED:
+            command = f"{command_line('run', label, variant=report.variant)}  # once its dependency passes"
+        reasons = [(label, member.reason) for label, member in group]
+        yield Item(test.result, test.blocking, test.reason, command, reasons, test.failure)
+
+
+def _of_states(report: Report, upkeep: Mapping[Label, Upkeep]) -> Iterator[Item]:
+    for label, test in report.judgement.tests.items():
+        if test.result is Result.PASSED and test.record.state is State.FLAKY is not test.previous_state:
+            command = command_line("status", label, variant=report.variant)
+            yield Item("flaky", False, test.reason, command, [(label, "")])
+    for label, found in sorted(upkeep.items(), key=lambda item: -(item[1].days_flaky or 0)):
+        reason = advice(found) + (f"; owned by {', '.join(found.owners)}" if found.owners else "")
+        deflake = command_line("deflake", label, variant=report.variant)
+        command = found.deflake_command or f"{deflake}  # once it is fixed"
+        kind = "overdue" if found.overdue or found.quarantine_ended else "maybe_fixed"
+        yield Item(kind, False, reason, command, [(label, "")])

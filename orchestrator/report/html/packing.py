@@ -1,0 +1,99 @@
+"""Fits millions of runs into one file. scripts/data.js unpacks them."""
+
+import base64
+import zlib
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from orchestrator.model.records import Run
+from orchestrator.model.text import printable
+from orchestrator.stats.evidence import Evidence
+
+TESTS_PER_BLOCK = 64
+DURATION_LEVELS = 40
+FIRST_LEVEL = "A"
+# Hashes do not compress, so past this many only the commits of failures get a name, up to twice as many.
+_COMMITS_NAMED = 100_000
+_HASH_LENGTHS = (40, 64)
+_SHORT_HASH_LENGTH = 12
+_MARKS = {Evidence.PASS: "p", Evidence.FAILURE: "f", Evidence.SUSPECT: "s", Evidence.BREAKAGE: "b"}
+
+
+class Commits:
+    """Numbers the commits in the order in which they are met. 0 is an unknown one."""
+
+    def __init__(self) -> None:
+        self._numbers: dict[str | None, int] = {None: 0, "": 0, "unknown": 0}
+        self._table: list[tuple[str, int | None]] = [("", None)]
+
+    def steps(self, history: Sequence[Run]) -> str:
+        """Each run's number less that of the run before, which is mostly 0 or 1."""
+        known = self._numbers
+        numbers = [known[run.commit] if run.commit in known else self._add(run) for run in history]
+        return ",".join([str(after - before) for before, after in pairwise([0, *numbers])])
+
+    def packed(self) -> str:
+        """Each commit's name, and the time of a run on it."""
+        return pack(self._table)
+
+    def _add(self, run: Run) -> int:
+        if len(self._table) > _COMMITS_NAMED * (1 if run.passed else 2):
+            return 0
+        self._numbers[run.commit] = len(self._table)
+        self._table.append((short_commit(run.commit or ""), run.time))
+        return self._numbers[run.commit]
+
+
+def short_commit(commit: str) -> str:
+    return commit[:_SHORT_HASH_LENGTH] if len(commit) in _HASH_LENGTHS else commit
+
+
+def marks(evidence: Iterable[Evidence]) -> str:
+    return "".join(["p" if run is Evidence.PASS else _MARKS[run] for run in evidence])
+
+
+def durations(history: Sequence[Run]) -> tuple[str, dict[str, float] | None]:
+    """A letter for each run, on a log scale from the shortest to the longest; and the exact figures."""
+    times = np.array([run.duration_ms for run in history], dtype=float)  # None becomes NaN
+    timed = times >= 0
+    if not timed.any():
+        return "", None
+    known = np.sort(times[timed])
+    low, high = np.log1p(known[[0, -1]])
+    levels = np.full(len(times), ord(" "), dtype=np.uint8)
+    levels[timed] = ord(FIRST_LEVEL) + np.rint((np.log1p(times[timed]) - low) / (high - low or 1) * DURATION_LEVELS)
+    count = len(known)
+    figures = {
+        "shortest": known[0],
+        "median": (known[(count - 1) // 2] + known[count // 2]) / 2,
+        "p95": known[(95 * count - 1) // 100],
+        "longest": known[-1],
+        "newest": times[timed][-1],
+    }
+    return levels.tobytes().decode(), {name: float(value) for name, value in figures.items()}
+
+
+def pack_block(details: Sequence[dict[str, Any]]) -> str:
+    """Column by column, since like compresses best beside like."""
+    return pack({key: [detail[key] for detail in details] for key in details[0]})
+
+
+def pack(value: object) -> str:
+    return base64.b64encode(zlib.compress(msgspec.json.encode(_printable(value)))).decode()
+
+
+def script_json(value: object) -> str:
+    """JSON that cannot end the script element which holds it."""
+    return msgspec.json.encode(_printable(value)).decode().replace("<", "\\u003c")
+
+
+def _printable(value: object) -> object:
+    if isinstance(value, str):
+        return value if value.isprintable() else printable(value)
+    if isinstance(value, dict):
+        return {_printable(key): _printable(item) for key, item in value.items()}
+    return [_printable(item) for item in value] if isinstance(value, list | tuple) else value

@@ -1,0 +1,143 @@
+"""Each test's row in the table, and the details that open from it."""
+
+from collections import Counter
+from typing import Any
+
+from orchestrator.model.records import State
+from orchestrator.model.results import Failure
+from orchestrator.report.html import packing
+from orchestrator.report.html.sprt_paths import paths_of
+from orchestrator.report.insights import TestInsight
+from orchestrator.report.model import Report, command_line, next_command
+from orchestrator.report.onset import Onset
+from orchestrator.report.wording import advice
+from orchestrator.stats.evidence import Evidence
+from orchestrator.stats.interval import pass_rate_interval
+
+COLUMNS = ("label", "state", "result", "blocking", "reason", "runs", "passes", "recent", "median", "tags", "owners")
+_RECENT_RUNS = 30
+_PAST_FAILURES = 5
+_CASES = 50
+# Past these, logs alone could make the file too big to open. The most urgent tests keep theirs.
+_LOGS_KEPT = 1000
+_ROW_REASON_LENGTH = 240
+
+
+class Rows:
+    def __init__(self, report: Report) -> None:
+        self._report = report
+        self._with_logs = {label for label, _ in report.needing_attention[:_LOGS_KEPT]}
+        self._pending: list[dict[str, Any]] = []
+        self._blocks: list[str] = []
+        self.commits = packing.Commits()
+        self.rows: list[tuple[object, ...]] = []
+
+    def add(self, test: TestInsight) -> None:
+        detail = self._detail(test)
+        verdict = test.verdict
+        self.rows.append(
+            (
+                test.label,
+                test.record.state,
+                verdict.result,
+                int(verdict.blocking),
+                verdict.reason.partition("\n")[0][:_ROW_REASON_LENGTH],
+                len(test.evidence),
+                test.passes,
+                detail["marks"][-_RECENT_RUNS:],
+                detail["timing"] and detail["timing"]["median"],
+                self._tags(test),
+                test.upkeep.owners,
+            )
+        )
+        self._pending.append(detail)
+        if len(self._pending) == packing.TESTS_PER_BLOCK:
+            self._blocks.append(packing.pack_block(self._pending))
+            self._pending = []
+
+    @property
+    def blocks(self) -> list[str]:
+        return [*self._blocks, packing.pack_block(self._pending)] if self._pending else self._blocks
+
+    def _tags(self, test: TestInsight) -> list[str]:
+        record = test.record
+        tags = {
+            "overdue": test.upkeep.overdue,
+            "muted": record.muted_on(self._report.created.date()),
+            "suspect": record.state is not State.FLAKY and Evidence.SUSPECT in test.evidence[record.since.run :],
+            "escalated": test.verdict.escalated,
+        }
+        return [tag for tag, applies in tags.items() if applies]
+
+    def _detail(self, test: TestInsight) -> dict[str, Any]:
+        record, verdict, settings = test.record, test.verdict, self._report.settings
+        levels, timing = packing.durations(record.history)
+        runs, significance = len(test.evidence), settings.statistical_significance
+        muted = record.mute if record.muted_on(self._report.created.date()) else None
+        return {
+            "marks": packing.marks(test.evidence),
+            "commits": self.commits.steps(record.history),
+            "levels": levels,
+            "timing": timing,
+            "interval": runs and [round(end, 6) for end in pass_rate_interval(test.passes, runs, significance)],
+            "reason": verdict.reason,
+            "since": {"run": record.since.run, "time": record.since.time, "reason": record.since.reason},
+            "previousState": verdict.previous_state,
+            "lastRun": record.history[-1].time if runs else None,
+            "mute": muted and {"until": muted.until, "reason": muted.reason},
+            "advice": advice(test.upkeep),
+            "commands": self._commands(test),
+            "cost": {"builds": test.cost.red_builds, "time": test.cost.milliseconds},
+            "onsets": [self._onset(test, onset) for onset in test.onsets],
+            "paths": paths_of(test, settings.hypotheses),
+            "failure": verdict.failure and _failure(verdict.failure, test.label in self._with_logs),
+            "pastFailures": _past_failures(test),
+        }
+
+    def _commands(self, test: TestInsight) -> list[str]:
+        variant = self._report.variant
+        to_stability = {
+            State.NEW: command_line("burn-in", test.label, variant=variant),
+            State.BURNING_IN: command_line("run", test.label, "--effort", "converge", variant=variant),
+        }
+        first = next_command(test.label, test.verdict, variant) or to_stability.get(test.record.state, "")
+        deflake = test.upkeep.deflake_command
+        return [command for command in (first, "" if first.startswith(deflake) else deflake) if command]
+
+    def _onset(self, test: TestInsight, onset: Onset) -> dict[str, Any]:
+        good, bad = onset.good and packing.short_commit(onset.good), packing.short_commit(onset.bad)
+        bisect = ("bisect", test.label, "--good", good or "", "--bad", bad)
+        return {
+            "kind": onset.kind,
+            "good": good,
+            "bad": bad,
+            "passedAtBad": onset.passed_at_bad,
+            "command": command_line(*bisect, variant=self._report.variant) if good and not onset.passed_at_bad else "",
+        }
+
+
+def _failure(failure: Failure, with_log: bool) -> dict[str, Any]:
+    return {
+        "signature": failure.signature,
+        "error": failure.error,
+        "cases": failure.cases[:_CASES],
+        "moreCases": len(failure.cases[_CASES:]),
+        "tail": failure.log_tail if with_log else "",
+        "log": str(failure.log_path or ""),
+    }
+
+
+def _past_failures(test: TestInsight) -> list[dict[str, Any]]:
+    if test.passes == len(test.evidence):
+        return []
+    signed = [run for run in test.record.history if not run.passed and run.signature]
+    newest = {run.signature: run for run in signed}
+    return [
+        {
+            "signature": signature,
+            "count": count,
+            "cases": newest[signature].cases[:_CASES],
+            "commit": packing.short_commit(newest[signature].commit or ""),
+        }
+        for signature, count in Counter(run.signature for run in signed).most_common(_PAST_FAILURES)
+    ]

@@ -1,0 +1,64 @@
+// Builds elements. A string child always becomes a text node, so nothing from a test can become markup.
+
+const ROWS_AT_ONCE = 50;
+
+const byId = (id) => document.getElementById(id);
+
+function filled(element, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (typeof value === "function") element.addEventListener(name, value);
+    else if (value !== false) element.setAttribute(name, value);
+  }
+  element.append(...children.flat(Infinity).filter(Boolean));
+  return element;
+}
+
+const html = (tag, attributes = {}, ...children) => filled(document.createElement(tag), attributes, children);
+const svg = (tag, attributes = {}, ...children) =>
+  filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+
+const dim = (...text) => html("span", { class: "dim" }, ...text);
+const code = (text) => html("code", {}, text);
+const words = (name) => name.replaceAll("_", " ");
+const number = (value) => value.toLocaleString("en-US");
+const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
+
+function percent(share) {
+  if (share > 0 && share < 0.001) return "<0.1%";
+  return share > 0.999 && share < 1 ? ">99.9%" : `${Number((share * 100).toFixed(1))}%`;
+}
+
+function duration(milliseconds) {
+  const unit = [["h", 3600000], ["min", 60000], ["s", 1000]].find(([, size]) => milliseconds >= size);
+  return unit ? `${(milliseconds / unit[1]).toFixed(1)} ${unit[0]}` : `${Math.round(milliseconds)} ms`;
+}
+
+/** Of seconds since the epoch, or of an ISO time, which is in UTC unless it says otherwise. */
+function moment(time) {
+  const date = new Date(typeof time === "number" ? time * 1000 : time.replace(/T[\d:.]+$/, "$&Z"));
+  return Number.isNaN(date.getTime()) ? String(time) : `${date.toISOString().slice(0, 16).replace("T", " ")} UTC`;
+}
+
+function command(text) {
+  const copy = html("button", { type: "button", class: "copy" }, "Copy");
+  return html("div", { class: "command" }, dim("Next"), code(text), copy);
+}
+
+/** Fills `list` a page at a time. The button for more goes after `anchor`. Returns what shows the next page. */
+function paged(list, items, render, anchor = list) {
+  if (anchor.nextElementSibling?.matches(".show-more")) anchor.nextElementSibling.remove();
+  list.replaceChildren();
+  const showMoreAndFocus = () => showMore()[0].querySelector("a, summary")?.focus();
+  const button = html("button", { type: "button", class: "show-more", click: showMoreAndFocus });
+  function showMore() {
+    const shown = list.children.length;
+    const added = items.slice(shown, shown + Math.max(ROWS_AT_ONCE, Math.min(shown, 500))).map(render);
+    list.append(...added);
+    button.textContent = `Show more (${number(items.length - list.children.length)} left)`;
+    button.hidden = list.children.length === items.length;
+    return added;
+  }
+  anchor.after(button);
+  showMore();
+  return showMore;
+}

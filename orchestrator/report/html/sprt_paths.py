@@ -1,0 +1,55 @@
+"""Which stretch of a history each chart of the SPRT follows, and between which bounds."""
+
+from typing import Any
+
+from orchestrator.model.records import State
+from orchestrator.model.settings import Hypotheses
+from orchestrator.model.text import counted
+from orchestrator.report.insights import TestInsight
+from orchestrator.stats.demotion import demotion_bound
+from orchestrator.stats.sprt import Decision, Sprt
+
+_ENDINGS = {Decision.ACCEPT: "reaches the stable bound", Decision.REJECT: "reaches the flaky bound"}
+
+
+def paths_of(test: TestInsight, hypotheses: Hypotheses) -> list[dict[str, Any]]:
+    if not test.evidence:
+        return []
+    return [_burn_in(test, Sprt.of(hypotheses)), *_watch(test, hypotheses)]
+
+
+def _burn_in(test: TestInsight, sprt: Sprt) -> dict[str, Any]:
+    since, evidence, length = test.record.since, test.evidence, test.burn_in_length
+    title, origin = "Burn-in", 0.0
+    if length and length <= since.run <= len(evidence):
+        start, end = since.run - length, since.run
+        caption = f"The SPRT found it {test.record.state} after {counted(length, 'run')}."
+    elif test.record.state is State.BURNING_IN:
+        start, dropped = min(since.run, len(evidence)), (since.dropped_passes, since.dropped_failures)
+        standing = sprt.walk(evidence[start:], *dropped)
+        end, origin = start + standing.runs, sprt.log_ratio(*dropped)
+        needed = counted(standing.passes_needed, "more pass", "more passes")
+        caption = f"It {_ENDINGS.get(standing.decision, f'needs at least {needed}')}."
+    else:
+        standing = sprt.walk(evidence)
+        title, start, end = "SPRT over the kept runs", 0, standing.runs
+        outcome = f"{_ENDINGS.get(standing.decision, 'is undecided')} after {counted(end, 'run')}"
+        caption = f"From the oldest run, it {outcome}. Only a burn-in changes the state by this."
+    bounds = {"upper": [sprt.upper, "stable"], "lower": [sprt.lower, "flaky"]}
+    return {"title": title, "caption": caption, "start": start, "end": end, "origin": origin, "capped": False, **bounds}
+
+
+def _watch(test: TestInsight, hypotheses: Hypotheses) -> list[dict[str, Any]]:
+    """The reverse SPRT, for a stable test that has flaked since its promotion, or one that it demoted."""
+    since, runs = test.record.since, len(test.evidence)
+    if test.record.state is State.STABLE and test.flakes and test.flakes[-1] >= since.run:
+        start, end = since.run, runs
+        caption = "Each flake pulls a stable test down, and each pass lifts it, until it is cleared."
+    elif test.record.state is State.FLAKY and (since.reason or "").startswith("demoted") and since.run:
+        start, end = 0, min(since.run, runs)
+        caption = "Its flakes came too close together, which demoted it."
+    else:
+        return []
+    bounds = {"upper": [0, "cleared"], "lower": [demotion_bound(hypotheses), "demoted"]}
+    stretch = {"start": start, "end": end, "origin": 0, "capped": True}
+    return [{"title": "Watch for demotion", "caption": caption, **stretch, **bounds}]

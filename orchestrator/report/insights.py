@@ -1,0 +1,102 @@
+"""What each test's history says, beyond its result."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import takewhile
+
+from orchestrator.model.labels import Label
+from orchestrator.model.records import State, TestRecord
+from orchestrator.model.verdicts import TestVerdict
+from orchestrator.report.model import Report
+from orchestrator.report.onset import Onset, failure_onset, flake_onset
+from orchestrator.report.upkeep import Upkeep, upkeep_of
+from orchestrator.stats.confirmation import evidence_of
+from orchestrator.stats.evidence import Evidence, failure_streak
+
+# As the lifecycle words it. The record has no other trace of where a finished burn-in began.
+_BURN_IN_DECIDED = re.compile(r"burn-in decided after (\d[\d,]{0,12}) run")
+
+
+@dataclass(frozen=True)
+class FlakeCost:
+    red_builds: int
+    """The commands in which it flaked."""
+    milliseconds: int
+    """Spent on its flaky failures, and on the rerun that followed each."""
+
+
+@dataclass(frozen=True)
+class TestInsight:
+    label: Label
+    verdict: TestVerdict
+    record: TestRecord
+    """With its history decoded."""
+    upkeep: Upkeep
+
+    @cached_property
+    def evidence(self) -> Sequence[Evidence]:
+        return evidence_of(self.record)
+
+    @cached_property
+    def passes(self) -> int:
+        return self.evidence.count(Evidence.PASS)
+
+    @cached_property
+    def flakes(self) -> Sequence[int]:
+        """The indexes of the failures that flakiness explains."""
+        if self.passes == len(self.evidence):
+            return []
+        # Where a test runs once for each commit, no failure has a pass beside it; its state has to tell.
+        kinds = (Evidence.FAILURE, Evidence.SUSPECT) if self.record.state is State.FLAKY else (Evidence.FAILURE,)
+        return [index for index, run in enumerate(self.evidence) if run in kinds]
+
+    @property
+    def flake_rate(self) -> float:
+        return len(self.flakes) / (len(self.flakes) + self.passes) if self.flakes else 0.0
+
+    @cached_property
+    def cost(self) -> FlakeCost:
+        history = self.record.history
+        reruns = [
+            index + 1
+            for index in self.flakes
+            if index + 1 < len(history) and history[index].id and history[index + 1].command == history[index].command
+        ]
+        return FlakeCost(
+            red_builds=len({history[index].command or index for index in self.flakes}),
+            milliseconds=sum(max(history[index].duration_ms or 0, 0) for index in {*self.flakes, *reruns}),
+        )
+
+    @cached_property
+    def onsets(self) -> Sequence[Onset]:
+        history, streak = self.record.history, failure_streak(self.record.history)
+        ends_in_flakes = len(history) - 1 in self.flakes
+        flakes = self.flakes if self.record.state is State.FLAKY or len(self.flakes) > 1 else []
+        # A failure that the gate did not excuse is a failure, whatever the statistics make of it.
+        failing = self.verdict.passes == 0 and not (ends_in_flakes and flakes)
+        found = (failure_onset(history, streak) if failing else None, flake_onset(history, flakes))
+        return [onset for onset in found if onset]
+
+    @property
+    def burn_in_length(self) -> int | None:
+        """How many runs the SPRT took to put the test in its present state, if it was the SPRT that did."""
+        decided = _BURN_IN_DECIDED.match(self.record.since.reason or "")
+        return int(decided[1].replace(",", "")) if decided else None
+
+    @property
+    def burn_in_overshoot(self) -> int:
+        """The runs that the deciding command made after the decision, because a round cannot stop half way."""
+        history, end = self.record.history, self.record.since.run
+        if not 0 < end <= len(history) or not (command := history[end - 1].command):
+            return 0
+        return sum(1 for _ in takewhile(lambda run: run.command == command, history[end:]))
+
+
+def insights_of(report: Report) -> Iterator[TestInsight]:
+    """One at a time, so that only one history is decoded at once."""
+    for label, verdict in report.judgement.tests.items():
+        record = replace(verdict.record, history=tuple(verdict.record.history))
+        upkeep = upkeep_of(label, record, report.settings, report.created, report.owners, report.variant)
+        yield TestInsight(label, verdict, record, upkeep)
