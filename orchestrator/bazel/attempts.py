@@ -1,70 +1,67 @@
 """Joins the results of shards and retries into whole runs of a target."""
 
+import sys
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from pathlib import Path
-from urllib.parse import unquote, urlparse
 
 from orchestrator.bazel.proto import build_event_stream_pb2 as bep
+from orchestrator.bazel.spelling import local_path
 from orchestrator.model.results import Execution, Outcome, ShardOutput
 
-OUTCOMES = {
-    bep.PASSED: Outcome.PASSED,
-    bep.FLAKY: Outcome.PASSED,
-    bep.FAILED: Outcome.FAILED,
-    bep.TIMEOUT: Outcome.FAILED,
-}
+PASSED, FAILED, LOST = Outcome.PASSED, Outcome.FAILED, Outcome.LOST
+OUTCOMES = {bep.PASSED: PASSED, bep.FLAKY: PASSED, bep.FAILED: FAILED, bep.TIMEOUT: FAILED}
 
-Slot = tuple[int, str, int, int]
-"""Run, configuration, shard and attempt."""
+Slot = tuple[str, int, int, int]
+"""Configuration, run, shard and attempt."""
 
+Attempt = Execution
+"""One try at one shard. For most tests that is a whole execution."""
 
-@dataclass(frozen=True, slots=True)
-class Attempt:
-    """One try at one shard."""
-
-    outcome: Outcome
-    cached: bool = False
-    timed_out: bool = False
-    exit_code: int | None = None
-    started: int | None = None
-    duration_ms: int = 0
-    output: ShardOutput | None = None
-
-
-AWAITED = Attempt(Outcome.LOST)
+AWAITED = Attempt(LOST)
 
 
 def slot_of(result_id: bep.BuildEventId.TestResultId) -> Slot:
     # Old streams omit the numbers.
-    return result_id.run or 1, result_id.configuration.id, result_id.shard or 1, result_id.attempt or 1
+    return sys.intern(result_id.configuration.id), result_id.run or 1, result_id.shard or 1, result_id.attempt or 1
 
 
 def attempt_of(result: bep.TestResult, keep_passing_outputs: bool) -> Attempt:
-    outcome = OUTCOMES.get(result.status, Outcome.LOST)
-    info = result.execution_info
+    status, info = result.status, result.execution_info
+    outcome = OUTCOMES.get(status, LOST)
+    if outcome is LOST:
+        return AWAITED
     return Attempt(
-        outcome=outcome,
-        cached=result.cached_locally or info.cached_remotely,
-        timed_out=result.status == bep.TIMEOUT,
-        exit_code=info.exit_code or None,
-        started=result.test_attempt_start_millis_epoch // 1000 or result.test_attempt_start.seconds or None,
-        duration_ms=result.test_attempt_duration_millis or result.test_attempt_duration.ToMilliseconds(),
-        output=_output_of(result, outcome) if keep_passing_outputs or outcome is Outcome.FAILED else None,
+        outcome,
+        result.cached_locally or info.cached_remotely,
+        status == bep.TIMEOUT,
+        (info.exit_code or None) if outcome is FAILED else None,
+        result.test_attempt_start_millis_epoch // 1000 or result.test_attempt_start.seconds or None,
+        result.test_attempt_duration_millis or result.test_attempt_duration.ToMilliseconds(),
+        outputs=(_output_of(result, outcome),) if keep_passing_outputs or outcome is FAILED else (),
     )
-
-
-def local_path(uri: str) -> Path | None:
-    return Path(unquote(urlparse(uri).path)) if uri.startswith("file:") else None
 
 
 def executions_of(attempts: Mapping[Slot, Attempt]) -> list[Execution]:
     """A target's executions in run-number order. Each of Bazel's own retries is a further one."""
-    runs: defaultdict[tuple[int, str], defaultdict[int, list[Attempt]]] = defaultdict(lambda: defaultdict(list))
-    for (run, configuration, shard, _), attempt in sorted(attempts.items()):
-        runs[run, configuration][shard].append(attempt)
+    slots = sorted(attempts)
+    if not slots or slots[0][0] != slots[-1][0]:
+        return _in_worst_configuration(attempts)
+    if all(slot[2] == slot[3] == 1 for slot in slots):
+        return [attempts[slot] for slot in slots]
+    runs: defaultdict[int, defaultdict[int, list[Attempt]]] = defaultdict(lambda: defaultdict(list))
+    for slot in slots:
+        runs[slot[1]][slot[2]].append(attempts[slot])
     return [execution for shards in runs.values() for execution in _retries_of(list(shards.values()))]
+
+
+def _in_worst_configuration(attempts: Mapping[Slot, Attempt]) -> list[Execution]:
+    """Configurations are different inputs, so a pass in one must not excuse a failure in another."""
+    by_configuration: defaultdict[str, dict[Slot, Attempt]] = defaultdict(dict)
+    for slot in sorted(attempts):
+        by_configuration[slot[0]][slot] = attempts[slot]
+    groups = [executions_of(group) for group in by_configuration.values()]
+    broken = [runs for runs in groups if {run.outcome for run in runs} - {LOST} == {FAILED}]
+    return [run for runs in broken or groups for run in runs]
 
 
 def _retries_of(shards: list[list[Attempt]]) -> Iterator[Execution]:
@@ -77,23 +74,31 @@ def _retries_of(shards: list[list[Attempt]]) -> Iterator[Execution]:
 
 def _joined(standing: list[Attempt], ran: list[Attempt]) -> Execution:
     """`standing` has the latest attempt of every shard, and `ran` those of them that this try made."""
-    failed = [attempt for attempt in standing if attempt.outcome is Outcome.FAILED]
-    if not failed and any(attempt.outcome is Outcome.LOST for attempt in standing):
-        return Execution(Outcome.LOST)
+    failed = [attempt for attempt in standing if attempt.outcome is FAILED]
+    if not failed and any(attempt.outcome is LOST for attempt in standing):
+        return AWAITED
     exit_codes = {attempt.exit_code for attempt in failed}
     return Execution(
-        outcome=Outcome.FAILED if failed else Outcome.PASSED,
+        outcome=FAILED if failed else PASSED,
         cached=all(attempt.cached for attempt in failed) if failed else any(attempt.cached for attempt in ran),
         timed_out=any(attempt.timed_out for attempt in failed),
         # Shards that disagree have no one exit code, so one shard's inconclusive code cannot hide another's failure.
         exit_code=exit_codes.pop() if len(exit_codes) == 1 else None,
         started=min((attempt.started for attempt in ran if attempt.started), default=None),
-        duration_ms=sum(attempt.duration_ms for attempt in ran),
-        outputs=tuple(attempt.output for attempt in standing if attempt.output),
+        duration_ms=sum(attempt.duration_ms or 0 for attempt in ran),
+        outputs=tuple(output for attempt in standing for output in attempt.outputs),
     )
 
 
 def _output_of(result: bep.TestResult, outcome: Outcome) -> ShardOutput:
-    paths = {file.name: path for file in result.test_action_output if (path := local_path(file.uri))}
-    undeclared = tuple(path for name, path in paths.items() if name.startswith("test.outputs"))
-    return ShardOutput(outcome is Outcome.PASSED, paths.get("test.log"), paths.get("test.xml"), undeclared)
+    log, xml, undeclared = None, None, []
+    for file in result.test_action_output:
+        name, uri = file.name, file.uri
+        # The endings are checked so that a stream from elsewhere cannot have just any local file shown as a log.
+        if name == "test.log" and uri.endswith(".log"):
+            log = local_path(uri)
+        elif name == "test.xml" and uri.endswith(".xml"):
+            xml = local_path(uri)
+        elif name.startswith("test.outputs") and (path := local_path(uri)):
+            undeclared.append(path)
+    return ShardOutput(outcome is PASSED, log, xml, tuple(undeclared))

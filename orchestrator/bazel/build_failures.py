@@ -4,10 +4,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from orchestrator.bazel.attempts import local_path
 from orchestrator.bazel.logs import tail_of
 from orchestrator.bazel.proto import build_event_stream_pb2 as bep
-from orchestrator.model import labels
+from orchestrator.bazel.spelling import label_of, local_path
 from orchestrator.model.labels import Label
 from orchestrator.model.text import printable
 
@@ -28,6 +27,9 @@ _BROKEN_PACKAGE = re.compile(r"package contains errors|error loading package|err
 _CLOSING_LINE = re.compile(r"Build did NOT complete|Couldn't start the build|command succeeded, but|No test targets")
 # What follows is the action's command line and environment, which may hold secrets.
 _COMMAND_LINE = re.compile(r"(error executing (?:\w+ )?command(?: \(from [^)]*\))?).*", re.DOTALL)
+# Bazel's errors quote flags and addresses from its own command line.
+_FLAG_VALUE = re.compile(r"(?<![\w-])(--[\w@/:.+~-]{1,200}=).*?(?= :: |$)", re.MULTILINE)
+_URL_SECRET = re.compile(r"(?<=://)[^/\s@]+(?=@)|(?<=\?)[\w-]+=[^\s\]]+")
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,8 @@ class BuildFailures:
             self._error_lines = [*self._error_lines, line][:_ERROR_LINES_KEPT]
 
     def note_action(self, event: bep.BuildEvent) -> None:
-        if not event.action.success and (path := local_path(event.action.stderr.uri)):
+        path = None if event.action.success else local_path(event.action.stderr.uri)
+        if path and path.name.startswith("stderr"):
             self._action_output[event.id.action_completed.primary_output] = tail_of(path)
 
     def note_failed_target(self, event: bep.BuildEvent) -> None:
@@ -77,7 +80,7 @@ class BuildFailures:
             is_infrastructure=detail.spawn.code in _INFRASTRUCTURE_SPAWN_CODES or is_failed_download(detail.message),
             is_certain=detail.spawn.code == bep.Spawn.NON_ZERO_EXIT,
         )
-        self._targets[labels.normalize(event.id.target_completed.label)] = fault, _cause_keys(event)
+        self._targets[label_of(event.id.target_completed.label)] = fault, _cause_keys(event)
 
     def note_aborted(self, event: bep.BuildEvent, kind: str) -> None:
         """Take in an event that loading or analysis kept from happening."""
@@ -87,7 +90,7 @@ class BuildFailures:
         if kind in ("pattern", "pattern_skipped"):
             self.bad_patterns[" ".join(subject.pattern)] = _shown(description)
         elif kind in ("target_configured", "target_completed"):
-            self._targets.setdefault(labels.normalize(subject.label), (fault, _cause_keys(event)))
+            self._targets.setdefault(label_of(subject.label), (fault, _cause_keys(event)))
         elif fault and kind in ("configured_label", "unconfigured_label"):
             self._causes[subject.label] = fault
 
@@ -112,4 +115,5 @@ def _cause_keys(event: bep.BuildEvent) -> list[str]:
 
 
 def _shown(message: str) -> str:
-    return _COMMAND_LINE.sub(r"\1", printable(message[: 8 * _MESSAGE_LENGTH_LIMIT])).strip()[:_MESSAGE_LENGTH_LIMIT]
+    text = _COMMAND_LINE.sub(r"\1", printable(message[: 8 * _MESSAGE_LENGTH_LIMIT]))
+    return _URL_SECRET.sub("...", _FLAG_VALUE.sub(r"\1...", text)).strip()[:_MESSAGE_LENGTH_LIMIT]

@@ -4,7 +4,9 @@ import hashlib
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+
+from orchestrator.bazel.proto import build_event_stream_pb2 as bep
 
 # Any flag that is not known to be harmless counts, so a mistake here only makes runs look less alike.
 _HARMLESS = re.compile(
@@ -27,6 +29,8 @@ _ABBREVIATIONS = {
     "s": "subcommands",
     "t": "cache_test_results",
 }
+# With a bare name as its value, each of these takes a variable from the caller's environment.
+_INHERITING = frozenset({"test_env", "action_env", "host_action_env", "repo_env"})
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,9 @@ class BuildFlags:
     hashes: Mapping[str, str] = field(default_factory=dict)
     """For each flag's name, a hash of its values."""
     jobs: int | None = None
+    stops_at_failure: bool = False
+    surroundings: Mapping[str, str] = field(default_factory=dict)
+    """Hashes of what the same flags can still differ in, under words that describe it."""
 
     @classmethod
     def of(cls, command_line: Iterable[str]) -> "BuildFlags":
@@ -41,16 +48,63 @@ class BuildFlags:
         values: defaultdict[str, list[str]] = defaultdict(list)
         for option in command_line:
             name, *value = re.split(r"[= ]", option.lstrip("-"), maxsplit=1)
-            if not value and name.startswith("no"):
+            if not option.startswith("-"):  # a name may be shown, and this is none
+                name, value = "other", [option]
+            elif not value and name.startswith("no"):
                 name, value = name.removeprefix("no"), ["0"]
             values[_ABBREVIATIONS.get(name, name)].append(value[0] if value else "1")
         jobs = values.get("jobs", [""])[-1]
-        hashes = {name: _hash(given) for name, given in values.items() if not _HARMLESS.fullmatch(name)}
-        return cls(hashes, int(jobs) if jobs.isdecimal() else None)
+        return cls(
+            hashes={name: _hash(given) for name, given in values.items() if not _HARMLESS.fullmatch(name)},
+            jobs=int(jobs) if re.fullmatch("[0-9]{1,6}", jobs) else None,
+            stops_at_failure=values.get("test_keep_going", [""])[-1] in ("0", "false", "no"),
+        )
 
     @property
     def digest(self) -> str:
-        return _hash(sorted(self.hashes.items()))
+        return _hash((sorted(self.hashes.items()), sorted(self.surroundings.items())))
+
+    def differences(self, other: "BuildFlags") -> list[str]:
+        """What differs, by name alone."""
+        flags = {f"--{name}" for name, _ in self.hashes.items() ^ other.hashes.items()}
+        return sorted(flags) + sorted({name for name, _ in self.surroundings.items() ^ other.surroundings.items()})
+
+
+class FlagReader:
+    """Gathers the flags from the three events that each hold a part of them."""
+
+    def __init__(self) -> None:
+        self._native = BuildFlags()
+        self._starlark: dict[str, str] = {}
+        self._inherited: dict[str, str] = {}
+        self._platform: dict[str, str] = {}
+
+    @property
+    def flags(self) -> BuildFlags:
+        hashes = {**self._native.hashes, **self._starlark}
+        return replace(self._native, hashes=hashes, surroundings={**self._inherited, **self._platform})
+
+    def note_options(self, command_line: Iterable[str]) -> None:
+        self._native = BuildFlags.of(command_line)
+
+    def note_command_line(self, command_line: bep.CommandLine) -> None:
+        """Only this event has the flags defined in Starlark, and the values of inherited variables."""
+        if command_line.command_line_label != "canonical":
+            return
+        options = [
+            (option.option_name, option.option_value)
+            for section in command_line.sections
+            for option in section.option_list.option
+        ]
+        environment = dict(value.partition("=")[::2] for name, value in options if name == "client_env")
+        self._starlark = {name: _hash(value) for name, value in options if "//" in name}
+        variables = [value for name, value in options if name in _INHERITING and "=" not in value]
+        inherited = [(variable, environment.get(variable)) for variable in variables]
+        self._inherited = {"the environment variables that flags pass on": _hash(inherited)} if inherited else {}
+
+    def note_configuration(self, configuration: bep.Configuration) -> None:
+        if configuration.cpu and not configuration.is_tool and not self._platform:
+            self._platform = {"the platform": _hash(configuration.cpu)}
 
 
 def _hash(value: object) -> str:

@@ -1,18 +1,28 @@
 """What one Bazel invocation amounted to, built up from its events."""
 
-import secrets
+import hashlib
+import re
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
-from orchestrator.bazel import attempts, flags
+from orchestrator.bazel import attempts
+from orchestrator.bazel.attempts import AWAITED, FAILED, LOST, PASSED
 from orchestrator.bazel.build_failures import BuildFailures, is_failed_download
+from orchestrator.bazel.flags import BuildFlags, FlagReader
 from orchestrator.bazel.proto import build_event_stream_pb2 as bep
-from orchestrator.model import labels
+from orchestrator.bazel.spelling import label_of
 from orchestrator.model.labels import Label
-from orchestrator.model.results import OnResult, Outcome, RoundResult
+from orchestrator.model.results import Execution, OnResult, RoundResult
+from orchestrator.model.text import counted
 
 SUCCESS, BUILD_FAILURE, COMMAND_LINE_ERROR, TESTS_FAILED, NO_TESTS_FOUND = 0, 1, 2, 3, 4
+INTERRUPTED, CACHE_EVICTED = 8, 39
 ORDERLY_EXITS = frozenset({SUCCESS, BUILD_FAILURE, TESTS_FAILED, NO_TESTS_FOUND})
+
+# The names that CI services and workspace status scripts give the commit, most trusted first.
+_COMMIT_KEYS = ("COMMIT_SHA", "GIT_COMMIT", "GIT_SHA", "BUILD_SCM_REVISION", "BUILD_SCM_HASH", "BUILD_SCM_COMMIT")
+_COMMIT = re.compile(r"\w[\w.-]{0,63}")
+_SET_KIND_PREFIX = "orchestrated_"
 
 
 class Invocation:
@@ -24,22 +34,33 @@ class Invocation:
         self._reset()
 
     def _reset(self) -> None:
-        self.identity = secrets.token_hex()
+        self.identity = ""
+        self.started_ms = 0
         self.bazel_version = ""
         self.server_pid = 0
-        self.flags = flags.BuildFlags()
+        self.commit: str | None = None
+        """The commit that the stream's metadata names."""
         self.requested: list[Label] = []
         """The targets that the patterns expanded to."""
         self.failed_tests: set[Label] = set()
         """Tests that Bazel has finished with, retries and all."""
+        self.sets: set[Label] = set()
+        """The tests that are themselves a `test_set` or a `ci_gate`."""
         self.failures = BuildFailures()
         self.exit_code: int | None = None
         self.is_complete = False
         self._exit_name = ""
+        self._flags = FlagReader()
         self._tests: set[Label] = set()
+        self._built: set[Label] = set()
+        self._aborted_aspects: set[Label] = set()
         self._incompatible: set[Label] = set()
         self._unbuilt_by_summary: set[Label] = set()
         self._attempts: defaultdict[str, dict[attempts.Slot, attempts.Attempt]] = defaultdict(dict)
+
+    @property
+    def flags(self) -> BuildFlags:
+        return self._flags.flags
 
     def add(self, event: bep.BuildEvent) -> None:
         match event.WhichOneof("payload"):
@@ -47,52 +68,76 @@ class Invocation:
                 self._add_result(event)
             case "progress":
                 self.failures.note_output(event.progress.stderr)
-            case "configured" if event.configured.test_size:
-                self._tests.add(labels.normalize(event.id.target_configured.label))
-            case "completed" if event.completed.success:
-                self._await_results(event)
+            case "configured":
+                self._add_configured(event)
             case "completed":
-                self.failures.note_failed_target(event)
+                self._add_completed(event)
             case "test_summary":
                 self._add_summary(event)
-            case "aborted":
-                self._add_aborted(event)
-            case "action":
-                self.failures.note_action(event)
-            case "expanded":
-                configured = (child.target_configured.label for child in event.children)
-                self.requested.extend(labels.normalize(label) for label in configured if label)
-            case "options_parsed":
-                self.flags = flags.BuildFlags.of(event.options_parsed.cmd_line)
-            case "started":
-                self._start(event.started)
-            case "finished":
-                self._finish(event.finished)
+            case None:
+                pass
+            case payload:
+                self._add_rarer(event, payload)
         if event.last_message:
             self.is_complete = True
 
+    def is_restarted_by(self, started: bep.BuildStarted) -> bool:
+        """Whether this event begins another invocation. Bazel may also send the same one twice."""
+        return bool(self.identity) and _identity_of(started) != self.identity
+
     def result(self, known_tests: Collection[Label] = (), trouble: str | None = None) -> RoundResult:
         """`known_tests` tells tests from other targets where Bazel did not get as far as saying."""
-        executions = {labels.normalize(label): attempts.executions_of(tried) for label, tried in self._attempts.items()}
-        ran = {label for label, runs in executions.items() if any(run.outcome is not Outcome.LOST for run in runs)}
+        executions = self._executions()
         trouble = trouble or self._trouble()
         unbuilt, build_errors, outage = self._build_faults({*self._tests, *executions, *known_tests}, bool(trouble))
         if self.exit_code == BUILD_FAILURE and not trouble and not outage:
-            unbuilt = dict.fromkeys(self._unbuilt_by_summary - ran, self._why_the_build_failed()) | unbuilt
+            never_ran = (label for label in self._unbuilt_by_summary if not _ran(executions[label]))
+            unbuilt = dict.fromkeys(sorted(never_ran), self._why_the_build_failed()) | unbuilt
             build_errors += self._unexplained_build_errors(explained=bool(unbuilt or build_errors))
         # A test that ran must be judged by its runs, whatever else failed to build under its label.
-        build_errors += [f"{label}: {unbuilt.pop(label)}" for label in ran & unbuilt.keys()]
-        saw_failure = any(run.outcome is Outcome.FAILED for runs in executions.values() for run in runs)
-        if self.exit_code == TESTS_FAILED and not saw_failure:
-            trouble = trouble or "Bazel says that tests failed, but its stream names none"
+        build_errors += [f"{label}: {unbuilt.pop(label)}" for label in [*unbuilt] if _ran(executions.get(label, ()))]
+        if self.exit_code == TESTS_FAILED:
+            trouble = trouble or self._hidden_behind_failures(executions)
         return RoundResult(
-            identity=self.identity,
+            identity=self._identity_for(executions),
             executions=executions,
             unbuilt=unbuilt,
             build_errors=build_errors,
             skipped=dict.fromkeys(self._incompatible & self._tests, "incompatible with the target platform"),
             trouble=trouble or outage,
         )
+
+    def unfinished(self) -> tuple[set[Label], set[Label]]:
+        """The tests, and the other targets, that Bazel was asked for and did not get built."""
+        reached = self._built | self._incompatible | set(map(label_of, self._attempts))
+        left = {*self.requested, *self._tests} - reached
+        return left & self._tests, left - self._tests | self._aborted_aspects
+
+    def _executions(self) -> dict[Label, list[Execution]]:
+        executions: dict[Label, list[Execution]] = {}
+        for label, tried in self._attempts.items():
+            executions.setdefault(label_of(label), []).extend(attempts.executions_of(tried))
+        for label in self.failed_tests:
+            if all(run.outcome is PASSED for run in executions[label]):
+                executions[label].append(Execution(LOST, cause="Bazel says that it failed, but gives no failed run"))
+        return executions
+
+    def _identity_for(self, executions: dict[Label, list[Execution]]) -> str:
+        """Where the stream has no id, its results stand for one."""
+        if self.identity.partition("@")[0]:
+            return self.identity
+        return hashlib.sha256(repr((self.identity, executions)).encode()).hexdigest()
+
+    def _hidden_behind_failures(self, executions: dict[Label, list[Execution]]) -> str | None:
+        """Why excusing the failures that the stream shows would not be enough to make it a pass."""
+        outcomes = {run.outcome for runs in executions.values() for run in runs}
+        if FAILED not in outcomes:
+            return "Bazel says that tests failed, but its stream names none"
+        if not self.identity:
+            return "the event stream has no start, so results may be missing"
+        if (LOST in outcomes or self.flags.stops_at_failure) and (left := sorted(set().union(*self.unfinished()))):
+            return f"Bazel stopped with {counted(len(left), 'target')} not built, such as {left[0]}"
+        return None
 
     def _build_faults(self, tests: set[Label], in_trouble: bool) -> tuple[dict[Label, str], list[str], str | None]:
         """The tests that did not build, other build errors, and any fault that was the infrastructure's."""
@@ -126,53 +171,119 @@ class Invocation:
             return f"the event stream has no proper end\n{self.failures.summary}".strip()
         return None
 
+    def _add_rarer(self, event: bep.BuildEvent, payload: str) -> None:
+        match payload:
+            case "aborted":
+                self._add_aborted(event)
+            case "action":
+                self.failures.note_action(event)
+            case "expanded":
+                configured = (child.target_configured.label for child in event.children)
+                self.requested.extend(label_of(label) for label in configured if label)
+            case "options_parsed":
+                self._flags.note_options(event.options_parsed.cmd_line)
+            case "structured_command_line":
+                self._flags.note_command_line(event.structured_command_line)
+            case "configuration":
+                self._flags.note_configuration(event.configuration)
+            case "build_metadata":
+                self.commit = _commit_in(event.build_metadata.metadata.items()) or self.commit
+            case "workspace_status":
+                self.commit = self.commit or _commit_in((item.key, item.value) for item in event.workspace_status.item)
+            case "started":
+                self._start(event.started)
+            # After the last message, a `finished` is left over from an attempt that Bazel gave up.
+            case "finished" if not (self.is_complete and self.exit_code is not None):
+                self._finish(event.finished)
+
     def _start(self, started: bep.BuildStarted) -> None:
-        if started.uuid != self.identity:
+        if self.is_restarted_by(started):
             self._reset()  # when Bazel restarts a build, its last attempt is the one judged
-        self.identity = started.uuid or self.identity
+        self.identity = _identity_of(started)
+        self.started_ms = _milliseconds_of(started)
         self.bazel_version = started.build_tool_version
         self.server_pid = started.server_pid
 
     def _finish(self, finished: bep.BuildFinished) -> None:
-        self._exit_name = finished.exit_code.name
-        has_code = finished.HasField("exit_code") or finished.overall_success
-        self.exit_code = finished.exit_code.code if has_code else BUILD_FAILURE
         self.failures.note_error(finished.failure_detail.message)
+        if self.exit_code:
+            return
+        self._exit_name = finished.exit_code.name
+        succeeded = self._exit_name == "SUCCESS" or (not self._exit_name and finished.overall_success)
+        self.exit_code = finished.exit_code.code or (SUCCESS if succeeded else BUILD_FAILURE)
+
+    def _add_configured(self, event: bep.BuildEvent) -> None:
+        configured = event.configured
+        if configured.test_size:
+            self._tests.add(label := label_of(event.id.target_configured.label))
+            if configured.target_kind.startswith(_SET_KIND_PREFIX):
+                self.sets.add(label)
+
+    def _add_completed(self, event: bep.BuildEvent) -> None:
+        if not event.completed.success:
+            self.failures.note_failed_target(event)
+            return
+        target = event.id.target_completed
+        if not target.aspect:
+            self._built.add(label_of(target.label))
+        self._await_results(event.children)
 
     def _add_result(self, event: bep.BuildEvent) -> None:
         result_id = event.id.test_result
-        tried, slot = self._attempts[result_id.label], attempts.slot_of(result_id)
-        attempt = attempts.attempt_of(event.test_result, self._keep_passing_outputs)
-        earlier = tried.get(slot, attempts.AWAITED).outcome
+        label = result_id.label
+        tried, slot = self._attempts[label], attempts.slot_of(result_id)
+        # A set leaves its members' runs among its outputs.
+        keep_outputs = self._keep_passing_outputs or (bool(self.sets) and label_of(label) in self.sets)
+        attempt = attempts.attempt_of(event.test_result, keep_outputs)
+        earlier = tried.get(slot, AWAITED).outcome
         # An id can come twice. A real result outranks a lost one, and a failure outranks a pass.
-        if earlier is Outcome.LOST or (earlier, attempt.outcome) == (Outcome.PASSED, Outcome.FAILED):
+        if earlier is LOST or (earlier is PASSED and attempt.outcome is FAILED):
             tried[slot] = attempt
             if self._on_result:
-                self._on_result(labels.normalize(result_id.label), attempt.outcome)
-        self._await_results(event)
+                self._on_result(label_of(label), attempt.outcome)
+        if attempt.outcome is not PASSED:  # it may announce a retry
+            self._await_results(event.children)
 
-    def _await_results(self, event: bep.BuildEvent) -> None:
+    def _await_results(self, announced: Iterable[bep.BuildEventId]) -> None:
         """Note the results that an event announces, so that one that never comes is known to be lost."""
-        for child in event.children:
-            if child.HasField("test_result"):
-                self._await(child.test_result)
-
-    def _await(self, result_id: bep.BuildEventId.TestResultId) -> None:
-        self._attempts[result_id.label].setdefault(attempts.slot_of(result_id), attempts.AWAITED)
+        for child in announced:
+            result_id = child.test_result
+            if label := result_id.label:
+                self._attempts[label].setdefault(attempts.slot_of(result_id), AWAITED)
 
     def _add_summary(self, event: bep.BuildEvent) -> None:
         label, status = event.id.test_summary.label, event.test_summary.overall_status
         self._attempts.setdefault(label, {})
         if status == bep.FAILED_TO_BUILD:
-            self._unbuilt_by_summary.add(labels.normalize(label))
-        elif attempts.OUTCOMES.get(status) is Outcome.FAILED:
-            self.failed_tests.add(labels.normalize(label))
+            self._unbuilt_by_summary.add(label_of(label))
+        elif attempts.OUTCOMES.get(status) is FAILED:
+            self.failed_tests.add(label_of(label))
 
     def _add_aborted(self, event: bep.BuildEvent) -> None:
-        kind, reason = event.id.WhichOneof("id"), event.aborted.reason
+        kind, reason, target = event.id.WhichOneof("id"), event.aborted.reason, event.id.target_completed
         if kind == "test_result":
-            self._await(event.id.test_result)
+            self._await_results([event.id])
         elif kind == "target_completed" and reason == bep.Aborted.SKIPPED:
-            self._incompatible.add(labels.normalize(event.id.target_completed.label))
+            self._incompatible.add(label_of(target.label))
         elif kind and reason in (bep.Aborted.LOADING_FAILURE, bep.Aborted.ANALYSIS_FAILURE):
             self.failures.note_aborted(event, kind)
+        elif target.aspect:
+            self._aborted_aspects.add(label_of(target.label))
+
+
+def _ran(runs: Iterable[Execution]) -> bool:
+    return any(run.outcome is not LOST for run in runs)
+
+
+def _identity_of(started: bep.BuildStarted) -> str:
+    # With --invocation_id, the caller can give many invocations one id.
+    return f"{started.uuid}@{_milliseconds_of(started)}"
+
+
+def _milliseconds_of(started: bep.BuildStarted) -> int:
+    return started.start_time_millis or started.start_time.seconds * 1000 + started.start_time.nanos // 1_000_000
+
+
+def _commit_in(metadata: Iterable[tuple[str, str]]) -> str | None:
+    named = {key.upper().removeprefix("STABLE_"): value.strip() for key, value in metadata}
+    return next((named[key] for key in _COMMIT_KEYS if _COMMIT.fullmatch(named.get(key, ""))), None)

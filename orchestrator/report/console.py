@@ -2,12 +2,14 @@
 
 from orchestrator.model.labels import Label
 from orchestrator.model.text import counted
-from orchestrator.model.verdicts import Result, TestVerdict, Verdict
+from orchestrator.model.verdicts import Judgement, Result, TestVerdict, Verdict
+from orchestrator.report.failure_groups import FailureGroup, failure_groups
 from orchestrator.report.model import Report, next_command
 from orchestrator.report.terminal import Terminal
 
 # Past these, more lines would only push the important ones off the screen.
 _LOGS_SHOWN = 10
+_CASES_SHOWN = 10
 _QUIET_TESTS_SHOWN = 30
 _VERDICT_COLOURS = {Verdict.PASS: "green", Verdict.FAIL: "red"}
 
@@ -20,16 +22,21 @@ def show(report: Report, out: Terminal) -> None:
         _show_item(out, ("BLOCKED", "red"), blocker)
     for trouble in judgement.troubles:
         _show_item(out, ("NO VERDICT", "yellow"), trouble)
-    for index, (label, test) in enumerate(report.needing_attention):
-        _show_test(out, label, test, in_detail=index < _LOGS_SHOWN)
+    for index, group in enumerate(failure_groups(report)):
+        _show_group(out, group)
+        if index < _LOGS_SHOWN:
+            _show_details(out, group, report.variant)
     _show_quiet_tests(report, out)
     for section in report.sections:
         for line in section.as_lines():
             out.line(line)
     for note in judgement.notes:
         out.line(("Note: ", "bold"), note)
-    verdict = "INTERRUPTED" if judgement.interrupted else _heading(judgement.verdict)
-    out.line((verdict, _VERDICT_COLOURS.get(judgement.verdict, "yellow")), ": ", summary(report))
+    out.line((headline(judgement), _VERDICT_COLOURS.get(judgement.verdict, "yellow")), ": ", summary(report))
+
+
+def headline(judgement: Judgement) -> str:
+    return "INTERRUPTED" if judgement.interrupted else _heading(judgement.verdict)
 
 
 def summary(report: Report) -> str:
@@ -44,23 +51,35 @@ def _show_quiet_tests(report: Report, out: Terminal) -> None:
     quiet = [item for item in report.judgement.tests.items() if item[1].result in (Result.PASSED, Result.SKIPPED)]
     quiet.sort(key=lambda item: (item[1].record.state is item[1].previous_state, item[1].result is Result.PASSED))
     for label, test in quiet[:_QUIET_TESTS_SHOWN]:
-        _show_test(out, label, test, in_detail=False)
+        _show_test(out, label, test)
     if hidden := len(quiet[_QUIET_TESTS_SHOWN:]):
         out.line((f"... and {hidden:,} more that passed or were skipped", "dim"))
 
 
-def _show_test(out: Terminal, label: Label, test: TestVerdict, in_detail: bool) -> None:
+def _show_group(out: Terminal, group: FailureGroup) -> None:
+    cases = group.failure.cases
+    if len(group.tests) > 1:
+        out.line((f"{len(group.tests):,} tests failed alike (signature {group.failure.signature}):", "bold"))
+    for label, test in group.tests:
+        _show_test(out, label, test)
+    for name in cases[:_CASES_SHOWN]:
+        out.line(("    case: ", "dim"), name)
+    if hidden := len(cases[_CASES_SHOWN:]):
+        out.line((f"    ... and {counted(hidden, 'more failing case')}", "dim"))
+
+
+def _show_details(out: Terminal, group: FailureGroup, variant: str) -> None:
+    for line in group.evidence.splitlines():
+        out.line(("    | ", "dim"), line)
+    if group.failure.log_path:
+        out.line(("    log:  ", "dim"), str(group.failure.log_path))
+    if command := next_command(*group.tests[0], variant):
+        out.line(("    next: ", "dim"), command)
+
+
+def _show_test(out: Terminal, label: Label, test: TestVerdict) -> None:
     colour = "red" if test.blocking else {Result.PASSED: "green", Result.SKIPPED: "dim"}.get(test.result, "yellow")
     _show_item(out, (_heading(test.result), colour), f"{label} [{test.record.state}]  {test.reason}")
-    if not in_detail:
-        return
-    if failure := test.failure:
-        for line in failure.log_tail.splitlines():
-            out.line(("    | ", "dim"), line)
-        if failure.log_path:
-            out.line(("    log:  ", "dim"), str(failure.log_path))
-    if command := next_command(label, test):
-        out.line(("    next: ", "dim"), command)
 
 
 def _show_item(out: Terminal, heading: tuple[str, str], text: str) -> None:

@@ -1,6 +1,6 @@
 """The JSON report. Keys may be added, but none is removed or changes its meaning."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import msgspec
@@ -8,13 +8,18 @@ import msgspec
 from orchestrator.model.catalog import Catalog
 from orchestrator.model.labels import Label
 from orchestrator.model.verdicts import TestVerdict
+from orchestrator.report.failure_groups import failure_groups
 from orchestrator.report.model import Report
 
 SCHEMA = 1
 
 
 def encode(document: Mapping[str, Any]) -> bytes:
-    return msgspec.json.format(msgspec.json.encode({"schema": SCHEMA, **document}, enc_hook=str), indent=1) + b"\n"
+    return msgspec.json.format(msgspec.json.encode({"schema": SCHEMA, **document}, enc_hook=_plain), indent=1) + b"\n"
+
+
+def _plain(value: object) -> object:
+    return list(value) if isinstance(value, Sequence) else str(value)
 
 
 def render(report: Report) -> bytes:
@@ -32,10 +37,24 @@ def render(report: Report) -> bytes:
             "blockers": judgement.blockers,
             "troubles": judgement.troubles,
             "notes": judgement.notes,
+            "failure_groups": _failure_groups(report),
             **{section.key: section.as_json() for section in report.sections},
             "tests": {label: _test(label, test, report.catalog) for label, test in judgement.tests.items()},
         }
     )
+
+
+def _failure_groups(report: Report) -> list[dict[str, Any]]:
+    return [
+        {
+            "signature": group.failure.signature,
+            "error": group.failure.error,
+            "failing_cases": group.failure.cases,
+            "tests": [label for label, _ in group.tests],
+        }
+        for group in failure_groups(report)
+        if group.failure.signature
+    ]
 
 
 def _test(label: Label, test: TestVerdict, catalog: Catalog) -> dict[str, Any]:

@@ -127,7 +127,7 @@ class BuildEventId(_message.Message):
     def __init__(self, pattern: _Optional[_Union[BuildEventId.PatternExpandedId, _Mapping]] = ..., target_completed: _Optional[_Union[BuildEventId.TargetCompletedId, _Mapping]] = ..., action_completed: _Optional[_Union[BuildEventId.ActionCompletedId, _Mapping]] = ..., test_summary: _Optional[_Union[BuildEventId.TestSummaryId, _Mapping]] = ..., test_result: _Optional[_Union[BuildEventId.TestResultId, _Mapping]] = ..., pattern_skipped: _Optional[_Union[BuildEventId.PatternExpandedId, _Mapping]] = ..., target_configured: _Optional[_Union[BuildEventId.TargetConfiguredId, _Mapping]] = ..., unconfigured_label: _Optional[_Union[BuildEventId.UnconfiguredLabelId, _Mapping]] = ..., configured_label: _Optional[_Union[BuildEventId.ConfiguredLabelId, _Mapping]] = ...) -> None: ...
 
 class BuildEvent(_message.Message):
-    __slots__ = ("id", "children", "last_message", "progress", "aborted", "started", "expanded", "action", "completed", "test_summary", "test_result", "options_parsed", "finished", "workspace_status", "configured", "build_metadata")
+    __slots__ = ("id", "children", "last_message", "progress", "aborted", "started", "expanded", "action", "completed", "test_summary", "test_result", "options_parsed", "finished", "workspace_status", "configuration", "configured", "structured_command_line", "build_metadata")
     ID_FIELD_NUMBER: _ClassVar[int]
     CHILDREN_FIELD_NUMBER: _ClassVar[int]
     LAST_MESSAGE_FIELD_NUMBER: _ClassVar[int]
@@ -142,7 +142,9 @@ class BuildEvent(_message.Message):
     OPTIONS_PARSED_FIELD_NUMBER: _ClassVar[int]
     FINISHED_FIELD_NUMBER: _ClassVar[int]
     WORKSPACE_STATUS_FIELD_NUMBER: _ClassVar[int]
+    CONFIGURATION_FIELD_NUMBER: _ClassVar[int]
     CONFIGURED_FIELD_NUMBER: _ClassVar[int]
+    STRUCTURED_COMMAND_LINE_FIELD_NUMBER: _ClassVar[int]
     BUILD_METADATA_FIELD_NUMBER: _ClassVar[int]
     id: BuildEventId
     children: _containers.RepeatedCompositeFieldContainer[BuildEventId]
@@ -158,9 +160,11 @@ class BuildEvent(_message.Message):
     options_parsed: OptionsParsed
     finished: BuildFinished
     workspace_status: WorkspaceStatus
+    configuration: Configuration
     configured: TargetConfigured
+    structured_command_line: CommandLine
     build_metadata: BuildMetadata
-    def __init__(self, id: _Optional[_Union[BuildEventId, _Mapping]] = ..., children: _Optional[_Iterable[_Union[BuildEventId, _Mapping]]] = ..., last_message: bool = ..., progress: _Optional[_Union[Progress, _Mapping]] = ..., aborted: _Optional[_Union[Aborted, _Mapping]] = ..., started: _Optional[_Union[BuildStarted, _Mapping]] = ..., expanded: _Optional[_Union[PatternExpanded, _Mapping]] = ..., action: _Optional[_Union[ActionExecuted, _Mapping]] = ..., completed: _Optional[_Union[TargetComplete, _Mapping]] = ..., test_summary: _Optional[_Union[TestSummary, _Mapping]] = ..., test_result: _Optional[_Union[TestResult, _Mapping]] = ..., options_parsed: _Optional[_Union[OptionsParsed, _Mapping]] = ..., finished: _Optional[_Union[BuildFinished, _Mapping]] = ..., workspace_status: _Optional[_Union[WorkspaceStatus, _Mapping]] = ..., configured: _Optional[_Union[TargetConfigured, _Mapping]] = ..., build_metadata: _Optional[_Union[BuildMetadata, _Mapping]] = ...) -> None: ...
+    def __init__(self, id: _Optional[_Union[BuildEventId, _Mapping]] = ..., children: _Optional[_Iterable[_Union[BuildEventId, _Mapping]]] = ..., last_message: bool = ..., progress: _Optional[_Union[Progress, _Mapping]] = ..., aborted: _Optional[_Union[Aborted, _Mapping]] = ..., started: _Optional[_Union[BuildStarted, _Mapping]] = ..., expanded: _Optional[_Union[PatternExpanded, _Mapping]] = ..., action: _Optional[_Union[ActionExecuted, _Mapping]] = ..., completed: _Optional[_Union[TargetComplete, _Mapping]] = ..., test_summary: _Optional[_Union[TestSummary, _Mapping]] = ..., test_result: _Optional[_Union[TestResult, _Mapping]] = ..., options_parsed: _Optional[_Union[OptionsParsed, _Mapping]] = ..., finished: _Optional[_Union[BuildFinished, _Mapping]] = ..., workspace_status: _Optional[_Union[WorkspaceStatus, _Mapping]] = ..., configuration: _Optional[_Union[Configuration, _Mapping]] = ..., configured: _Optional[_Union[TargetConfigured, _Mapping]] = ..., structured_command_line: _Optional[_Union[CommandLine, _Mapping]] = ..., build_metadata: _Optional[_Union[BuildMetadata, _Mapping]] = ...) -> None: ...
 
 class Progress(_message.Message):
     __slots__ = ("stderr",)
@@ -203,24 +207,62 @@ class Aborted(_message.Message):
     def __init__(self, reason: _Optional[_Union[Aborted.AbortReason, str]] = ..., description: _Optional[str] = ...) -> None: ...
 
 class BuildStarted(_message.Message):
-    __slots__ = ("uuid", "start_time_millis", "build_tool_version", "command", "server_pid")
+    __slots__ = ("uuid", "start_time_millis", "build_tool_version", "command", "server_pid", "start_time")
     UUID_FIELD_NUMBER: _ClassVar[int]
     START_TIME_MILLIS_FIELD_NUMBER: _ClassVar[int]
     BUILD_TOOL_VERSION_FIELD_NUMBER: _ClassVar[int]
     COMMAND_FIELD_NUMBER: _ClassVar[int]
     SERVER_PID_FIELD_NUMBER: _ClassVar[int]
+    START_TIME_FIELD_NUMBER: _ClassVar[int]
     uuid: str
     start_time_millis: int
     build_tool_version: str
     command: str
     server_pid: int
-    def __init__(self, uuid: _Optional[str] = ..., start_time_millis: _Optional[int] = ..., build_tool_version: _Optional[str] = ..., command: _Optional[str] = ..., server_pid: _Optional[int] = ...) -> None: ...
+    start_time: _timestamp_pb2.Timestamp
+    def __init__(self, uuid: _Optional[str] = ..., start_time_millis: _Optional[int] = ..., build_tool_version: _Optional[str] = ..., command: _Optional[str] = ..., server_pid: _Optional[int] = ..., start_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
 
 class OptionsParsed(_message.Message):
     __slots__ = ("cmd_line",)
     CMD_LINE_FIELD_NUMBER: _ClassVar[int]
     cmd_line: _containers.RepeatedScalarFieldContainer[str]
     def __init__(self, cmd_line: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class Option(_message.Message):
+    __slots__ = ("option_name", "option_value")
+    OPTION_NAME_FIELD_NUMBER: _ClassVar[int]
+    OPTION_VALUE_FIELD_NUMBER: _ClassVar[int]
+    option_name: str
+    option_value: str
+    def __init__(self, option_name: _Optional[str] = ..., option_value: _Optional[str] = ...) -> None: ...
+
+class OptionList(_message.Message):
+    __slots__ = ("option",)
+    OPTION_FIELD_NUMBER: _ClassVar[int]
+    option: _containers.RepeatedCompositeFieldContainer[Option]
+    def __init__(self, option: _Optional[_Iterable[_Union[Option, _Mapping]]] = ...) -> None: ...
+
+class CommandLineSection(_message.Message):
+    __slots__ = ("option_list",)
+    OPTION_LIST_FIELD_NUMBER: _ClassVar[int]
+    option_list: OptionList
+    def __init__(self, option_list: _Optional[_Union[OptionList, _Mapping]] = ...) -> None: ...
+
+class CommandLine(_message.Message):
+    __slots__ = ("command_line_label", "sections")
+    COMMAND_LINE_LABEL_FIELD_NUMBER: _ClassVar[int]
+    SECTIONS_FIELD_NUMBER: _ClassVar[int]
+    command_line_label: str
+    sections: _containers.RepeatedCompositeFieldContainer[CommandLineSection]
+    def __init__(self, command_line_label: _Optional[str] = ..., sections: _Optional[_Iterable[_Union[CommandLineSection, _Mapping]]] = ...) -> None: ...
+
+class Configuration(_message.Message):
+    __slots__ = ("cpu", "is_tool")
+    CPU_FIELD_NUMBER: _ClassVar[int]
+    IS_TOOL_FIELD_NUMBER: _ClassVar[int]
+    cpu: str
+    is_tool: bool
+    def __init__(self, cpu: _Optional[str] = ..., is_tool: bool = ...) -> None: ...
 
 class WorkspaceStatus(_message.Message):
     __slots__ = ("item",)

@@ -1,0 +1,32 @@
+"""Labels and paths as the event stream spells them."""
+
+from pathlib import Path
+from urllib.parse import unquote, urlparse
+
+from orchestrator.model import labels
+from orchestrator.model.labels import Label
+
+
+def repair_encoding(text: str) -> str:
+    """Bazel holds UTF-8 as Latin-1, and in places writes that out as UTF-8."""
+    try:
+        return text.encode("latin-1").decode()
+    except UnicodeError:
+        return text
+
+
+def label_of(text: str) -> Label:
+    if text.startswith("//") and ":" in text and text.isascii():
+        return text
+    return labels.normalize(repair_encoding(text))
+
+
+def local_path(uri: str) -> Path | None:
+    """None for a file that is kept elsewhere, as on a remote executor."""
+    if not uri.startswith("file:"):
+        return None
+    try:
+        path = unquote(uri.removeprefix("file://") if uri.startswith("file:///") else urlparse(uri).path)
+    except ValueError:
+        return None
+    return None if "\0" in path else Path(repair_encoding(path))
