@@ -13,6 +13,7 @@ from urllib.parse import quote
 import jinja2
 from markupsafe import Markup
 
+from orchestrator.model.labels import Label
 from orchestrator.model.records import State
 from orchestrator.model.text import counted, printable
 from orchestrator.model.verdicts import Result
@@ -32,7 +33,7 @@ _STYLES = ("theme", "layout", "charts")
 # They share one scope, and each may use those before it.
 _SCRIPTS = ("dom", "data", "charts", "detail", "table", "sets", "main")
 # A sign and a tone for each word, so that colour never carries a meaning alone.
-_BADGES = {
+_BADGES: dict[str, tuple[str, str]] = {
     **dict.fromkeys((Result.FAILED, Result.BUILD_FAILED, "blocked", "fails"), ("✕", "bad")),
     **dict.fromkeys((Result.PASSED, "holds"), ("✓", "good")),
     **dict.fromkeys((Result.FLAKE, State.FLAKY), ("≈", "warn")),
@@ -56,10 +57,13 @@ class Page:
     def __init__(self, report: Report) -> None:
         self._report = report
         self._rows = Rows(report)
+        self._leads: dict[Label, attention.Lead] = {}
         self.suite = Suite(report)
         for test in insights_of(report):
             self._rows.add(test)
             self.suite.add(test)
+            if test.verdict.failure:
+                self._leads[test.label] = attention.Lead(test.onsets, test.upkeep.owners)
 
     def render(self) -> bytes:
         report, sets = self._report, sets_data(self._report)
@@ -69,7 +73,7 @@ class Page:
             report=report,
             suite=self.suite,
             headline=attention.headline(report),
-            attention=attention.items(report, self.suite.upkeep),
+            attention=attention.items(report, self.suite.upkeep, self._leads),
             sets=sets,
             graph=graph_of(report),
             trend=trend_of(report.incidents, report.created.date()),

@@ -12,7 +12,7 @@ from orchestrator.model.verdicts import TestVerdict
 from orchestrator.report.model import Report
 from orchestrator.report.onset import Onset, failure_onset, flake_onset
 from orchestrator.report.upkeep import Upkeep, upkeep_of
-from orchestrator.stats.confirmation import evidence_of
+from orchestrator.stats.confirmation import UNPROVEN_STREAK, evidence_of
 from orchestrator.stats.evidence import Evidence, failure_streak
 
 # As the lifecycle words it. The record has no other trace of where a finished burn-in began.
@@ -50,7 +50,9 @@ class TestInsight:
             return []
         # Where a test runs once for each commit, no failure has a pass beside it; its state has to tell.
         kinds = (Evidence.FAILURE, Evidence.SUSPECT) if self.record.state is State.FLAKY else (Evidence.FAILURE,)
-        return [index for index, run in enumerate(self.evidence) if run in kinds]
+        streak = failure_streak(self.record.history)
+        explained = self.evidence[:-streak] if streak >= UNPROVEN_STREAK else self.evidence
+        return [index for index, run in enumerate(explained) if run in kinds]
 
     @property
     def flake_rate(self) -> float:
@@ -74,7 +76,6 @@ class TestInsight:
         history, streak = self.record.history, failure_streak(self.record.history)
         ends_in_flakes = len(history) - 1 in self.flakes
         flakes = self.flakes if self.record.state is State.FLAKY or len(self.flakes) > 1 else []
-        # A failure that the gate did not excuse is a failure, whatever the statistics make of it.
         failing = self.verdict.passes == 0 and not (ends_in_flakes and flakes)
         found = (failure_onset(history, streak) if failing else None, flake_onset(history, flakes))
         return [onset for onset in found if onset]

@@ -9,10 +9,13 @@ from dataclasses import dataclass
 from orchestrator.model.text import inert, printable
 
 _MARKDOWN_MARK = re.compile(r"[\\`*_\[\]<>|&~$!#@:]")
+_MONTH = (
+    "jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    "|sep(?:tember|t)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?"
+)
 # A spreadsheet computes a cell that starts like a formula, and turns `1.10`, `3-4`, `MAR-1` or `true` into a value.
-_MONTH = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 _NOT_KEPT_AS_TEXT = re.compile(
-    rf"[=+\-@\uff1d\uff0b\uff0d\uff20]|(?:true|false)$|(?=.*\d)(?:[\d\s.,:/%$()e-]|[ap]m|(?:{_MONTH})[a-z]*+)++$",
+    rf"[=+\-@\uff1d\uff0b\uff0d\uff20]|(?:true|false)$|(?=.*\d)(?:[\d\s.,:/%$()e-]|[ap]m|{_MONTH})++$",
     re.IGNORECASE,
 )
 

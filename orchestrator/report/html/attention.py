@@ -10,6 +10,7 @@ from orchestrator.model.results import Failure
 from orchestrator.model.text import counted
 from orchestrator.model.verdicts import Result, TestVerdict, Verdict
 from orchestrator.report.model import Report, command_line, next_command
+from orchestrator.report.onset import Onset
 from orchestrator.report.upkeep import Upkeep
 from orchestrator.report.wording import advice
 
@@ -29,6 +30,14 @@ class Headline:
 
 
 @dataclass(frozen=True)
+class Lead:
+    """Where to look for the cause of a test's failure, and whom to ask."""
+
+    onsets: Sequence[Onset] = ()
+    owners: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
 class Item:
     kind: str
     """A result, or another word with a badge."""
@@ -38,6 +47,9 @@ class Item:
     tests: Sequence[tuple[Label, str]] = ()
     """Each with its own reason."""
     failure: Failure | None = None
+    onset: Onset | None = None
+    """Where all its tests have the same one."""
+    owners: Sequence[str] = ()
     section: str = ""
     """The part of the page that says more."""
 
@@ -56,9 +68,9 @@ def headline(report: Report) -> Headline:
     return Headline("bad", "Fail", f"Blocked by {causes}.")
 
 
-def items(report: Report, upkeep: Mapping[Label, Upkeep]) -> list[Item]:
+def items(report: Report, upkeep: Mapping[Label, Upkeep], leads: Mapping[Label, Lead]) -> list[Item]:
     """What blocks comes first."""
-    found = [*_of_command(report), *_of_results(report), *_of_states(report, upkeep)]
+    found = [*_of_command(report), *_of_results(report, leads), *_of_states(report, upkeep)]
     if unresolved := sum(incident.is_open for incident in report.incidents):
         reason = f"{counted(unresolved, 'dodging incident')} not yet resolved."
         found.append(Item("dodging", False, reason, command_line("dodging", "incidents"), section="incidents"))
@@ -85,10 +97,10 @@ def _of_command(report: Report) -> Iterator[Item]:
         else:
             yield Item("blocked", True, blocker, "testset dodging incidents" if report.section("dodging") else "")
     for trouble in judgement.troubles:
-        yield Item(Result.INCONCLUSIVE, False, trouble, "bazel info  # then run the same command again")
+        yield Item(Result.INCONCLUSIVE, False, trouble, "testset run //... --verbose  # shows Bazel's own output")
 
 
-def _of_results(report: Report) -> Iterator[Item]:
+def _of_results(report: Report, leads: Mapping[Label, Lead]) -> Iterator[Item]:
     groups: defaultdict[tuple[object, ...], list[tuple[Label, TestVerdict]]] = defaultdict(list)
     for label, test in report.needing_attention:
         cause = (test.failure.signature or label) if test.failure else test.reason
@@ -99,7 +111,11 @@ def _of_results(report: Report) -> Iterator[Item]:
         if test.result is Result.DEPENDENCIES_FAILED:
             command = f"{command_line('run', label, variant=report.variant)}  # once its dependency passes"
         reasons = [(label, member.reason) for label, member in group]
-        yield Item(test.result, test.blocking, test.reason, command, reasons, test.failure)
+        known = [leads.get(label, Lead()) for label, _ in group]
+        onsets = {next(iter(lead.onsets), None) for lead in known}
+        owners = sorted({owner for lead in known for owner in lead.owners})
+        onset = onsets.pop() if len(onsets) == 1 else None
+        yield Item(test.result, test.blocking, test.reason, command, reasons, test.failure, onset, owners)
 
 
 def _of_states(report: Report, upkeep: Mapping[Label, Upkeep]) -> Iterator[Item]:
@@ -108,8 +124,7 @@ def _of_states(report: Report, upkeep: Mapping[Label, Upkeep]) -> Iterator[Item]
             command = command_line("status", label, variant=report.variant)
             yield Item("flaky", False, test.reason, command, [(label, "")])
     for label, found in sorted(upkeep.items(), key=lambda item: -(item[1].days_flaky or 0)):
-        reason = advice(found) + (f"; owned by {', '.join(found.owners)}" if found.owners else "")
         deflake = command_line("deflake", label, variant=report.variant)
         command = found.deflake_command or f"{deflake}  # once it is fixed"
         kind = "overdue" if found.overdue or found.quarantine_ended else "maybe_fixed"
-        yield Item(kind, False, reason, command, [(label, "")])
+        yield Item(kind, False, advice(found), command, [(label, "")], owners=found.owners)

@@ -55,13 +55,15 @@ function historyStrip({ runs, marks, since }, width) {
   const named = [];
   for (const span of spans.toSorted((a, b) => Math.sign(b.failures) - Math.sign(a.failures))) {
     const [start, y] = placeOf(span.start);
-    const x = Math.min(start + 2, width - nameWidth + 8);
-    if (named.every((other) => other.y !== y || Math.abs(other.x - x) >= nameWidth)) named.push({ x, y, span });
+    const pushedLeft = start + nameWidth > width;
+    const x = pushedLeft ? width - nameWidth + 8 : start + 2;
+    const hasRoom = named.every((other) => other.y !== y || Math.abs(other.x - x) >= nameWidth);
+    if (hasRoom && (!pushedLeft || span.failures)) named.push({ x, y, span, pushedLeft });
   }
-  const isNamed = new Set(named.map(({ span }) => span));
+  const leadsToName = new Set(named.filter(({ pushedLeft }) => !pushedLeft).map(({ span }) => span));
   const ticks = spans.map((span) => {
     const [x, y] = placeOf(span.start);
-    return `M${x - 0.5} ${y + RUN_HEIGHT + 1}v${isNamed.has(span) ? 14 : 3}`;
+    return `M${x - 0.5} ${y + RUN_HEIGHT + 1}v${leadsToName.has(span) ? 14 : 3}`;
   });
   const tips = runs.map((run, index) => {
     const [x, y] = placeOf(index);

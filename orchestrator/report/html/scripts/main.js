@@ -108,7 +108,7 @@ function setUpTheme() {
   const root = document.documentElement;
   const system = matchMedia("(prefers-color-scheme: dark)");
   const isDark = () => (root.dataset.theme ? root.dataset.theme === "dark" : system.matches);
-  const nameButton = () => (byId("theme").textContent = isDark() ? "Light theme" : "Dark theme");
+  const nameButton = () => (byId("theme").textContent = isDark() ? "Light" : "Dark");
   byId("theme").addEventListener("click", () => {
     root.dataset.theme = isDark() ? "light" : "dark";
     nameButton();

@@ -12,7 +12,7 @@ function requirementRow({ id, status, reason, assertions, statedBy, tests: count
     html("td", {}, html("b", {}, id)),
     html("td", {}, badge(status)),
     html("td", {}, assertion, html("div", { class: "dim" }, detail)),
-    html("td", { class: "number" }, `${number(proven)} of ${number(count)}`),
+    html("td", { class: "number" }, `${number(proven)} of ${counted(count, "test")}`),
   );
 }
 
