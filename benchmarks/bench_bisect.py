@@ -15,7 +15,7 @@ from orchestrator.stats.evidence import Evidence
 from orchestrator.stats.sprt import Sprt
 
 COMMITS = 64
-_TRIALS = 1000
+_TRIALS = 10 * COMMITS
 _RUNS_BEFORE = 100
 _HYPOTHESES = Settings().hypotheses
 _GRAPH = CommitGraph("0", {str(number): [str(number - 1)] for number in range(1, COMMITS + 1)})
@@ -95,7 +95,7 @@ def measure(trials: int = _TRIALS) -> Iterator[Figure]:
         yield Figure(f"{scenario.name}: right", right, at_least=0.98, detail=f"{trials:,} searches")
         yield Figure(f"{scenario.name}: runs", runs, at_most=scenario.run_goal)
         others = {
-            "with no history": [search(test) for test in tests[: trials // 2]],
+            "with no history": [search(test) for test in tests],
             "git bisect": [git_bisect(test) for test in tests],
             "git bisect, up to 15 runs a step": [git_bisect(test, 15) for test in tests],
         }

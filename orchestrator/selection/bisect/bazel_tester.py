@@ -24,7 +24,7 @@ from orchestrator.system.workspace import BAZEL_ROOT_MARKERS
 
 _TRIES_PER_COMMIT = 2
 # More than this, and the fault is the infrastructure's, not the commits'.
-_LOST_COMMITS_IN_A_ROW = 4
+_LOST_COMMITS_IN_A_ROW = 8
 # So that the server ends by itself if we are killed.
 _IDLE_SECONDS = 600
 _SHUTDOWN_SECONDS = 60

@@ -18,7 +18,8 @@ _FLAKY = (0.01, 0.025, 0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5, 0.65, 0.85)
 # The prior: most tests were reliable, and most of those that get worse break outright.
 _WAS_RELIABLE = 0.7
 _BREAKS_OUTRIGHT = 0.75
-_NO_CULPRIT = 0.05
+# With less, one failure and one pass would convict a lone suspect for a test that was always flaky.
+_NO_CULPRIT = 0.3
 # Telling closer rates apart would take thousands of runs.
 _LEAST_ODDS_RATIO = 2.5
 # The chance that recorded runs mislead: they had uncommitted changes, or the world outside Bazel has moved on.

@@ -133,7 +133,7 @@ class Search:
         contained = self._graph.contained_in(commit)
         # A test that was there at the good end, and is gone for a while, may be broken all the same.
         was_there = commit != GOOD_END and contained[GOOD_END] and GOOD_END not in self._before_the_test
-        if isinstance(reason, Absent) and not was_there and commit != self._graph.bad_end:
+        if isinstance(reason, Absent) and not was_there and (self._suspects & ~contained).any():
             self._before_the_test.add(commit)
             self._suspects &= ~contained
         self._reconsider()

@@ -1,0 +1,73 @@
+import json
+import os
+
+from devtools.environment import VENV
+
+
+def files_of(folder):
+    return {path.name: path.read_bytes() for path in folder.root.iterdir() if path.is_file()}
+
+
+def ignored(folder, *paths):
+    return folder.call("git", "check-ignore", *paths).stdout.splitlines()
+
+
+def test_init_ignores_scratch_files_only_and_can_be_repeated(folder):
+    folder.write("MODULE.bazel", "")
+    folder.write("app/BUILD", "")
+    folder.commit()
+
+    first = folder.testset("init", cwd="app")
+
+    assert (first.code, first.stderr) == (0, "")
+    assert len([line for line in first.stdout.splitlines() if line.startswith("  testset ")]) == 3
+    assert json.loads((folder.root / ".test_set_config").read_text())["status_file"] == ".tests/status"
+    scratch = [".tests/status.lock", ".tests/.status.0a1b.tmp", ".tests/incidents/.a.json.0a1b.tmp"]
+    kept = [".tests/status", ".tests/baseline-tests.json", ".tests/incidents/a.json", ".test_set_config"]
+    assert ignored(folder, *scratch, *kept) == scratch
+    written = files_of(folder)
+    assert ".gitattributes" not in written
+    assert folder.testset("init").code == 0
+    assert files_of(folder) == written
+
+
+def test_init_keeps_what_is_there_and_follows_the_config(folder):
+    config = folder.write(".test_set_config", {"status_file": "ci/my [x] status"}).read_bytes()
+    folder.write(".gitignore", b"\xef\xbb\xbfcaf\xe9\r\n/out")
+    folder.commit()
+
+    assert folder.testset("init", "--merge-driver").code == 0
+
+    assert files_of(folder)[".test_set_config"] == config
+    assert files_of(folder)[".gitignore"].startswith(b"\xef\xbb\xbfcaf\xe9\r\n/out\r\n")
+    scratch = ["ci/my [x] status.lock", "ci/.my [x] status.0a1b.tmp"]
+    assert ignored(folder, *scratch, "ci/my [x] status") == scratch
+    assert folder.git("check-attr", "merge", "ci/my [x] status").endswith("merge: testset")
+
+
+def test_a_refused_init_changes_nothing(folder):
+    assert folder.testset("init", "--merge-driver", GIT_CEILING_DIRECTORIES=str(folder.root.parent)).code == 2
+    folder.write(".gitignore", "/out".encode("utf-16"))
+    refused = folder.testset("init")
+    assert refused.code == 2 and "UTF-16" in refused.stderr
+    assert list(files_of(folder)) == [".gitignore"]
+
+
+def test_the_merge_driver_keeps_the_runs_of_both_branches(folder):
+    def commit_runs(*commits):
+        history = [{"passed": True, "commit": commit} for commit in commits]
+        folder.write(".tests/status", {"tests": {"@@//a:t": {"state": "new", "history": history}}})
+        folder.commit()
+
+    folder.environment["PATH"] = f"{VENV / 'bin'}{os.pathsep}{os.environ['PATH']}"
+    commit_runs("base")
+    folder.testset("init", "--merge-driver")
+    folder.commit()
+    folder.git("switch", "--quiet", "--create", "topic")
+    commit_runs("base", "theirs")
+    folder.git("switch", "--quiet", "main")
+    commit_runs("base", "ours")
+
+    folder.git("merge", "--no-edit", "topic")
+
+    assert sorted(run["commit"] for run in folder.stored("//a:t")["history"]) == ["base", "ours", "theirs"]
