@@ -3,20 +3,21 @@
 import os
 import re
 import tempfile
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 from google.protobuf.message import DecodeError
 
-from orchestrator.bazel.catalog_query import query_set, repair_encoding
+from orchestrator.bazel.catalog_query import query_set
 from orchestrator.bazel.client import Bazel
 from orchestrator.bazel.flags import BuildFlags
 from orchestrator.bazel.framing import StreamFollower, UnreadableStream
 from orchestrator.bazel.graph import Graph, Node, Setup, digest_of
 from orchestrator.bazel.invocation import ORDERLY_EXITS
 from orchestrator.bazel.proto import query_pb2 as proto
+from orchestrator.bazel.spelling import repair_encoding
 from orchestrator.model import labels
 from orchestrator.model.errors import InfrastructureError
 from orchestrator.model.labels import Label
@@ -43,12 +44,22 @@ def _serialized_names(*names: str) -> tuple[bytes, ...]:
 
 # Where a macro stands changes nothing. Visibility can only keep a target from being analysed, which shows by itself.
 _IDLE_ATTRIBUTES = _serialized_names("generator_location", "generator_name", "generator_function", "visibility")
-_READ_ATTRIBUTES = _serialized_names("tags", "env_inherit", "stamp")
+_READ_ATTRIBUTES = _serialized_names("tags", "local", "env_inherit", "stamp")
 _SPECIAL_ATTRIBUTES = _IDLE_ATTRIBUTES + _READ_ATTRIBUTES
 
 
 def query_graph(bazel: Bazel, root: Path, targets: Collection[Label]) -> Graph:
     """All that the targets depend on. A target that does not exist or cannot be analysed is left out."""
+    graph = _cquery(bazel, root, targets)
+    if graph.nodes:
+        return graph
+    # Even with --keep_going, one target that does not exist empties the whole answer.
+    listing = bazel.query(query_set(targets), "--output=label", "--consistent_labels").stdout
+    existing = sorted(map(label_of, listing.splitlines()))
+    return _cquery(bazel, root, existing) if 0 < len(existing) < len(targets) else graph
+
+
+def _cquery(bazel: Bazel, root: Path, targets: Collection[Label]) -> Graph:
     with tempfile.TemporaryDirectory(prefix="testset-") as scratch:
         query, events = Path(scratch, "query"), Path(scratch, "events")
         query.write_text(f"deps({query_set(targets)})", errors="surrogateescape")
@@ -73,15 +84,6 @@ def query_graph(bazel: Bazel, root: Path, targets: Collection[Label]) -> Graph:
         except (DecodeError, UnreadableStream) as error:
             raise InfrastructureError(f"The answer of bazel cquery is unreadable: {error}") from error
     return Graph(_linked(results, _PathEraser(root, setup.output_base)), setup)
-
-
-def query_unconfigured(bazel: Bazel, expression: str) -> Sequence[proto.Target]:
-    """A plain query that downloads nothing: what is in a repository that was never fetched is left out."""
-    answer = bazel.query(expression, *_OUTPUT_FLAGS, "--nofetch", "--proto:output_rule_attrs=")
-    try:
-        return proto.QueryResult.FromString(answer.stdout).target
-    except DecodeError as error:
-        raise InfrastructureError(f"The answer of bazel query is unreadable: {error}") from error
 
 
 @cache
@@ -211,7 +213,9 @@ def _rule_node(rule: proto.Rule, eraser: _PathEraser) -> Node:
 
 def _note(node: Node, attribute: proto.Attribute) -> None:
     if attribute.name == b"tags":
-        node.tags = [*map(_text, attribute.string_list_value)]
+        node.tags += map(_text, attribute.string_list_value)
+    elif attribute.name == b"local":
+        node.tags += ["local"] if attribute.int_value else []
     elif attribute.name == b"env_inherit":
         node.inherited_variables = [*map(_text, attribute.string_list_value)]
     else:

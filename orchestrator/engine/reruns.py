@@ -92,6 +92,8 @@ def already_decided(trial: Trial, inputs: str, settings: Settings) -> bool:
     runs = [run for run in trial.record.history if run.has_fingerprint and run.inputs == inputs]
     if trial.record.state is State.BURNING_IN or not runs or not runs[-1].passed:
         return False
+    if settings.flakes_block and not all(run.passed for run in runs):
+        return False  # skipping it would hide a flake that blocks
     evidence = weigh(runs, trial.confirming_streak)
     return Evidence.PASS in evidence and not Sprt.of(settings.hypotheses).walk(evidence).passes_needed
 

@@ -1,0 +1,144 @@
+"""The files that a change touches."""
+
+import os
+import re
+import shlex
+import shutil
+import sys
+import tempfile
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from enum import Enum
+from pathlib import Path
+
+from orchestrator.model.errors import UsageError, did_you_mean
+from orchestrator.selection.repository import Repository
+from orchestrator.system.workspace import Workspace
+
+_REGULAR_FILE_MODE = "100"
+
+
+class Edit(Enum):
+    IN_PLACE = "the content or mode of a regular file"
+    OTHER = "a file that came or went, a link or a submodule; or it is not known"
+
+
+@dataclass(frozen=True)
+class Change:
+    files: Mapping[Path, Edit]
+    repository: Repository | None
+    base: str | None = None
+    """The commit that it starts from, where that is known."""
+
+
+def change_since(ref: str, root: Path, own_files: Collection[Path]) -> Change:
+    """From the merge base of `ref` and HEAD to the working tree."""
+    repository = Repository.around(root)
+    if repository is None:
+        raise UsageError(
+            f"--diff-base needs git and a repository, and {root} is in none that git can read",
+            "Check `git status` there, or name the files with --changed-files.",
+        )
+    base = _merge_base(repository, ref)
+    files = _tracked_changes(repository, base)
+    for name in repository.entries("ls-files", "-z", "--others", "--exclude-standard"):
+        if not _is_by_product(path := repository.top / name):
+            files[path] = Edit.OTHER
+    return Change(_without(own_files, files), repository, base)
+
+
+def change_of(lists: Iterable[str], workspace: Workspace, own_files: Collection[Path]) -> Change:
+    """From lists of names, divided by commas or line ends."""
+    repository = Repository.around(workspace.bazel_root)
+    folders = [workspace.here, workspace.bazel_root, *([repository.top] if repository else [])]
+    files: dict[Path, Edit] = {}
+    for line in (line for listed in lists for line in re.split(r"[\r\n]+", listed.removeprefix("\ufeff"))):
+        for name in [line] if _existing(line, folders) else line.split(","):
+            if name.strip():
+                files.update(dict.fromkeys(_meanings(name, folders), Edit.OTHER))
+    return Change(_without(own_files, files), repository)
+
+
+def _meanings(name: str, folders: list[Path]) -> list[Path]:
+    """A name is from where the user stands, but lists that git made are from its top. A deleted file may be either."""
+    spellings = [name, _unquoted(name.strip()), name.strip().replace("\\", "/")]
+    found = next(filter(None, (_existing(spelling, folders) for spelling in spellings)), None)
+    return [found] if found else [_place(folder, spellings[1]) for folder in folders]
+
+
+def _existing(name: str, folders: list[Path]) -> Path | None:
+    return next((_place(folder, name) for folder in folders if name and os.path.lexists(folder / name)), None)
+
+
+def _place(folder: Path, name: str) -> Path:
+    path = Path(os.path.normpath(folder / name))
+    return Path(os.path.realpath(path.parent), path.name)
+
+
+def _unquoted(name: str) -> str:
+    """Git prints an unusual name in quotes, with escapes."""
+    with suppress(UnicodeError):
+        if re.fullmatch(r'".*"', name):
+            return os.fsdecode(os.fsencode(name[1:-1]).decode("unicode_escape").encode("latin-1"))
+    return name
+
+
+def _merge_base(repository: Repository, ref: str) -> str:
+    is_shallow = repository.ask("rev-parse", "--is-shallow-repository") == "true"
+    remotes = (repository.ask("remote") or "").split()
+    remote, _, branch = ref.partition("/")
+    if remote not in remotes:
+        remote, branch = remotes[0] if remotes else "origin", ""
+    fetch = ["git", "fetch", *(["--unshallow"] if is_shallow else []), remote]
+    commit = repository.ask("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
+    if not commit:
+        if branch := re.split(r"[~^]", branch)[0]:
+            fetch.append(f"+refs/heads/{branch}:refs/remotes/{remote}/{branch}")
+        elif re.fullmatch(r"[0-9a-f]{40,64}", ref):
+            fetch.append(ref)
+        elif re.fullmatch(r"(?!HEAD)\w[\w./-]*", ref) and not re.fullmatch(r"[0-9a-f]{7,}", ref):
+            fetch.append(f"{ref}:{ref}")
+        known = (repository.ask("for-each-ref", "--format=%(refname:short)") or "").splitlines()
+        clone = "shallow clone" if is_shallow else "repository"
+        hint = f"{did_you_mean(ref, known)} To get it, run: {shlex.join(fetch)}"
+        raise UsageError(f"--diff-base {ref}: this {clone} has no such commit", hint.strip())
+    if base := repository.ask("merge-base", commit, "HEAD"):
+        return base
+    if is_shallow:
+        problem = f"--diff-base {ref}: this shallow clone lacks the commit where HEAD left it"
+        raise UsageError(problem, f"To get it, run: {shlex.join(fetch)}")
+    raise UsageError(f"--diff-base {ref}: it has no history in common with HEAD", "See: git log --graph --all")
+
+
+def _tracked_changes(repository: Repository, base: str) -> dict[Path, Edit]:
+    with tempfile.TemporaryDirectory(prefix="testset-") as scratch:
+        # `git diff` refreshes the index, so it gets a copy.
+        index = Path(scratch, "index")
+        with suppress(FileNotFoundError):
+            shutil.copy2(repository.git_path("index"), index)
+        entries = repository.entries(
+            *("-c", "diff.autoRefreshIndex=true", "-c", "core.splitIndex=false"),
+            *("diff", "--raw", "-z", "--no-renames", "--no-color", "--ignore-submodules=none", base, "--"),
+            environment={"GIT_INDEX_FILE": str(index)},
+        )
+    files = {}
+    for summary, name in zip(entries[::2], entries[1::2], strict=True):
+        modes = summary.removeprefix(":").split()[:2]
+        in_place = all(mode.startswith(_REGULAR_FILE_MODE) for mode in modes)
+        files[repository.top / name] = Edit.IN_PLACE if in_place else Edit.OTHER
+    return files
+
+
+def _is_by_product(untracked: Path) -> bool:
+    """Whether Bazel made the file, or it is where our own output is going."""
+    if untracked.name == "MODULE.bazel.lock" or (untracked.name.startswith("bazel-") and untracked.is_symlink()):
+        return True
+    with suppress(OSError, ValueError):
+        return any(os.path.samestat(untracked.stat(), os.fstat(out.fileno())) for out in (sys.stdout, sys.stderr))
+    return False
+
+
+def _without(own_files: Collection[Path], files: Mapping[Path, Edit]) -> dict[Path, Edit]:
+    ours = tuple(f"{path.resolve()}/" for path in own_files)
+    return {path: files[path] for path in sorted(files) if not f"{path}/".startswith(ours)}

@@ -1,0 +1,88 @@
+"""Follows a change through the build graph, to the targets that it can break."""
+
+import os
+from collections import defaultdict, deque
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from orchestrator.bazel.client import Bazel
+from orchestrator.bazel.graph import Graph
+from orchestrator.bazel.targets import declared_under
+from orchestrator.model.labels import Label
+from orchestrator.selection.change import Change
+from orchestrator.selection.suspects import AffectsEverything, Cause, Suspects
+
+
+@dataclass(frozen=True)
+class Impact:
+    """How a change reaches a target."""
+
+    file: str | None
+    """From the workspace's root."""
+    targets: tuple[Label, ...]
+    """Each depends on the one before, and the last is the target itself."""
+    reason: str
+    in_doubt: bool = False
+    """The graph does not show that the target is affected, but cannot rule it out."""
+
+    @property
+    def path(self) -> list[str]:
+        return [*([self.file] if self.file else []), *self.targets]
+
+
+def trace(change: Change, graph: Graph, bazel: Bazel, root: Path, targets: Collection[Label]) -> dict[Label, Impact]:
+    """The affected ones among the targets, each by its shortest path."""
+    # Other flags would take other branches, and a list of targets may be used with any.
+    unchosen = {label for node in graph.nodes for label in node.unchosen if not label.startswith("@@bazel_tools//")}
+    branches = declared_under(bazel, sorted(unchosen - graph.places.keys()))
+    suspects = Suspects(change, graph, bazel, root)
+    try:
+        causes = suspects.find(targets, branches.paths)
+    except AffectsEverything as everything:
+        return {target: _impact(everything.cause, (target,), root, in_doubt=True) for target in targets}
+    users: defaultdict[Label, list[Label]] = defaultdict(list)
+    for node in graph.nodes:
+        for dep in (*(graph.nodes[place].label for place in node.deps), *node.unchosen):
+            users[dep].append(node.label)
+    for label, deps in branches.deps.items():
+        for dep in deps:
+            users[dep].append(label)
+    reached_from = _spread(causes, users)
+    files = {*branches.paths, *(node.label for node in graph.nodes if node.path)}
+    impacts = {}
+    for target in targets:
+        if target in reached_from:
+            chain = _chain(target, reached_from)
+            impacts[target] = _impact(causes[chain[0]], chain[chain[0] in files :], root)
+        elif target not in graph.places:
+            cause = Cause(suspects.likeliest_file(target), "Bazel cannot analyse the target")
+            impacts[target] = _impact(cause, (target,), root, in_doubt=True)
+    return impacts
+
+
+def _spread(starts: Collection[Label], users: Mapping[Label, list[Label]]) -> dict[Label, Label | None]:
+    reached_from: dict[Label, Label | None] = dict.fromkeys(sorted(starts))
+    pending = deque(reached_from)
+    while pending:
+        label = pending.popleft()
+        for user in sorted(users.get(label, ())):
+            if user not in reached_from:
+                reached_from[user] = label
+                pending.append(user)
+    return reached_from
+
+
+def _chain(target: Label, reached_from: Mapping[Label, Label | None]) -> tuple[Label, ...]:
+    chain = [target]
+    while earlier := reached_from[chain[-1]]:
+        chain.append(earlier)
+    return tuple(reversed(chain))
+
+
+def _impact(cause: Cause, targets: tuple[Label, ...], root: Path, in_doubt: bool = False) -> Impact:
+    return Impact(shown(cause.file, root) if cause.file else None, targets, cause.reason, in_doubt)
+
+
+def shown(file: Path, root: Path) -> str:
+    return os.fsencode(os.path.relpath(file, root)).decode(errors="replace")

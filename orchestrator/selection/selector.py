@@ -1,0 +1,145 @@
+"""From a change to a selection."""
+
+import math
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from orchestrator.bazel.client import Bazel
+from orchestrator.bazel.discovery import Discovery
+from orchestrator.bazel.graph import Graph
+from orchestrator.bazel.graph_query import query_graph
+from orchestrator.bazel.targets import list_buildable
+from orchestrator.engine import order
+from orchestrator.history.store import Store
+from orchestrator.model.labels import Label
+from orchestrator.model.records import State, TestRecord
+from orchestrator.selection.change import Change
+from orchestrator.selection.choice import Omission, Selection
+from orchestrator.selection.impact import Impact, shown, trace
+from orchestrator.selection.ranking import Precedents, Signs
+
+_FACTS_SUFFIX = ".facts"
+_UNHERMETIC_TAGS = frozenset({"external", "local"})
+_LEAST_CO_CHANGE = 0.05
+
+
+@dataclass(frozen=True)
+class Limits:
+    states: frozenset[State] = frozenset(State)
+    percentage: float | None = None
+    """Of the affected tests that are in those states."""
+    seconds: float | None = None
+
+
+@dataclass(frozen=True)
+class Selector:
+    bazel: Bazel
+    root: Path
+    found: Discovery
+    store: Store
+
+    def select(self, change: Change, limits: Limits, with_build_targets: bool) -> Selection:
+        names = [shown(file, self.root) for file in change.files]
+        if not change.files:
+            return Selection(names, change.base)
+        found, catalog = self.found, self.found.catalog
+        buildable = list_buildable(self.bazel, found.patterns)
+        facts = {f"{label}{_FACTS_SUFFIX}": label for label in catalog.wrappers}
+        disabled = [test for test in found.skipped if catalog.why_disabled(test)]
+        others = [target for target in buildable.targets if with_build_targets or target in facts]
+        targets = [*found.tests, *disabled, *others]
+        if not targets:
+            return Selection(names, change.base, load_errors=buildable.load_errors)
+        graph = query_graph(self.bazel, self.root, targets)
+        impacts = trace(change, graph, self.bazel, self.root, targets)
+        # A wrapper that changed itself, as by enabling its test, affects the test. Otherwise it is only a bystander.
+        for target in facts.keys() & impacts.keys():
+            if len((impact := impacts.pop(target)).targets) == 1:
+                impacts[target] = impact
+                for test in catalog.tests_under(facts[target]):
+                    impacts.setdefault(test, Impact(impact.file, (facts[target], test), "its wrapper changed"))
+        precedents = Precedents(change, graph, self.root)
+        affected = self._suspected_by_history(graph, precedents) | {t: impacts[t] for t in found.tests if t in impacts}
+        records = self._records(affected, limits)
+        scores = _scores(affected, records, precedents)
+        ranked = sorted(affected, key=lambda test: (-scores[test], test))
+        left_out = _omissions(ranked, records, limits, found.flags.jobs or 1)
+        chosen = [test for test in ranked if test not in left_out]
+        needed_by = self._dependencies(chosen)
+        return Selection(
+            changed_files=names,
+            base=change.base,
+            affected=affected,
+            selected=[*chosen, *needed_by],
+            scores=scores,
+            needed_by=needed_by,
+            left_out={test: option for test, option in left_out.items() if test not in needed_by},
+            disabled=sorted(impacts.keys() & disabled),
+            build_targets=[target for target in others if with_build_targets and target in impacts],
+            load_errors=buildable.load_errors,
+        )
+
+    def _suspected_by_history(self, graph: Graph, precedents: Precedents) -> dict[Label, Impact]:
+        """The tests that can read what they do not declare, and that have changed with the changed files."""
+        suspects = {}
+        for test in self.found.tests:
+            tags = {tag for place in graph.places.get(test, ()) for tag in graph.nodes[place].tags} & _UNHERMETIC_TAGS
+            if tags and precedents.co_change(test) >= _LEAST_CO_CHANGE:
+                reason = f"the test is tagged {min(tags)}, and has changed together with it before"
+                suspects[test] = Impact(shown(precedents.closest_file(test), self.root), (test,), reason, in_doubt=True)
+        return suspects
+
+    def _records(self, tests: Collection[Label], limits: Limits) -> dict[Label, TestRecord]:
+        stored = self.store.read(tests)
+        if tests and limits.states != frozenset(State):
+            self.store.require()
+        return {test: stored.get(test) or TestRecord() for test in tests}
+
+    def _dependencies(self, chosen: Sequence[Label]) -> dict[Label, Label]:
+        """What the chosen tests depend on, in any state, and for which test."""
+        catalog = self.found.catalog
+        needed_by: dict[Label, Label] = {}
+        seen, pending = set(chosen), list(reversed(chosen))
+        while pending:
+            test = pending.pop()
+            for dependency in catalog.dependencies_of(test):
+                if dependency not in seen:
+                    seen.add(dependency)
+                    pending.append(dependency)
+                    if dependency not in self.found.skipped and not catalog.why_disabled(dependency):
+                        needed_by[dependency] = test
+        return needed_by
+
+
+def _scores(
+    affected: Mapping[Label, Impact], records: Mapping[Label, TestRecord], precedents: Precedents
+) -> dict[Label, float]:
+    past_failures = precedents.past_failures(records)
+    return {
+        test: Signs(
+            distance=None if impact.in_doubt else len(impact.targets),
+            co_change=precedents.co_change(test),
+            past_failures=past_failures.get(test, 0),
+        ).failures_per_second(records[test])
+        for test, impact in affected.items()
+    }
+
+
+def _omissions(
+    ranked: Sequence[Label], records: Mapping[Label, TestRecord], limits: Limits, workers: int
+) -> dict[Label, Omission]:
+    left_out = {test: Omission.STATE for test in ranked if records[test].state not in limits.states}
+    eligible = [test for test in ranked if test not in left_out]
+    if limits.percentage is not None:
+        count = math.ceil(len(eligible) * limits.percentage / 100)
+        left_out |= dict.fromkeys(eligible[count:], Omission.PERCENTAGE)
+        eligible = eligible[:count]
+    if limits.seconds is not None:
+        spare = limits.seconds * workers
+        for test in eligible:
+            if (seconds := order.expected_seconds(records[test])) > min(spare, limits.seconds):
+                left_out[test] = Omission.TIME_BUDGET
+            else:
+                spare -= seconds
+    return left_out
