@@ -68,6 +68,7 @@ class Page:
     def render(self) -> bytes:
         report, sets = self._report, sets_data(self._report)
         script = _joined("scripts", _SCRIPTS, "js")
+        commits, steps = self._rows.commits.packed()
         page = _templates().get_template("page.html")
         return page.render(
             report=report,
@@ -81,8 +82,8 @@ class Page:
             script=Markup(script),
             script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
             data=Markup(packing.script_json({**self._constants(), **sets, "rows": self._rows.rows})),
-            commits=self._rows.commits.packed(),
-            blocks=self._rows.blocks,
+            commits=commits,
+            blocks=zip(self._rows.blocks, steps, strict=True),
         ).encode()
 
     def _constants(self) -> dict[str, Any]:

@@ -31,7 +31,7 @@ def _judge(label: Label, record: TestRecord, gate: Gate) -> TestVerdict:
 
 def _newest_runs(history: Sequence[Run]) -> list[Run]:
     """The last command's runs. Where runs do not say which command made them, a pass stands alone."""
-    if not history:
+    if not (history := tuple(history)):
         return []
     newest = history[-1]
 

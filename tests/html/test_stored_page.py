@@ -68,7 +68,7 @@ def test_the_first_screen_groups_failures_and_says_what_to_run_even_without_scri
 def test_search_filters_and_sorting(visit, page_file):
     page = visit(page_file)
     assert listed(page)[:3] == ["//auth:login_test", "//auth:signup_test", ODD_LABEL]
-    assert len(listed(page)) == 50
+    assert len(listed(page)) == 25
     page.click("#tests .show-more")
     assert len(listed(page)) == 76
     page.select_option("#result", "failed")

@@ -3,18 +3,18 @@
 import base64
 import zlib
 from collections.abc import Iterable, Sequence
-from itertools import pairwise
 from typing import Any
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from orchestrator.model.records import Run
 from orchestrator.model.text import printable
 from orchestrator.stats.evidence import Evidence
 
 TESTS_PER_BLOCK = 64
-DURATION_LEVELS = 40
+DURATION_LEVELS = 25
 FIRST_LEVEL = "A"
 # Hashes do not compress, so past this many only the commits of failures get a name, up to twice as many.
 _COMMITS_NAMED = 100_000
@@ -24,28 +24,48 @@ _MARKS = {Evidence.PASS: "p", Evidence.FAILURE: "f", Evidence.SUSPECT: "s", Evid
 
 
 class Commits:
-    """Numbers the commits in the order in which they are met. 0 is an unknown one."""
+    """Which commit each run was on. Number 0 is an unknown one."""
 
     def __init__(self) -> None:
         self._numbers: dict[str | None, int] = {None: 0, "": 0, "unknown": 0}
         self._table: list[tuple[str, int | None]] = [("", None)]
+        self._histories: list[NDArray[np.int32]] = []
 
-    def steps(self, history: Sequence[Run]) -> str:
-        """Each run's number less that of the run before, which is mostly 0 or 1."""
+    def add(self, history: Sequence[Run]) -> None:
         known = self._numbers
-        numbers = [known[run.commit] if run.commit in known else self._add(run) for run in history]
-        return ",".join([str(after - before) for before, after in pairwise([0, *numbers])])
+        numbers = [known[run.commit] if run.commit in known else self._number(run) for run in history]
+        self._histories.append(np.array(numbers, dtype=np.int32))
 
-    def packed(self) -> str:
-        """Each commit's name, and the time of a run on it."""
-        return pack(self._table)
+    def packed(self) -> tuple[str, list[str]]:
+        """Each commit's name with the time of a run on it; and for each block of tests, their runs' commits."""
+        order = self._oldest_first()
+        renumbered = np.argsort(order).astype(np.int32)
+        starts = range(0, len(self._histories), TESTS_PER_BLOCK)
+        blocks = [renumbered[np.concatenate(self._histories[start : start + TESTS_PER_BLOCK])] for start in starts]
+        return pack([self._table[number] for number in order]), [*map(_pack_steps, blocks)]
 
-    def _add(self, run: Run) -> int:
+    def _number(self, run: Run) -> int:
         if len(self._table) > _COMMITS_NAMED * (1 if run.passed else 2):
             return 0
         self._numbers[run.commit] = len(self._table)
         self._table.append((short_commit(run.commit or ""), run.time))
         return self._numbers[run.commit]
+
+    def _oldest_first(self) -> list[int]:
+        """By time, else by where in the histories they lie. Any order is right, but this one has small steps."""
+        places, counts = np.zeros(len(self._table)), np.zeros(len(self._table))
+        for numbers in self._histories:
+            places[numbers] += np.linspace(0, 1, len(numbers))
+            counts[numbers] += 1
+        keys = [(time or 0, place) for (_, time), place in zip(self._table, places / counts.clip(1), strict=True)]
+        return [0, *sorted(range(1, len(keys)), key=keys.__getitem__)]
+
+
+def _pack_steps(numbers: NDArray[np.int32]) -> str:
+    """Each number less the one before, with its sign in the lowest bit: all the low bytes, then the middle, the high."""
+    steps = np.diff(numbers, prepend=0)
+    unsigned = 2 * np.abs(steps) - (steps < 0)
+    return _compressed(b"".join((unsigned >> shift).astype(np.uint8).tobytes() for shift in (0, 8, 16)))
 
 
 def short_commit(commit: str) -> str:
@@ -83,12 +103,18 @@ def pack_block(details: Sequence[dict[str, Any]]) -> str:
 
 
 def pack(value: object) -> str:
-    return base64.b64encode(zlib.compress(msgspec.json.encode(_printable(value)))).decode()
+    return _compressed(msgspec.json.encode(_printable(value)))
 
 
 def script_json(value: object) -> str:
     """JSON that cannot end the script element which holds it."""
     return msgspec.json.encode(_printable(value)).decode().replace("<", "\\u003c")
+
+
+def _compressed(content: bytes) -> str:
+    # Much of it is noise, in which short matches cost more than they save.
+    compressor = zlib.compressobj(strategy=zlib.Z_FILTERED)
+    return base64.b64encode(compressor.compress(content) + compressor.flush()).decode()
 
 
 def _printable(value: object) -> object:

@@ -50,6 +50,7 @@ class Rows:
                 test.upkeep.owners,
             )
         )
+        self.commits.add(test.record.history)
         self._pending.append(detail)
         if len(self._pending) == packing.TESTS_PER_BLOCK:
             self._blocks.append(packing.pack_block(self._pending))
@@ -76,7 +77,6 @@ class Rows:
         muted = record.mute if record.muted_on(self._report.created.date()) else None
         return {
             "marks": packing.marks(test.evidence),
-            "commits": self.commits.steps(record.history),
             "levels": levels,
             "timing": timing,
             "interval": runs and [round(end, 6) for end in pass_rate_interval(test.passes, runs, significance)],

@@ -21,26 +21,39 @@ const testsByLabel = new Map(tests.map((test) => [test.label, test]));
 
 const unpacked = new Map();
 
-function unpack(id) {
+/** `form` is "json" or "arrayBuffer". */
+function unpack(id, form) {
   if (!unpacked.has(id)) {
     const bytes = Uint8Array.from(atob(byId(id).textContent), (letter) => letter.charCodeAt(0));
-    unpacked.set(id, new Response(new Response(bytes).body.pipeThrough(new DecompressionStream("deflate"))).json());
+    unpacked.set(id, new Response(new Response(bytes).body.pipeThrough(new DecompressionStream("deflate")))[form]());
   }
   return unpacked.get(id);
 }
 
-async function detailOf(test) {
-  const blockId = `block-${Math.floor(test.index / data.testsPerBlock)}`;
-  const [block, commits] = await Promise.all([unpack(blockId), unpack("commits")]);
-  const position = test.index % data.testsPerBlock;
-  const detail = Object.fromEntries(Object.entries(block).map(([key, column]) => [key, column[position]]));
-  const steps = detail.commits.split(",");
+/** The number of each run's commit, for all the tests of a block. */
+function commitNumbers(buffer) {
+  const bytes = new Uint8Array(buffer);
+  const count = bytes.length / 3;
   let commit = 0;
+  return Array.from({ length: count }, (_, run) => {
+    const step = bytes[run] | (bytes[count + run] << 8) | (bytes[2 * count + run] << 16);
+    return (commit += step % 2 ? -(step + 1) / 2 : step / 2);
+  });
+}
+
+async function detailOf(test) {
+  const [block, position] = [Math.floor(test.index / data.testsPerBlock), test.index % data.testsPerBlock];
+  const [columns, steps, commits] = await Promise.all([
+    unpack(`details-${block}`, "json"),
+    unpack(`steps-${block}`, "arrayBuffer"),
+    unpack("commits", "json"),
+  ]);
+  const detail = Object.fromEntries(Object.entries(columns).map(([key, column]) => [key, column[position]]));
+  const numbers = commitNumbers(steps).slice(columns.marks.slice(0, position).join("").length);
   detail.runs = [...detail.marks].map((mark, index) => {
-    commit += Number(steps[index]);
     const level = detail.levels.charCodeAt(index) - data.firstLevel;
-    const [name, time] = commits[commit];
-    return { mark, commit: name, commitTime: time, level: level >= 0 ? level / data.durationLevels : null };
+    const [commit, commitTime] = commits[numbers[index]];
+    return { mark, commit, commitTime, level: level >= 0 ? level / data.durationLevels : null };
   });
   return detail;
 }

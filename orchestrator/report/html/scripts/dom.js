@@ -1,6 +1,7 @@
 // Builds elements. A string child always becomes a text node, so nothing from a test can become markup.
 
-const ROWS_AT_ONCE = 50;
+// Drawing rows is most of what a keystroke in the search costs, so a long list starts short.
+const [FIRST_ROWS, SHORT_LIST, MOST_ROWS_ADDED] = [25, 60, 500];
 
 const byId = (id) => document.getElementById(id);
 
@@ -20,7 +21,7 @@ const svg = (tag, attributes = {}, ...children) =>
 const dim = (...text) => html("span", { class: "dim" }, ...text);
 const code = (text) => html("code", {}, text);
 const words = (name) => name.replaceAll("_", " ");
-const number = (value) => value.toLocaleString("en-US");
+const number = new Intl.NumberFormat("en-US").format;
 const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 
 function percent(share) {
@@ -52,7 +53,8 @@ function paged(list, items, render, anchor = list) {
   const button = html("button", { type: "button", class: "show-more", click: showMoreAndFocus });
   function showMore() {
     const shown = list.children.length;
-    const added = items.slice(shown, shown + Math.max(ROWS_AT_ONCE, Math.min(shown, 500))).map(render);
+    const count = items.length <= SHORT_LIST ? SHORT_LIST : Math.min(3 * shown || FIRST_ROWS, MOST_ROWS_ADDED);
+    const added = items.slice(shown, shown + count).map(render);
     list.append(...added);
     button.textContent = `Show more (${number(items.length - list.children.length)} left)`;
     button.hidden = list.children.length === items.length;

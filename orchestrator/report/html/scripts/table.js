@@ -53,7 +53,7 @@ class TestTable {
         (!result || test.result === result) &&
         terms.every((term) => test.searchable.includes(term)),
     );
-    this.showMore = paged(this.body, this.matching, testRow, this.table);
+    this.showMore = paged(this.body, this.matching, (test) => (test.row ??= testRow(test)), this.table);
     const count = this.matching.length;
     byId("shown").textContent = count === tests.length ? number(count) : `${number(count)} of ${number(tests.length)}`;
     byId("none").hidden = count > 0;

@@ -1,0 +1,69 @@
+"""`--html` on the commands that run tests, with real Bazel, in a real browser."""
+
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from playwright.sync_api import expect
+
+pytestmark = pytest.mark.slow
+expect.set_options(timeout=30_000)
+
+LOGGED = "Error: <b id=marked>no database</b></script>"
+DECLARATIONS = """
+test_set_test(name = "db_wrapped", test = "db", assertion = "Rows are <i>saved</i>", requirement_id = "DB-1")
+test_set_test(name = "api_wrapped", test = "api", depends_on = ["db_wrapped"], requirement_id = "API-1")
+test_set_test(name = "good_wrapped", test = "good", requirement_id = "OK-1")
+test_set_test(name = "other_wrapped", test = "other", requirement_id = "OTHER-1")
+test_set(name = "storage", tests = ["db_wrapped", "db_too"], assertion = "Nothing is lost")
+test_set(name = "server", tests = ["api_wrapped", "good_wrapped"], subsets = ["storage"])
+"""
+
+
+def incident(name, days_ago, status):
+    signal = {
+        "type": "empty_test",
+        "confidence": "high",
+        "location": {"file": "db_test.py", "line": 3},
+        "evidence": "test_save has <no> checks",
+        "recommendation": "Restore them.",
+        "cause": "placeholder",
+        "tests": ["test_save"],
+        "fingerprint": name,
+    }
+    opened = (datetime.now(UTC) - timedelta(days=days_ago)).isoformat()
+    return {"id": name, "status": status, "severity": "high", "opened": opened, "signals": [signal]}
+
+
+def test_a_red_run_says_why_and_what_follows_from_it(workspace, visit):
+    failing = f"echo '{LOGGED}'; exit 1"
+    workspace.package("", DECLARATIONS, db=failing, db_too=failing, api="true", good="true", other="true")
+    workspace.set_states(dict.fromkeys(["//:db", "//:api", "//:good", "//:other"], "stable"))
+    for name, days_ago, status in (("INC-1", 40, "resolved"), ("INC-2", 2, "open"), ("INC-3", 1, "fixing")):
+        workspace.write(f".tests/incidents/{name}.json", incident(name, days_ago, status))
+    workspace.bazel("test", "//:good")
+
+    finished = workspace.testset("run", "//:server", "--html", "out/report.html")
+    assert finished.code == 1, finished.output
+    page = visit(workspace.root / "out/report.html", bypass_csp=True)
+    assert "Blocked by 2 tests" in page.inner_text(".verdict")
+    failures, dependent, dodging = page.locator("#attention > li").all()
+    assert "2 tests, one signature" in failures.inner_text()
+    assert LOGGED in failures.locator(".log").inner_text()
+    assert "testset run //:db --effort converge" in failures.inner_text()
+    assert "//:api" in dependent.inner_text()
+    assert "2 dodging incidents" in dodging.inner_text()
+    assert "1 test answered with no fresh run" in page.inner_text("#savings")
+
+    rows = [row.split()[:3:2] for row in page.locator("#requirements tbody tr").all_inner_texts()]
+    assert rows == [["DB-1", "fails"], ["API-1", "unproven"], ["OTHER-1", "unproven"], ["OK-1", "holds"]]
+    storage = page.locator("#sets details details")
+    assert "Nothing is lost" in storage.locator("summary").inner_text()
+    assert "Rows are <i>saved</i>" in storage.locator("li").first.inner_text()
+    assert "Rising: 2 opened in the last 4 weeks, against 1" in page.inner_text("#incidents")
+    assert "test_save has <no> checks" in page.inner_text("#incidents")
+
+    nodes = page.locator("#dependencies .node")
+    assert nodes.locator("title").all_text_contents() == ["//:db: failed", "//:api: dependencies failed"]
+    nodes.first.click()
+    expect(page.locator("dialog .log")).to_contain_text(LOGGED)
+    assert page.locator("#marked").count() == 0
