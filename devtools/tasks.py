@@ -11,7 +11,7 @@ from pathlib import Path
 import click
 
 from devtools import demo as demo_script
-from devtools import programs, protos
+from devtools import programs, protos, rule_reference
 from devtools.bazel import environment_with, provide_bazel
 from devtools.environment import ROOT, VENV
 
@@ -107,7 +107,7 @@ def _lint() -> None:
 
 
 def _generated_files() -> dict[Path, str]:
-    return protos.generated_files()
+    return protos.generated_files() | rule_reference.generated_files()
 
 
 def _starlark_files() -> list[str]:

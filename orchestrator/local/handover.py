@@ -45,6 +45,7 @@ class _Run(msgspec.Struct, omit_defaults=True, gc=False):
 
 class _Round(msgspec.Struct, omit_defaults=True):
     runs: dict[Label, list[_Run]]
+    unbuilt: dict[Label, str] = {}
     trouble: str | None = None
     stopped_early: bool = False
 
@@ -62,6 +63,7 @@ def write_handover(handover: Handover, folder: Path) -> None:
     rounds = [
         _Round(
             {label: list(map(_stored, runs)) for label, runs in result.executions.items()},
+            dict(result.unbuilt),
             result.trouble,
             result.stopped_early,
         )
@@ -116,6 +118,7 @@ def _decoded(content: bytes) -> Handover:
         RoundResult(
             identity=f"{document.identity}/{number}",
             executions={label: list(map(_restored, runs)) for label, runs in stored.runs.items()},
+            unbuilt=stored.unbuilt,
             trouble=stored.trouble,
             stopped_early=stored.stopped_early,
         )

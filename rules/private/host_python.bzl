@@ -31,7 +31,7 @@ def _host_python_impl(ctx):
     _run(ctx, python, "-m", "pip", "install", "--no-deps", "--require-hashes", "--target", packages, "-r", "requirements.txt")
 
     # The packages stay here: as runfiles, their thousands of files would be linked anew for every set.
-    ctx.file("python", "#!/bin/sh\n# packages: %d\nexec '%s' -I \"$@\"\n" % (
+    ctx.file("python", "#!/bin/sh\n# packages: %d\nexec '%s' -I ${PYTHONDONTWRITEBYTECODE:+-B} \"$@\"\n" % (
         hash(ctx.read("requirements.txt")),
         interpreter.replace("'", "'\\''"),
     ))

@@ -2,10 +2,24 @@
 set -eu
 
 # Another program's runfiles may be in the environment, so those beside this file come first.
-for runfiles in "$0.runfiles" "${RUNFILES_DIR:-}" "${TEST_SRCDIR:-}"; do
-  if [ -e "$runfiles/"%{main} ]; then
-    exec "$runfiles/"%{python} "$runfiles/"%{main} %{arguments} "$@"
-  fi
+for runfiles in "$0.runfiles" "${RUNFILES_DIR:-}" "${TEST_SRCDIR:-}" ""; do
+  if [ -e "$runfiles/"%{main} ]; then break; fi
 done
-echo "$0: cannot find its runfiles; start it with bazel run" >&2
-exit 3
+if [ -z "$runfiles" ]; then
+  echo "$0: cannot find its runfiles; start it with bazel run" >&2
+  exit 3
+fi
+
+if %{runs_a_set} && [ -n "${BAZEL_TEST:-}" ] && [ -z "${BUILD_WORKSPACE_DIRECTORY:-}" ]; then
+  # The members' environment starts from this one, before we or Python add to it.
+  env -0 >"$TEST_TMPDIR/environment"
+  export TESTSET_TEST_ENVIRONMENT="$TEST_TMPDIR/environment"
+  # There is no workspace: a copy of its config stands in, and relative paths lead to the test's outputs.
+  export BUILD_WORKSPACE_DIRECTORY="$runfiles/_test_set/workspace"
+  export BUILD_WORKING_DIRECTORY="$TEST_UNDECLARED_OUTPUTS_DIR"
+  export XDG_CACHE_HOME="$TEST_UNDECLARED_OUTPUTS_DIR" PYTHONDONTWRITEBYTECODE=1
+  set -- --runner=local --no-record --junit="$XML_OUTPUT_FILE" "$@"
+else
+  set -- %{workspace_arguments} "$@"
+fi
+exec "$runfiles/"%{python} "$runfiles/"%{main} %{arguments} "$@"

@@ -4,6 +4,7 @@ ProgramInfo = provider(
     doc = "What a launcher needs in order to start the orchestrator.",
     fields = {
         "main": "The script to run.",
+        "needs_host": "Whether the interpreter works only on the machine that Bazel runs on.",
         "python": "The interpreter.",
         "runfiles": "All that the two need.",
         "template": "The launcher's template.",
@@ -15,16 +16,17 @@ def runfiles_path(ctx, file):
     path = file.short_path
     return path[len("../"):] if path.startswith("../") else ctx.workspace_name + "/" + path
 
-def _quote(word):
-    return "'" + word.replace("'", "'\\''") + "'"
+def _quote(*words):
+    return " ".join(["'" + word.replace("'", "'\\''") + "'" for word in words])
 
-def write_launcher(ctx, program, arguments):
+def write_launcher(ctx, program, arguments = [], workspace_arguments = []):
     """Declares a script that starts the orchestrator.
 
     Args:
       ctx: The rule's context.
       program: A `ProgramInfo`.
       arguments: Words to put before those that the script is given.
+      workspace_arguments: More such words, which `bazel test` leaves out because they need the workspace.
 
     Returns:
       The script.
@@ -34,9 +36,12 @@ def write_launcher(ctx, program, arguments):
         template = program.template,
         output = launcher,
         substitutions = {
+            "%{arguments}": _quote(*arguments),
             "%{main}": _quote(runfiles_path(ctx, program.main)),
             "%{python}": _quote(runfiles_path(ctx, program.python)),
-        } | {"%{arguments}": " ".join([_quote(word) for word in arguments])},
+            "%{runs_a_set}": "true" if arguments else "false",
+            "%{workspace_arguments}": _quote(*workspace_arguments),
+        },
         is_executable = True,
     )
     return launcher
@@ -49,11 +54,12 @@ def _python_program_impl(ctx):
         fail("--@rules_test_set//rules:python must name an executable or one file, not %s" % ctx.attr._python.label)
     program = ProgramInfo(
         main = ctx.file.main,
+        needs_host = python.owner == Label("@test_set_python//:python"),
         python = python,
         runfiles = ctx.runfiles(ctx.files.srcs + files + [python]).merge(interpreter.default_runfiles),
         template = ctx.file._template,
     )
-    return [program, DefaultInfo(executable = write_launcher(ctx, program, []), runfiles = program.runfiles)]
+    return [program, DefaultInfo(executable = write_launcher(ctx, program), runfiles = program.runfiles)]
 
 python_program = rule(
     implementation = _python_program_impl,

@@ -1,20 +1,30 @@
 """`test_set`: a named group of tests that the orchestrator runs."""
 
-load(":members.bzl", "TestSetInfo", "check_members", "member_aspect")
-load(":program.bzl", "ProgramInfo", "write_launcher")
+load(":launch.bzl", "LAUNCH_ATTRIBUTES", "launch_providers", "with_launch_defaults")
+load(":members.bzl", "TestSetInfo", "check_members", "declare", "labels_of")
+load(":runnable.bzl", "RunnableInfo", "merge_runnable", "runnable_aspect")
 
 def _set_impl(ctx):
-    check_members("tests", ctx.attr.tests)
-    for subset in ctx.attr.subsets:
+    tests, subsets = ctx.attr.tests, ctx.attr.subsets
+    check_members("tests", tests, "put it in `subsets`")
+    for subset in subsets:
         if TestSetInfo not in subset:
             fail("%s is not a test_set; put tests in `tests`" % subset.label, attr = "subsets")
-    program = ctx.attr._program[ProgramInfo]
-    return [
-        TestSetInfo(),
-        DefaultInfo(executable = write_launcher(ctx, program, ["run", str(ctx.label)]), runfiles = program.runfiles),
-        # Under `bazel run`, the orchestrator must find the user's Bazel, and call it as the user would.
-        RunEnvironmentInfo(inherited_environment = ["HOME", "PATH", "TZ"]),
-    ]
+    info = TestSetInfo(
+        declarations = declare(
+            "set",
+            str(ctx.label),
+            tests + subsets,
+            tests = labels_of(tests),
+            subsets = labels_of(subsets),
+            assertion = ctx.attr.assertion,
+            requirement_id = ctx.attr.requirement_id,
+        ),
+        runnable = merge_runnable(
+            [test[RunnableInfo] for test in tests] + [subset[TestSetInfo].runnable for subset in subsets],
+        ),
+    )
+    return [info] + launch_providers(ctx, ctx.label, info)
 
 # The orchestrator finds this rule by its name, with `bazel query`.
 orchestrated_set_test = rule(
@@ -23,17 +33,16 @@ orchestrated_set_test = rule(
         "assertion": attr.string(),
         "requirement_id": attr.string(),
         "subsets": attr.label_list(allow_files = True),
-        "tests": attr.label_list(allow_files = True, aspects = [member_aspect]),
-        "_program": attr.label(default = "//orchestrator:main"),
-    },
+        "tests": attr.label_list(allow_files = True, aspects = [runnable_aspect]),
+    } | LAUNCH_ATTRIBUTES,
     test = True,
 )
 
 def test_set(name, tests = [], subsets = [], assertion = "", requirement_id = "", **kwargs):
     """Groups tests. `bazel run :NAME -- FLAGS` is `testset run :NAME FLAGS`.
 
-    `:NAME.suite` is a plain `test_suite` of the members. Both targets are tagged `manual`,
-    so `bazel test //...` runs nothing twice.
+    `bazel test :NAME` runs the members inside one test, and `:NAME.suite` is a plain `test_suite`
+    of them. Both targets are tagged `manual`, so `bazel test //...` runs nothing twice.
 
     Args:
       name: The set's name.
@@ -41,7 +50,7 @@ def test_set(name, tests = [], subsets = [], assertion = "", requirement_id = ""
       subsets: Other sets.
       assertion: What the set shows, as a sentence.
       requirement_id: The requirement that it is evidence for.
-      **kwargs: Common attributes of tests, such as `visibility`, `tags` and `timeout`.
+      **kwargs: Common attributes of tests, such as `visibility`, `tags` and `timeout` (by default `eternal`).
     """
     orchestrated_set_test(
         name = name,
@@ -49,8 +58,7 @@ def test_set(name, tests = [], subsets = [], assertion = "", requirement_id = ""
         subsets = subsets,
         assertion = assertion,
         requirement_id = requirement_id,
-        tags = depset(kwargs.pop("tags", []) + ["manual"]).to_list(),
-        **kwargs
+        **with_launch_defaults(kwargs)
     )
     subset_labels = [native.package_relative_label(subset) for subset in subsets]
     members = tests + [label.same_package_label(label.name + ".suite") for label in subset_labels]

@@ -1,0 +1,160 @@
+"""Runs each round's tests in parallel, as processes of our own."""
+
+import os
+import secrets
+import tempfile
+import time
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from threading import Lock
+
+from orchestrator.local import tree
+from orchestrator.local.attempt import STOPPED, Job, ShardingIgnored
+from orchestrator.local.conditions import Conditions
+from orchestrator.local.manifest import BuiltSet
+from orchestrator.local.worker import Worker
+from orchestrator.model.errors import InfrastructureError
+from orchestrator.model.labels import Label
+from orchestrator.model.results import Execution, OnResult, Outcome, Round, RoundResult
+from orchestrator.system import interrupts
+
+_POLL_SECONDS = 0.02
+_EXCLUSIVE_TAGS = frozenset({"exclusive", "exclusive-if-local"})
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@dataclass(frozen=True)
+class LocalRunner:
+    built: BuiltSet
+    conditions: Conditions
+    describe: Callable[[RoundResult], RoundResult]
+    """Takes what it needs from the failures' files, which are then removed."""
+    workers: int
+
+    def run(self, plan: Round, on_result: OnResult) -> RoundResult:
+        jobs = [
+            Job(label, self.built.members[label], run, runs, shard)
+            for label, runs in plan.counts.items()
+            for run in range(1, runs + 1)
+            for shard in range(self.built.members[label].shards)
+        ]
+        tally = _Tally(plan, on_result)
+        with _scratch() as scratch:
+            workers = [Worker(self.built, self.conditions, scratch / str(number)) for number in range(self.workers)]
+            _work_through([job for job in jobs if _EXCLUSIVE_TAGS.isdisjoint(job.member.tags)], workers, tally)
+            _work_through([job for job in jobs if not _EXCLUSIVE_TAGS.isdisjoint(job.member.tags)], workers[:1], tally)
+            return self.describe(tally.result(jobs))
+
+
+class _Tally:
+    """Collects one round's results from the workers' threads."""
+
+    def __init__(self, plan: Round, on_result: OnResult) -> None:
+        self._plan = plan
+        self._on_result = on_result
+        self._lock = Lock()
+        self._attempts: dict[tuple[Label, int, int], list[Execution]] = {}
+        self._failed: set[Label] = set()
+        self._unbuilt: dict[Label, str] = {}
+        self.abandoned = False
+
+    @property
+    def should_stop(self) -> bool:
+        plan = self._plan
+        out_of_time = plan.deadline is not None and time.monotonic() >= plan.deadline
+        failed_enough = plan.failure_limit is not None and len(self._failed) >= plan.failure_limit
+        return self.abandoned or interrupts.interrupted() or out_of_time or failed_enough
+
+    def add(self, job: Job, attempts: list[Execution]) -> None:
+        with self._lock:
+            self._attempts[job.label, job.run, job.shard] = attempts
+            if attempts[-1].outcome is Outcome.FAILED:
+                self._failed.add(job.label)
+            for attempt in attempts:
+                self._on_result(job.label, attempt.outcome)
+
+    def refuse(self, job: Job, reason: str) -> None:
+        self._unbuilt[job.label] = reason
+
+    def result(self, jobs: Sequence[Job]) -> RoundResult:
+        runs: defaultdict[tuple[Label, int], list[list[Execution]]] = defaultdict(list)
+        for job in jobs:
+            runs[job.label, job.run].append(self._attempts.get((job.label, job.run, job.shard), [STOPPED]))
+        executions: defaultdict[Label, list[Execution]] = defaultdict(list)
+        for (label, _), shards in runs.items():
+            executions[label].extend(_whole_runs(shards))
+        incomplete = any(run.outcome is Outcome.LOST for found in executions.values() for run in found)
+        return RoundResult(
+            identity=secrets.token_hex(),
+            executions=dict(executions),
+            unbuilt=self._unbuilt,
+            stopped_early=incomplete and self.should_stop,
+        )
+
+
+def _work_through(jobs: Sequence[Job], workers: Sequence[Worker], tally: _Tally) -> None:
+    queue = deque(jobs)
+
+    def work(worker: Worker) -> None:
+        while not tally.should_stop and (job := _take(queue)):
+            try:
+                tally.add(job, worker.run(job))
+            except ShardingIgnored as error:
+                tally.refuse(job, str(error))
+            except BaseException:
+                tally.abandoned = True
+                raise
+
+    with ThreadPoolExecutor(len(workers)) as pool:
+        futures = [pool.submit(work, worker) for worker in workers[: len(jobs)]]
+        # The workers block on their processes, so that no run waits for a poll. This thread keeps the time.
+        while wait(futures, _POLL_SECONDS).not_done:
+            for worker in workers:
+                worker.watch(tally.should_stop)
+    for future in futures:
+        future.result()
+
+
+def _take(queue: deque[Job]) -> Job | None:
+    with suppress(IndexError):
+        return queue.popleft()
+    return None
+
+
+def _whole_runs(shards: list[list[Execution]]) -> Iterator[Execution]:
+    """A run passes when every shard has. Each retry of a `flaky` test's shards is a further run."""
+    for index in range(max(map(len, shards))):
+        ran = [attempts[index] for attempts in shards if index < len(attempts)]
+        standing = [attempts[min(index, len(attempts) - 1)] for attempts in shards]
+        failed = [shard for shard in standing if shard.outcome is Outcome.FAILED]
+        if not failed and (lost := [shard for shard in standing if shard.outcome is Outcome.LOST]):
+            yield lost[0]
+            continue
+        exit_codes = {shard.exit_code for shard in failed}
+        yield Execution(
+            outcome=Outcome.FAILED if failed else Outcome.PASSED,
+            timed_out=any(shard.timed_out for shard in failed),
+            exit_code=exit_codes.pop() if len(exit_codes) == 1 else None,
+            started=min((shard.started for shard in ran if shard.started), default=None),
+            duration_ms=sum(shard.duration_ms or 0 for shard in ran),
+            outputs=tuple(output for shard in failed for output in shard.outputs),
+        )
+
+
+@contextmanager
+def _scratch() -> Iterator[Path]:
+    try:
+        folder = Path(tempfile.mkdtemp(prefix="testset-", dir=os.environ.get("TEST_TMPDIR"))).resolve()
+    except OSError as error:
+        raise InfrastructureError(f"A temporary folder failed: {error}", "Check the free space in $TMPDIR.") from error
+    try:
+        yield folder
+    finally:
+        tree.remove(folder)

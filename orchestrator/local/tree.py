@@ -1,0 +1,63 @@
+"""Gives a member a runfiles tree of its own, so that it finds only the files that it declares."""
+
+import os
+import shutil
+import stat
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+# Any change to a folder moves its time on from this.
+_UNTOUCHED_NS = 0
+
+
+class RunfilesTree:
+    def __init__(self, root: Path, layout: Iterable[tuple[str, str | None]]) -> None:
+        self.root = root
+        listed = {root / path: source for path, source in layout}
+        # A linked folder already holds the files below it, and we must not write through it.
+        entries = {path: source for path, source in listed.items() if listed.keys().isdisjoint(path.parents)}
+        folders = {root}
+        for path in entries:
+            while (path := path.parent) not in folders:
+                folders.add(path)
+        for folder in sorted(folders):
+            folder.mkdir()
+        self._watched = list(folders)
+        for path, source in entries.items():
+            if source is None:
+                path.touch()
+                self._watched.append(path)
+            else:
+                path.symlink_to(_link_to(source))
+        for path in self._watched:
+            os.utime(path, ns=(_UNTOUCHED_NS, _UNTOUCHED_NS))
+
+    @property
+    def is_untouched(self) -> bool:
+        """Whether it can serve another run. What one run leaves behind must not help the next."""
+        try:
+            return all(path.lstat().st_mtime_ns == _UNTOUCHED_NS for path in self._watched)
+        except OSError:
+            return False
+
+
+def remove(folder: Path) -> None:
+    """Remove a folder as far as possible, even where a test has made parts of it read-only."""
+    try:
+        shutil.rmtree(folder)
+    except OSError:
+        for parent, names, _ in os.walk(folder):
+            for child in (Path(parent, name) for name in names):
+                with suppress(OSError):
+                    if not child.is_symlink():
+                        child.chmod(stat.S_IRWXU)
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _link_to(source: str) -> str | Path:
+    """A relative link that a rule declared is meant to resolve within the member's own tree."""
+    with suppress(OSError):
+        if not (target := Path(source).readlink()).is_absolute():
+            return target
+    return source

@@ -1,0 +1,54 @@
+"""Runs one job at a time, in a folder of its own."""
+
+from itertools import count
+from pathlib import Path
+
+from orchestrator.local import tree
+from orchestrator.local.attempt import Attempt, Job
+from orchestrator.local.conditions import Conditions
+from orchestrator.local.manifest import BuiltSet, Member
+from orchestrator.model.results import Execution, Outcome
+
+# What Bazel gives a test that is marked `flaky`.
+_FLAKY_ATTEMPTS = 3
+
+
+class Worker:
+    def __init__(self, built: BuiltSet, conditions: Conditions, folder: Path) -> None:
+        self._built = built
+        self._conditions = conditions
+        self._folder = folder
+        self._serials = count()
+        self._tree: tuple[Member, tree.RunfilesTree] | None = None
+        self._attempt: Attempt | None = None
+
+    def run(self, job: Job) -> list[Execution]:
+        """The job's attempts. Those that failed keep their log and XML in this worker's folder."""
+        attempts = [self._attempt_once(job)]
+        while job.member.flaky and attempts[-1].outcome is Outcome.FAILED and len(attempts) < _FLAKY_ATTEMPTS:
+            attempts.append(self._attempt_once(job))
+        return attempts
+
+    def watch(self, stop: bool) -> None:
+        if self._attempt:
+            self._attempt.watch(stop)
+
+    def _attempt_once(self, job: Job) -> Execution:
+        outputs = self._folder / str(next(self._serials))
+        try:
+            self._attempt = Attempt(job, self._conditions, self._working_folder(job.member), outputs)
+            execution = self._attempt.run()
+        except OSError as error:
+            execution = Execution(Outcome.LOST, cause=f"it could not be run: {error}")
+        tree.remove(outputs / "tmp" if execution.outputs else outputs)
+        return execution
+
+    def _working_folder(self, member: Member) -> Path:
+        if not (self._tree and self._tree[0] is member and self._tree[1].is_untouched):
+            if self._tree:
+                tree.remove(self._tree[1].root)
+                self._tree = None
+            self._folder.mkdir(parents=True, exist_ok=True)
+            root = self._folder / f"{next(self._serials)}.runfiles"
+            self._tree = member, tree.RunfilesTree(root, self._built.layout_of(member))
+        return self._tree[1].root / self._built.manifest.workspace

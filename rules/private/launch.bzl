@@ -1,0 +1,63 @@
+"""What makes a set or a gate a test and a program: its launcher, and the runfiles that the local runner reads."""
+
+load(":program.bzl", "ProgramInfo", "write_launcher")
+load(":runnable.bzl", "stored_path")
+
+# Under `bazel run`, the orchestrator must find the user's Bazel, and call it as the user would.
+_USER_VARIABLES = ["HOME", "PATH", "TZ"]
+
+LAUNCH_ATTRIBUTES = {
+    "_config": attr.label(allow_single_file = True, default = "@test_set_workspace//:config"),
+    "_program": attr.label(default = "//orchestrator:main"),
+    "_status": attr.label(allow_single_file = True, default = "@test_set_workspace//:status"),
+}
+
+def with_launch_defaults(attributes):
+    """The common attributes of a set or gate. It is `manual`, and has time for all its members' runs."""
+    tags = depset((attributes.get("tags") or []) + ["manual"]).to_list()
+    return {"timeout": "eternal"} | attributes | {"tags": tags}
+
+def _write_manifest(ctx, set_label, test_set, inherited):
+    manifest = ctx.actions.declare_file(ctx.label.name + ".manifest.json")
+    ctx.actions.write(manifest, json.encode(struct(
+        schema = 1,
+        label = str(set_label),
+        tags = ctx.attr.tags,
+        workspace = ctx.workspace_name,
+        env = ctx.configuration.default_shell_env | ctx.configuration.test_env,
+        env_inherit = inherited,
+        members = [json.decode(test) for test in test_set.runnable.tests.to_list()],
+        declarations = [json.decode(declaration) for declaration in test_set.declarations.to_list()],
+    )))
+    return manifest
+
+def launch_providers(ctx, set_label, test_set, flags = [], workspace_flags = []):
+    """The providers of a target that runs a set.
+
+    Args:
+      ctx: The context of a test rule that has `LAUNCH_ATTRIBUTES`.
+      set_label: The set's label.
+      test_set: Its `TestSetInfo`.
+      flags: For `testset run`. The user's own come later, and so outrank them.
+      workspace_flags: More flags, for `bazel run` only.
+
+    Returns:
+      A list of providers.
+    """
+    if ctx.attr.shard_count > 1:
+        fail("a set runs its members in parallel by itself; shard the members instead", attr = "shard_count")
+    program, runnable = ctx.attr._program[ProgramInfo], test_set.runnable
+    inherited = depset(_USER_VARIABLES, transitive = [runnable.inherited]).to_list()
+    links = {stored_path(file): file for file in runnable.files.to_list()}
+    links["_test_set/manifest.json"] = _write_manifest(ctx, set_label, test_set, inherited)
+    links["_test_set/workspace/.test_set_config"] = ctx.file._config
+    links["_test_set/workspace/status"] = ctx.file._status
+    requirements = runnable.requirements.to_list() + (["no-remote-exec"] if program.needs_host else [])
+    return [
+        DefaultInfo(
+            executable = write_launcher(ctx, program, ["run", str(set_label)] + flags, workspace_flags),
+            runfiles = ctx.runfiles(root_symlinks = links).merge(program.runfiles),
+        ),
+        RunEnvironmentInfo(inherited_environment = inherited),
+        testing.ExecutionInfo({requirement: "" for requirement in requirements}),
+    ]
