@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from google.protobuf import json_format, proto
 
@@ -109,7 +110,8 @@ def _events(results: int, runs: int, chatter: int = 0) -> Iterator[BuildEvent]:
             "execution_info": {"exit_code": int(status == "FAILED")},
         }
         yield BuildEvent(id={"target_configured": {"label": label}}, configured={"test_size": "SMALL"})
-        yield BuildEvent(id={"target_completed": {"label": label}}, children=ids, completed={"success": True})
+        announced: list[dict[str, Any]] = [*ids, {"test_summary": {"label": label}}]
+        yield BuildEvent(id={"target_completed": {"label": label}}, children=announced, completed={"success": True})
         yield from (BuildEvent(id=result_id, test_result=result) for result_id in ids)
         yield BuildEvent(id={"test_summary": {"label": label}}, test_summary={"overall_status": status})
         if chatter:

@@ -3,6 +3,7 @@
 import sys
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from dataclasses import field, fields, make_dataclass
 
 from orchestrator.bazel.proto import build_event_stream_pb2 as bep
 from orchestrator.bazel.spelling import local_path
@@ -19,6 +20,11 @@ Attempt = Execution
 
 AWAITED = Attempt(LOST)
 
+# Filling in a frozen dataclass takes longer than parsing its event. This has the same slots, and is frozen once filled.
+_Draft = make_dataclass(
+    "_Draft", [(each.name, each.type, field(default=each.default)) for each in fields(Attempt)], slots=True
+)
+
 
 def slot_of(result_id: bep.BuildEventId.TestResultId) -> Slot:
     # Old streams omit the numbers.
@@ -30,19 +36,24 @@ def attempt_of(result: bep.TestResult, keep_passing_outputs: bool) -> Attempt:
     outcome = OUTCOMES.get(status, LOST)
     if outcome is LOST:
         return AWAITED
-    return Attempt(
+    attempt: Attempt = _Draft(
         outcome,
         result.cached_locally or info.cached_remotely,
         status == bep.TIMEOUT,
         (info.exit_code or None) if outcome is FAILED else None,
         result.test_attempt_start_millis_epoch // 1000 or result.test_attempt_start.seconds or None,
         result.test_attempt_duration_millis or result.test_attempt_duration.ToMilliseconds(),
-        outputs=(_output_of(result, outcome),) if keep_passing_outputs or outcome is FAILED else (),
+        "",
+        (_output_of(result, outcome),) if keep_passing_outputs or outcome is FAILED else (),
     )
+    attempt.__class__ = Attempt
+    return attempt
 
 
 def executions_of(attempts: Mapping[Slot, Attempt]) -> list[Execution]:
     """A target's executions in run-number order. Each of Bazel's own retries is a further one."""
+    if len(attempts) == 1:
+        return [*attempts.values()]
     slots = sorted(attempts)
     if not slots or slots[0][0] != slots[-1][0]:
         return _in_worst_configuration(attempts)

@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 
 from orchestrator.bazel import attempts
 from orchestrator.bazel.attempts import AWAITED, FAILED, LOST, PASSED
@@ -23,6 +23,7 @@ ORDERLY_EXITS = frozenset({SUCCESS, BUILD_FAILURE, TESTS_FAILED, NO_TESTS_FOUND}
 _COMMIT_KEYS = ("COMMIT_SHA", "GIT_COMMIT", "GIT_SHA", "BUILD_SCM_REVISION", "BUILD_SCM_HASH", "BUILD_SCM_COMMIT")
 _COMMIT = re.compile(r"\w[\w.-]{0,63}")
 _SET_KIND_PREFIX = "orchestrated_"
+_SHORT_ANNOUNCEMENT = 3
 
 
 class Invocation:
@@ -52,11 +53,13 @@ class Invocation:
         self._exit_name = ""
         self._flags = FlagReader()
         self._tests: set[Label] = set()
-        self._built: set[Label] = set()
+        self._built: set[str] = set()
         self._aborted_aspects: set[Label] = set()
         self._incompatible: set[Label] = set()
         self._unbuilt_by_summary: set[Label] = set()
         self._attempts: defaultdict[str, dict[attempts.Slot, attempts.Attempt]] = defaultdict(dict)
+        self._unread_announcements: dict[str, Sequence[bep.BuildEventId]] = {}
+        """Long lists of coming results. Most need never be read, since all of the results do come."""
 
     @property
     def flags(self) -> BuildFlags:
@@ -89,7 +92,7 @@ class Invocation:
         """`known_tests` tells tests from other targets where Bazel did not get as far as saying."""
         executions = self._executions()
         trouble = trouble or self._trouble()
-        unbuilt, build_errors, outage = self._build_faults({*self._tests, *executions, *known_tests}, bool(trouble))
+        unbuilt, build_errors, outage = self._build_faults((self._tests, executions, set(known_tests)), bool(trouble))
         if self.exit_code == BUILD_FAILURE and not trouble and not outage:
             never_ran = (label for label in self._unbuilt_by_summary if not _ran(executions[label]))
             unbuilt = dict.fromkeys(sorted(never_ran), self._why_the_build_failed()) | unbuilt
@@ -109,14 +112,17 @@ class Invocation:
 
     def unfinished(self) -> tuple[set[Label], set[Label]]:
         """The tests, and the other targets, that Bazel was asked for and did not get built."""
-        reached = self._built | self._incompatible | set(map(label_of, self._attempts))
+        reached = {*map(label_of, self._built), *map(label_of, self._attempts), *self._incompatible}
         left = {*self.requested, *self._tests} - reached
         return left & self._tests, left - self._tests | self._aborted_aspects
 
     def _executions(self) -> dict[Label, list[Execution]]:
+        while self._unread_announcements:
+            self._await_results(self._unread_announcements.popitem()[1])
         executions: dict[Label, list[Execution]] = {}
-        for label, tried in self._attempts.items():
-            executions.setdefault(label_of(label), []).extend(attempts.executions_of(tried))
+        for spelling, tried in self._attempts.items():
+            label, runs = label_of(spelling), attempts.executions_of(tried)
+            executions[label] = executions[label] + runs if label in executions else runs
         for label in self.failed_tests:
             if all(run.outcome is PASSED for run in executions[label]):
                 executions[label].append(Execution(LOST, cause="Bazel says that it failed, but gives no failed run"))
@@ -130,7 +136,7 @@ class Invocation:
 
     def _hidden_behind_failures(self, executions: dict[Label, list[Execution]]) -> str | None:
         """Why excusing the failures that the stream shows would not be enough to make it a pass."""
-        outcomes = {run.outcome for runs in executions.values() for run in runs}
+        outcomes = [run.outcome for runs in executions.values() for run in runs]
         if FAILED not in outcomes:
             return "Bazel says that tests failed, but its stream names none"
         if not self.identity:
@@ -139,7 +145,9 @@ class Invocation:
             return f"Bazel stopped with {counted(len(left), 'target')} not built, such as {left[0]}"
         return None
 
-    def _build_faults(self, tests: set[Label], in_trouble: bool) -> tuple[dict[Label, str], list[str], str | None]:
+    def _build_faults(
+        self, tests: Sequence[Collection[Label]], in_trouble: bool
+    ) -> tuple[dict[Label, str], list[str], str | None]:
         """The tests that did not build, other build errors, and any fault that was the infrastructure's."""
         unbuilt, errors, outage = {}, [], None
         for label, fault in self.failures.of_targets():
@@ -147,7 +155,7 @@ class Invocation:
                 outage = f"Bazel could not build {label}: {fault.message}"
             elif in_trouble and not fault.is_certain:
                 continue
-            elif label in tests:
+            elif any(label in some for some in tests):
                 unbuilt[label] = fault.message
             else:
                 errors.append(f"{label}: {fault.message}")
@@ -223,10 +231,13 @@ class Invocation:
         if not event.completed.success:
             self.failures.note_failed_target(event)
             return
-        target = event.id.target_completed
+        target, announced = event.id.target_completed, event.children
         if not target.aspect:
-            self._built.add(label_of(target.label))
-        self._await_results(event.children)
+            self._built.add(target.label)
+        if (count := len(announced)) > _SHORT_ANNOUNCEMENT and target.label not in self._unread_announcements:
+            self._unread_announcements[target.label] = announced
+        elif count:
+            self._await_results(announced[:])
 
     def _add_result(self, event: bep.BuildEvent) -> None:
         result_id = event.id.test_result
@@ -247,13 +258,18 @@ class Invocation:
     def _await_results(self, announced: Iterable[bep.BuildEventId]) -> None:
         """Note the results that an event announces, so that one that never comes is known to be lost."""
         for child in announced:
-            result_id = child.test_result
-            if label := result_id.label:
-                self._attempts[label].setdefault(attempts.slot_of(result_id), AWAITED)
+            if child.HasField("test_result"):
+                result_id = child.test_result
+                self._attempts[result_id.label].setdefault(attempts.slot_of(result_id), AWAITED)
 
     def _add_summary(self, event: bep.BuildEvent) -> None:
         label, status = event.id.test_summary.label, event.test_summary.overall_status
-        self._attempts.setdefault(label, {})
+        results, announced = len(self._attempts[label]), self._unread_announcements.pop(label, None)
+        # With no retries, a full count means that none is missing. The summary itself is announced last.
+        if announced and (status != bep.PASSED or results < len(announced) - announced[-1].HasField("test_summary")):
+            self._await_results(announced)
+        if status == bep.PASSED:
+            return
         if status == bep.FAILED_TO_BUILD:
             self._unbuilt_by_summary.add(label_of(label))
         elif attempts.OUTCOMES.get(status) is FAILED:

@@ -1,8 +1,10 @@
 """Reads an event stream that some other `bazel test` saved, in whatever form it comes."""
 
+import gc
 import gzip
 import zlib
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from io import BufferedIOBase, BufferedReader
@@ -39,7 +41,8 @@ class SavedStream:
 
     @cached_property
     def result(self) -> RoundResult:
-        result = self.invocation.result(trouble=self.damage)
+        with _no_garbage_collection():
+            result = self.invocation.result(trouble=self.damage)
         return replace(result, trouble=f"{self.name}: {result.trouble}") if result.trouble else result
 
     @property
@@ -63,16 +66,29 @@ def read_streams(name: str, file: BufferedReader) -> list[SavedStream]:
     """The invocations in a file: one, unless files were joined. What was read before a fault is kept."""
     invocations, damage = [invocation := Invocation()], None
     try:
-        for event in _events(file):
-            if event.HasField("started") and (invocation.is_complete or invocation.is_restarted_by(event.started)):
-                invocations.append(invocation := Invocation())
-            invocation.add(event)
+        with _no_garbage_collection():
+            for event in _events(file):
+                if event.HasField("started") and (invocation.is_complete or invocation.is_restarted_by(event.started)):
+                    invocations.append(invocation := Invocation())
+                invocation.add(event)
     except UnreadableStream as error:
         damage = str(error)
     streams = [*(SavedStream(name, each) for each in invocations[:-1]), SavedStream(name, invocation, damage)]
     return [
         stream for stream, later in zip(streams, [*streams[1:], None], strict=True) if not _was_restarted(stream, later)
     ]
+
+
+@contextmanager
+def _no_garbage_collection() -> Iterator[None]:
+    """Reading makes no cycles, and the collector would only walk the growing results again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _was_restarted(stream: SavedStream, later: SavedStream | None) -> bool:
@@ -109,10 +125,13 @@ def _events(file: BufferedReader) -> Iterator[BuildEvent]:
         raise UnreadableStream(frames.offset, f"cut off in its first event, or no event stream at all; {_WHICH_FILE}")
     if not (first.HasField("id") or first.WhichOneof("payload")):
         raise UnreadableStream(0, f"not a build event; {_WHICH_FILE}")
-    yield first
-    yield from events
+    return chain([first], events, _end_of(frames))
+
+
+def _end_of(frames: Frames | JsonFrames) -> Iterator[BuildEvent]:
     if frames.is_mid_event:
         raise UnreadableStream(frames.offset, "the stream is cut off in the middle of an event")
+    yield from ()
 
 
 def _chunks(file: BufferedReader) -> Iterator[bytes]:
