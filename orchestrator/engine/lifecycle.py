@@ -6,6 +6,7 @@ from datetime import datetime
 
 import msgspec
 
+from orchestrator.model.history import FAILED, PASSED, extended, holds_any, outcomes_of, revised, without_oldest
 from orchestrator.model.records import HISTORY_LIMIT, Breaker, Run, Since, State, TestRecord
 from orchestrator.model.settings import Hypotheses
 from orchestrator.model.text import counted
@@ -13,6 +14,8 @@ from orchestrator.stats import demotion
 from orchestrator.stats.confirmation import confirming_streak, evidence_of
 from orchestrator.stats.evidence import Evidence, confirmed_failures
 from orchestrator.stats.sprt import Decision, Sprt, Standing
+
+_ROUNDING_MARGIN = 1e-9
 
 
 def start_burn_in(record: TestRecord, now: datetime) -> TestRecord:
@@ -24,18 +27,32 @@ def start_burn_in(record: TestRecord, now: datetime) -> TestRecord:
 def deflake(record: TestRecord, now: datetime) -> TestRecord:
     if record.state is not State.FLAKY:
         return record
-    return _enter(replace(record, history=(), breaker=None), State.BURNING_IN, 0, "deflaked", now)
+    cleared = replace(record, history=(), breaker=None, deflaked=timestamp(now))
+    return _enter(cleared, State.BURNING_IN, 0, "deflaked", now)
 
 
 def add_runs(record: TestRecord, runs: Sequence[Run], now: datetime) -> TestRecord:
     """Append runs without deciding anything. One that is already there gives way to its newer copy."""
-    newer = {run.id: run for run in runs if run.id}
-    kept = [run if run.confirmed else newer.get(run.id or "", run) for run in record.history]
-    known = {run.id for run in record.history if run.id}
-    history = (*kept, *(run for run in runs if run.id not in known))
-    if history == tuple(record.history):
+    if not runs:
         return record
-    return replace(record, history=history, last_updated=timestamp(now))
+    if not holds_any(record.history, runs):
+        return replace(record, history=extended(record.history, runs), last_updated=timestamp(now))
+    before = tuple(record.history)
+    newer = {run.id: run for run in runs if run.id}
+    kept = [run if run.confirmed else newer.get(run.id or "", run) for run in before]
+    known = {run.id for run in before if run.id}
+    # Where a full history begins part of the way through these runs, the earlier ones were trimmed from it.
+    is_trimmed = len(before) >= HISTORY_LIMIT and before[0].id in newer
+    first = [run.id for run in runs].index(before[0].id) if is_trimmed else 0
+    history = (*kept, *(run for run in runs[first:] if run.id not in known))
+    if history == before:
+        return record
+    return replace(record, history=revised(record.history, history), last_updated=timestamp(now))
+
+
+def record_runs(record: TestRecord, runs: Sequence[Run], hypotheses: Hypotheses, now: datetime) -> TestRecord:
+    """Add the runs and decide. Where that changes nothing, the record is given back as it came."""
+    return decide(add_runs(record, runs, now), len(runs), hypotheses, now) if runs else record
 
 
 def decide(record: TestRecord, new_runs: int, hypotheses: Hypotheses, now: datetime) -> TestRecord:
@@ -89,16 +106,16 @@ def _enter(record: TestRecord, state: State, first_run: int, reason: str, now: d
 
 def _mark_confirmed(record: TestRecord) -> TestRecord:
     """Store each confirmation, so that it outlives a change of state or the trimming of its streak."""
-    history = record.history
-    if not history or history[-1].passed:
+    if not record.history or record.history[-1].passed:
         return record
+    history = tuple(record.history)
     confirmed = confirmed_failures(history, confirming_streak(record))
     newest = history[-1].inputs_key
-    marked = (
+    marked = tuple(
         msgspec.structs.replace(run, confirmed=True) if index in confirmed and run.inputs_key == newest else run
         for index, run in enumerate(history)
     )
-    return replace(record, history=tuple(marked))
+    return record if marked == history else replace(record, history=revised(record.history, marked))
 
 
 def _decide_burn_in(record: TestRecord, hypotheses: Hypotheses, now: datetime) -> TestRecord:
@@ -113,10 +130,30 @@ def _decide_burn_in(record: TestRecord, hypotheses: Hypotheses, now: datetime) -
 
 def _decide_demotion(record: TestRecord, first_new_run: int, hypotheses: Hypotheses, now: datetime) -> TestRecord:
     start = record.since.run
+    if not _may_be_demoted(outcomes_of(record.history)[start:], first_new_run - start, hypotheses):
+        return record
     runs = demotion.watch(evidence_in_state(record), hypotheses, first_new_run - start).demoted_after
     if runs is None:
         return record
     return _enter(record, State.FLAKY, start + runs, "demoted: its recent runs fail too often", now)
+
+
+def _may_be_demoted(outcomes: bytes, first_new_run: int, hypotheses: Hypotheses) -> bool:
+    """Whether the test would be demoted if every failure counted. That needs no run to be decoded."""
+    if FAILED not in outcomes:
+        return False
+    sprt = Sprt.of(hypotheses)
+    # Step from failure to failure, to where the sum was last at 0 before the new runs; nothing earlier matters.
+    total, stretch, position = 0.0, 0, 0
+    for passes in map(len, outcomes[: max(0, first_new_run)].split(bytes([FAILED]))):
+        total += passes * sprt.pass_step
+        position += passes
+        if total > _ROUNDING_MARGIN:
+            total, stretch = 0.0, position
+        total += sprt.failure_step
+        position += 1
+    worst = [Evidence.PASS if outcome == PASSED else Evidence.FAILURE for outcome in outcomes[stretch:]]
+    return demotion.watch(worst, hypotheses).demoted_after is not None
 
 
 def _trim(record: TestRecord) -> TestRecord:
@@ -124,11 +161,12 @@ def _trim(record: TestRecord) -> TestRecord:
     if excess <= 0:
         return record
     since = record.since
-    dropped = evidence_of(record)[since.run : excess] if record.state is State.BURNING_IN else []
-    since = msgspec.structs.replace(
-        since,
-        run=max(0, since.run - excess),
-        dropped_passes=since.dropped_passes + dropped.count(Evidence.PASS),
-        dropped_failures=since.dropped_failures + dropped.count(Evidence.FAILURE),
-    )
-    return replace(record, history=record.history[excess:], since=since)
+    if record.state is State.BURNING_IN:
+        dropped = evidence_of(record)[since.run : excess]
+        since = msgspec.structs.replace(
+            since,
+            dropped_passes=since.dropped_passes + dropped.count(Evidence.PASS),
+            dropped_failures=since.dropped_failures + dropped.count(Evidence.FAILURE),
+        )
+    since = msgspec.structs.replace(since, run=max(0, since.run - excess))
+    return replace(record, history=without_oldest(record.history, excess), since=since)

@@ -5,10 +5,12 @@ import secrets
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from functools import lru_cache
 
-from orchestrator.engine import lifecycle
 from orchestrator.engine.gate import Gate
+from orchestrator.engine.recording import Recorder
 from orchestrator.engine.trial import Trial
+from orchestrator.history.spool import Contribution
 from orchestrator.history.store import Store
 from orchestrator.model.errors import CommandError
 from orchestrator.model.labels import Label
@@ -44,6 +46,7 @@ class Session:
         """What went wrong in the latest round."""
         self.invocations = 0
         self._store = store
+        self._recorder = Recorder(store, settings.hypotheses)
         self._command = _short_hash(identity or secrets.token_hex(), 10)
         self._build_errors: dict[str, None] = {}
         self._rounds = 0
@@ -64,6 +67,8 @@ class Session:
 
     def enrol(self, labels: Iterable[Label]) -> None:
         if new := [label for label in labels if label not in self.trials]:
+            if self.policy.record and not self.trials:
+                self._recorder.catch_up()
             records = self._store.read(new)
             self.trials.update((label, Trial(label, records.get(label) or TestRecord())) for label in new)
 
@@ -85,10 +90,13 @@ class Session:
 
     def checkpoint(self) -> None:
         """Save the runs so far without deciding on them, since a streak of failures may be half done."""
-        if self.policy.record and (labels := [label for label, trial in self.trials.items() if trial.runs]):
-            self._store.update(
-                labels, lambda label, record: lifecycle.add_runs(record, self.trials[label].runs, _now())
-            )
+        tests = {
+            label: Contribution(trial.runs, checkpointed=label in self._recorder.checkpointed)
+            for label, trial in self.trials.items()
+            if trial.runs
+        }
+        if self.policy.record and tests:
+            self._recorder.checkpoint(tests)
 
     def conclude(self, interrupted: bool = False) -> Judgement:
         """Save the runs, decide the states, and judge."""
@@ -97,7 +105,7 @@ class Session:
         changed = [label for label, trial in self.trials.items() if trial.runs or trial.record.breaker]
         if self.policy.record and changed:
             try:
-                saved = self._store.update(changed, self._recorded)
+                saved = self._recorder.conclude({label: self._contribution(label) for label in changed})
             except CommandError as error:
                 troubles.append(f"the runs were not saved: {error.problem}. {error.hint}")
         return Judgement(
@@ -107,7 +115,7 @@ class Session:
             },
             build_errors=list(self._build_errors),
             troubles=troubles,
-            notes=self.notes,
+            notes=[*self.notes, self._recorder.note] if self._recorder.note else self.notes,
             invocations=self.invocations,
             interrupted=interrupted,
         )
@@ -144,25 +152,24 @@ class Session:
             self.notes.append(note)
         return execution
 
-    def _recorded(self, label: Label, stored: TestRecord) -> TestRecord:
+    def _contribution(self, label: Label) -> Contribution:
         trial = self.trials[label]
-        record = trial.applied_to(stored, self.settings.hypotheses, _now())
+        failed = None
         if trial.has_result and not trial.is_failing:
-            return lifecycle.reset_breaker(record)
-        if trial.runs and self.gate.rule(trial).result is Result.FAILED:
-            seen_before = any(run.id == trial.runs[0].id for run in trial.record.history)
-            return record if seen_before else lifecycle.count_failed_command(record, trial.signature)
-        return record
+            failed = False
+        elif trial.runs and self.gate.rule(trial).result is Result.FAILED:
+            failed = True
+        return Contribution(trial.runs_to_record(), failed, trial.signature, label in self._recorder.checkpointed)
 
 
 def _run_of(execution: Execution, identity: str, inputs: str, origin: Origin) -> Run:
     failure = execution.failure or Failure()
     return Run(
         passed=execution.outcome is Outcome.PASSED,
-        commit=origin.commit,
+        commit=origin.commit and _storable(origin.commit),
         id=identity,
         time=execution.started,
-        branch=origin.branch,
+        branch=origin.branch and _storable(origin.branch),
         inputs=inputs,
         duration_ms=execution.duration_ms,
         signature=failure.signature,
@@ -170,9 +177,12 @@ def _run_of(execution: Execution, identity: str, inputs: str, origin: Origin) ->
     )
 
 
+@lru_cache(maxsize=8)
+def _storable(name: str) -> str:
+    """Git allows names that are not UTF-8, and JSON does not."""
+    return name.encode(errors="replace").decode()
+
+
+@lru_cache(maxsize=8)
 def _short_hash(text: str, length: int) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:length]
-
-
-def _now() -> datetime:
-    return datetime.now(UTC)

@@ -82,9 +82,4 @@ class Trial:
 
     def applied_to(self, record: TestRecord, hypotheses: Hypotheses, now: datetime) -> TestRecord:
         """The record with this command's runs in it, and its state decided again."""
-        if not self.runs:
-            return record
-        decided = lifecycle.decide(
-            lifecycle.add_runs(record, self.runs_to_record(), now), len(self.runs), hypotheses, now
-        )
-        return record if decided == record else decided
+        return lifecycle.record_runs(record, self.runs_to_record(), hypotheses, now)

@@ -1,68 +1,92 @@
 """History in one JSON file, fit to be kept in git."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+import glob
+from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 
-import filelock
-
-from orchestrator.history.status_format import Section, StatusDocument
-from orchestrator.history.store import Change
-from orchestrator.model.errors import InfrastructureError
+from orchestrator.history import status_format
+from orchestrator.history.locking import locked
+from orchestrator.history.store import Change, Contents, Section, copy_of
 from orchestrator.model.labels import Label
 from orchestrator.model.records import TestRecord
 from orchestrator.system.files import read_utf8, write_atomically
 
-_SIZE_LIMIT = 4 << 30
-_LOCK_TIMEOUT_SECONDS = 600
+_COMPARED_AT_ONCE = 1 << 20
 
 
 class StatusFile:
     def __init__(self, path: Path, variant: str = "") -> None:
         self._path = path
         self._variant = variant
+        self._text = b""
+        self._parsed: Contents = {}
 
     def require(self) -> None:
         pass
 
     def labels(self) -> Collection[Label]:
-        return set(self._load().sections.get(self._variant, Section()).tests)
+        return set(self.read())
 
     def read(self, labels: Iterable[Label] | None = None) -> Mapping[Label, TestRecord]:
-        document = self._load()
-        stored = document.sections.get(self._variant, Section()).tests
-        wanted = stored if labels is None else filter(stored.__contains__, labels)
-        return {label: document.get(self._variant, label) for label in wanted}
+        stored = self._load().get(self._variant, Section()).tests
+        return dict(stored) if labels is None else {label: stored[label] for label in labels if label in stored}
 
     def update(self, labels: Iterable[Label], change: Change) -> Mapping[Label, TestRecord]:
-        with self._locked():
-            document = self._load()
-            stored = document.sections.get(self._variant, Section()).tests
-            records: dict[Label, TestRecord] = {}
-            changed = False
-            for label in labels:
-                before = document.get(self._variant, label) if label in stored else TestRecord()
+        records: dict[Label, TestRecord] = {}
+
+        def edit(contents: Contents) -> None:
+            stored = contents.setdefault(self._variant, Section()).tests
+            for label in dict.fromkeys(labels):
+                before = stored.get(label) or TestRecord()
                 records[label] = change(label, before)
                 if records[label] is not before:
-                    document.put(self._variant, label, records[label])
-                    changed = True
-            if changed:
-                write_atomically(self._path, document.chunks())
+                    stored[label] = records[label]
+
+        self.rewrite(edit)
         return records
 
-    def _load(self) -> StatusDocument:
-        return StatusDocument(read_utf8(self._path, _SIZE_LIMIT) if self._path.exists() else b"{}", self._path)
+    def contents(self) -> Contents:
+        return copy_of(self._load())
 
-    @contextmanager
-    def _locked(self) -> Iterator[None]:
-        lock = filelock.FileLock(f"{self._path.resolve()}.lock", timeout=_LOCK_TIMEOUT_SECONDS)
-        try:
-            lock.acquire()
-        except OSError as error:
-            cause = error.strerror or "another process has held the lock for ten minutes"
-            hint = "Check the folder's free space and permissions, or pass --no-record."
-            raise InfrastructureError(f"{self._path}: cannot be locked: {cause}", hint) from error
-        try:
-            yield
-        finally:
-            lock.release()
+    def rewrite(self, edit: Callable[[Contents], None]) -> None:
+        with locked(self._path):
+            self._remove_drafts()
+            before = self._load()
+            edit(after := copy_of(before))
+            if any(_differ(before.get(name, Section()), after.get(name, Section())) for name in before | after):
+                write_atomically(self._path, status_format.render(after))
+
+    def _load(self) -> Contents:
+        if not self._path.exists():
+            return {}
+        if not self._is_as_last_read():
+            text = read_utf8(self._path, status_format.SIZE_LIMIT)
+            self._parsed, self._text = status_format.parse(text, self._path), text
+        return self._parsed
+
+    def _is_as_last_read(self) -> bool:
+        """Goes by content: two writes can share a size, a timestamp and even an inode."""
+        with suppress(OSError), self._path.open("rb") as file:
+            offset = 0
+            while self._text and (piece := file.read(_COMPARED_AT_ONCE)):
+                if not self._text.startswith(piece, offset):
+                    return False
+                offset += len(piece)
+            return offset == len(self._text) > 0
+        return False
+
+    def _remove_drafts(self) -> None:
+        """Whoever wrote one held the lock that we now hold, so was killed."""
+        path = self._path.resolve()
+        for draft in path.parent.glob(f".{glob.escape(path.name)}.{'[0-9a-f]' * 8}.tmp"):
+            with suppress(OSError):
+                draft.unlink()
+
+
+def _differ(before: Section, after: Section) -> bool:
+    return (
+        before.unknown_keys != after.unknown_keys
+        or len(before.tests) != len(after.tests)
+        or any(before.tests.get(label) is not record for label, record in after.tests.items())
+    )

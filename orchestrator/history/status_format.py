@@ -1,141 +1,192 @@
-"""The status file's JSON. Tests stay as raw text until one is asked for, so the untouched ones cost little."""
+"""The status file's JSON. All of it is checked when it is read, but histories are then kept as text."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import msgspec
 from msgspec import Raw
 
+from orchestrator.history.encoding import (
+    check_nesting,
+    decode_runs,
+    encode,
+    encode_runs,
+    header_to_json,
+    record_from_json,
+)
+from orchestrator.history.store import Contents, Section
 from orchestrator.model import labels
 from orchestrator.model.errors import UsageError
-from orchestrator.model.labels import Label
-from orchestrator.model.records import Breaker, Mute, Run, Since, State, TestRecord
+from orchestrator.model.history import LazyHistory, outcomes_of
+from orchestrator.model.records import Run, TestRecord
 from orchestrator.system.config import explain
 from orchestrator.system.files import parse_json, position
 
 SCHEMA = 1
+SIZE_LIMIT = 4 << 30
 _HINT = "The file was left as it is. Repair it, or restore it from version control."
-_OBJECT = msgspec.json.Decoder(dict[str, Raw])
-_HISTORY = msgspec.json.Decoder(tuple[Run, ...])
-_RUN_KEYS = frozenset(Run.__struct_fields__) - {"unknown_keys"}
-_encode = msgspec.json.encode
+_TWICE_HINT = "The file was left as it is. Keep one of the two, or merge again with `testset history merge`."
 
 
-class _Header(msgspec.Struct, omit_defaults=True):
-    """A test's keys, other than its history."""
+class _Key:
+    """No two are equal, so a key that is given twice is seen twice."""
 
-    state: State
-    last_updated: str | None = None
-    since: Since = Since()
-    mute: Mute | None = None
-    breaker: Breaker | None = None
+    def __init__(self, _: type, name: str) -> None:
+        self.name = name
 
 
-@dataclass
-class Section:
-    """The tests of the whole file, or of one variant."""
-
-    tests: dict[Label, Raw] = field(default_factory=dict)
-    unknown_keys: dict[str, Raw] = field(default_factory=dict)
+_MEMBERS = msgspec.json.Decoder(dict[_Key, Raw], dec_hook=_Key)
+_ITEMS = msgspec.json.Decoder(list[Raw])
 
 
-class StatusDocument:
+class _RunsAsText:
+    """A history's JSON array, which shares the memory of the file's text."""
+
+    def __init__(self, text: Raw) -> None:
+        self.text = text
+        self.outcomes = outcomes_of(decode_runs(bytes(text)))
+
+    def may_hold(self, run_id: str) -> bool:
+        # Only an id of plain characters has a single spelling in JSON.
+        return not (run_id.isascii() and run_id.replace(".", "").isalnum()) or run_id.encode() in bytes(self.text)
+
+    def load(self, start: int, stop: int) -> tuple[Run, ...]:
+        return _decoded(self)[start:stop]
+
+
+@lru_cache(maxsize=1)
+def _decoded(runs: _RunsAsText) -> tuple[Run, ...]:
+    return decode_runs(bytes(runs.text))
+
+
+def parse(data: bytes, path: Path) -> Contents:
+    try:
+        return _Parser(data, path).contents()
+    except (msgspec.DecodeError, RecursionError, UnicodeDecodeError) as error:
+        parse_json(data, path, _HINT)  # names the place and cause of most faults of syntax
+        offset = re.search(r"\(byte (\d+)\)", str(error))
+        place = position(data, int(offset[1]) if offset else 0)
+        raise UsageError(f"{path}: {place}: not valid JSON: {error}", _HINT) from error
+
+
+def render(contents: Contents) -> Iterator[bytes]:
+    """The file's text: tests sorted, and a line for each run, so that a diff stays within one test."""
+    yield b'{\n"schema": %d,\n' % SCHEMA
+    yield from _render_section(contents.get("", Section()))
+    if variants := sorted(name for name, section in contents.items() if name and section != Section()):
+        yield b',\n"variants": {'
+        for index, name in enumerate(variants):
+            yield b"%s\n%s: {\n" % (b"," if index else b"", encode(name))
+            yield from _render_section(contents[name])
+            yield b"}"
+        yield b"\n}"
+    yield b"\n}\n"
+
+
+class _Parser:
     def __init__(self, data: bytes, path: Path) -> None:
         self._data = data
         self._path = path
-        try:
-            keys = _OBJECT.decode(data)
-            self._check_schema(msgspec.json.decode(keys.pop("schema", Raw(b"1"))))
-            variants = _OBJECT.decode(keys.pop("variants", Raw(b"{}")))
-            self.sections = {name: self._section(_OBJECT.decode(raw)) for name, raw in variants.items()}
-            self.sections[""] = self._section(keys)
-        except (msgspec.DecodeError, RecursionError, UnicodeDecodeError) as error:
-            parse_json(data, path, _HINT)  # names the place of a syntax error
-            shape = 'expected an object such as {"tests": {"@@//pkg:name": {...}}}'
-            raise UsageError(f"{path}: line 1, column 1: not a status file: {shape}", _HINT) from error
 
-    def get(self, variant: str, label: Label) -> TestRecord:
-        try:
-            return _decode_record(self.sections[variant].tests[label])
-        except (msgspec.DecodeError, UnicodeDecodeError) as error:
-            cause = explain(error) if isinstance(error, msgspec.ValidationError) else error
-            place = position(self._data, max(0, self._data.find(self.sections[variant].tests[label])))
-            raise UsageError(f"{self._path}: {place}: {label}: {cause}", _HINT) from error
+    def contents(self) -> Contents:
+        keys = self._members(Raw(self._data), "not a status file")
+        self._check_schema(keys.pop("schema", Raw(b"1")))
+        variants = self._members(keys.pop("variants", Raw(b"{}")), "variants")
+        if "" in variants:
+            raise self._fault("variants: a variant has no name", variants[""])
+        named = {name: self._section(self._members(text, f"variants.{name}")) for name, text in variants.items()}
+        return {"": self._section(keys), **named}
 
-    def put(self, variant: str, label: Label, record: TestRecord) -> None:
-        self.sections.setdefault(variant, Section()).tests[label] = Raw(_encode_record(record))
-
-    def chunks(self) -> Iterator[bytes]:
-        """The file's text: tests sorted, and a line for each run, so that a diff stays within one test."""
-        yield b'{\n"schema": %d,\n' % SCHEMA
-        yield from _section_chunks(self.sections[""])
-        if variants := sorted(name for name in self.sections if name):
-            yield b',\n"variants": {'
-            for index, name in enumerate(variants):
-                yield b"%s\n%s: {\n" % (b"," if index else b"", _encode(name))
-                yield from _section_chunks(self.sections[name])
-                yield b"}"
-            yield b"\n}"
-        yield b"\n}\n"
-
-    def _check_schema(self, schema: object) -> None:
-        if type(schema) is not int or schema < 1:
-            raise UsageError(f"{self._path}: schema: expected a version number, got {schema!r}", _HINT)
+    def _check_schema(self, text: Raw) -> None:
+        schema = msgspec.json.decode(text)
+        if type(schema) not in (int, float) or schema < 1 or schema % 1:
+            raise self._fault("schema: expected a version number", b'"schema"')
         if schema > SCHEMA:
             problem = f"{self._path}: written by a newer rules_test_set (schema {schema}; this one reads {SCHEMA})"
             raise UsageError(problem, "The file was left as it is. Upgrade rules_test_set.")
 
     def _section(self, keys: dict[str, Raw]) -> Section:
-        section = Section(unknown_keys=keys)
-        for key, raw in _OBJECT.decode(keys.pop("tests", Raw(b"{}"))).items():
-            label = labels.normalize(key)
-            if section.tests.setdefault(label, raw) != raw:
-                raise UsageError(f"{self._path}: {label} is stored twice, under two spellings", _HINT)
+        section = Section()
+        texts: dict[str, Raw] = {}
+        for key, text in self._members(keys.pop("tests", Raw(b"{}")), "tests").items():
+            label = labels.normalize(key.strip())
+            if texts.setdefault(label, text) != text:
+                raise self._fault(f"{label} is stored twice, under two spellings", encode(key), hint=_TWICE_HINT)
+            section.tests[label] = self._record(key, text)
+        for key, text in keys.items():
+            try:
+                section.unknown_keys[key] = msgspec.json.decode(text)
+                check_nesting({key: section.unknown_keys[key]})
+            except msgspec.ValidationError as error:
+                raise self._fault(f"{key}: {explain(error)}", encode(key)) from error
         return section
 
+    def _record(self, key: str, text: Raw) -> TestRecord:
+        keys = self._members(text, key)
+        history = keys.pop("history", Raw(b"[]"))
+        try:
+            runs = _RunsAsText(history)
+        except msgspec.ValidationError as error:
+            # Alone, "history[3].passed" has no name in front.
+            problem = f"{key}: history{'' if ' - at ' in str(error) else ': '}{explain(error)}"
+            index = re.search(r"`\$\[(\d+)]", str(error))
+            culprit = _ITEMS.decode(history)[int(index[1])] if index else history
+            raise self._fault(problem, encode(key), text, culprit) from error
+        try:
+            header = {name: msgspec.json.decode(value) for name, value in keys.items()}
+            return record_from_json(header, LazyHistory(runs, 0, len(runs.outcomes)))
+        except msgspec.ValidationError as error:
+            name = re.search(r"`\$\.(\w+)", str(error))
+            raise self._fault(f"{key}: {explain(error)}", encode(key), text, encode(name and name[1])) from error
 
-def _section_chunks(section: Section) -> Iterator[bytes]:
-    for key, raw in section.unknown_keys.items():
-        yield b"%s: %s,\n" % (_encode(key), bytes(raw))
+    def _members(self, text: Raw, what: str) -> dict[str, Raw]:
+        try:
+            pairs = _MEMBERS.decode(text)
+        except msgspec.ValidationError as error:
+            msgspec.json.decode(text, type=Raw)  # a fault of syntax comes first
+            raise self._fault(f"{what}: {explain(error)}", encode(what.rpartition("variants.")[2]), text) from error
+        members: dict[str, Raw] = {}
+        for key, value in pairs.items():
+            if (first := members.setdefault(key.name, value)) is not value and first != value:
+                name = encode(key.name)
+                problem = f"the key {name.decode()} is given twice, with different values"
+                raise self._fault(problem, text, name, first, name, hint=_TWICE_HINT)
+        return members
+
+    def _fault(self, problem: str, *trail: bytes | Raw, hint: str = _HINT) -> UsageError:
+        """The fault is where the last piece of the trail is, each piece being looked for from the one before."""
+        offset = 0
+        for piece in trail:
+            with suppress(ValueError):
+                offset = self._data.index(piece, offset)
+        return UsageError(f"{self._path}: {position(self._data, offset)}: {problem}", hint)
+
+
+def _render_section(section: Section) -> Iterator[bytes]:
+    yield _lines(b"", section.unknown_keys)
     yield b'"tests": {'
     for index, label in enumerate(sorted(section.tests, key=labels.stored_form)):
-        name = _encode(labels.stored_form(label))
-        yield b"%s\n  %s: %s" % (b"," if index else b"", name, bytes(section.tests[label]))
+        record = section.tests[label]
+        yield b"%s\n  %s: {\n" % (b"," if index else b"", encode(labels.stored_form(label)))
+        yield _lines(b"    ", header_to_json(record))
+        runs = _run_lines(record.history)
+        yield b'    "history": [\n      ' if runs else b'    "history": ['
+        yield b",\n      ".join(runs)
+        yield b"\n    ]\n  }"
     yield b"\n}"
 
 
-def _decode_record(raw: Raw) -> TestRecord:
-    header = msgspec.json.decode(raw, type=_Header)
-    keys = _OBJECT.decode(raw)
-    history = _decode_history(keys.pop("history", Raw(b"[]")))
-    unknown = {key: msgspec.json.decode(value) for key, value in keys.items() if key not in _Header.__struct_fields__}
-    return TestRecord(history=history, unknown_keys=unknown, **msgspec.structs.asdict(header))
+def _lines(indent: bytes, keys: dict[str, Any]) -> bytes:
+    return b"".join(b"%s%s: %s,\n" % (indent, encode(key), encode(value)) for key, value in keys.items())
 
 
-def _decode_history(raw: Raw) -> tuple[Run, ...]:
-    try:
-        return _HISTORY.decode(raw)
-    except msgspec.ValidationError:
-        return tuple(run_from_json(keys) for keys in msgspec.json.decode(raw, type=list[dict[str, Any]]))
-
-
-def run_from_json(keys: dict[str, Any]) -> Run:
-    known = {key: value for key, value in keys.items() if key in _RUN_KEYS}
-    unknown = {key: value for key, value in keys.items() if key not in _RUN_KEYS}
-    return msgspec.convert({"commit": None, **known, "unknown_keys": unknown or None}, Run)
-
-
-def run_to_json(run: Run) -> dict[str, Any]:
-    keys: dict[str, Any] = msgspec.to_builtins(run)
-    unknown: dict[str, Any] = keys.pop("unknown_keys", {})
-    return keys | unknown
-
-
-def _encode_record(record: TestRecord) -> bytes:
-    header = _Header(record.state, record.last_updated, record.since, record.mute, record.breaker)
-    keys = msgspec.to_builtins(header) | record.unknown_keys
-    lines = [b"    %s: %s,\n" % (_encode(key), _encode(value)) for key, value in keys.items()]
-    runs = b",".join(b"\n      " + _encode(run_to_json(run) if run.unknown_keys else run) for run in record.history)
-    return b'{\n%s    "history": [%s\n    ]\n  }' % (b"".join(lines), runs)
+def _run_lines(history: Sequence[Run]) -> Sequence[bytes | Raw]:
+    if isinstance(history, LazyHistory) and isinstance(stored := history.stored, _RunsAsText):
+        kept = _ITEMS.decode(stored.text)[history.start : history.stop]
+        if b"\n" not in b"".join(kept):
+            return [*kept, *encode_runs(history.added)]
+    return encode_runs(history)

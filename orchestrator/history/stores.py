@@ -1,12 +1,42 @@
 """Chooses the store that the settings name."""
 
+import os
 from collections.abc import Callable
 from pathlib import Path
 
+from orchestrator.history.spool import Spool
 from orchestrator.history.status_file import StatusFile
-from orchestrator.history.store import Store
+from orchestrator.history.store import WholeStore
 from orchestrator.model.settings import Settings
 
+URL_VARIABLE = "TESTSET_HISTORY_URL"
+_SPOOL = ".tests/spool"
 
-def open_store(settings: Settings, root: Path, variant: str, warn: Callable[[str], None]) -> Store:
-    return StatusFile(root / settings.status_file, variant)
+
+def open_store(settings: Settings, root: Path, variant: str, warn: Callable[[str], None]) -> WholeStore:
+    if not (given := _history_url(settings)):
+        return StatusFile(root / settings.status_file, variant)
+    # SQLAlchemy is slow to import.
+    from orchestrator.history.sql.address import Address
+    from orchestrator.history.sql.database import Database
+    from orchestrator.history.sql.store import SqlStore
+
+    address = Address.parse(*given, root)
+    return SqlStore(Database(address, root), variant, Spool(root / _SPOOL, warn), warn)
+
+
+def database_files(settings: Settings, root: Path) -> list[Path]:
+    """The SQLite file that holds the history, if one does, and its journal."""
+    if not (given := _history_url(settings)):
+        return []
+    from orchestrator.history.sql.address import Address
+
+    file = Address.parse(*given, root).file
+    return [file, file.with_name(f"{file.name}-journal")] if file else []
+
+
+def _history_url(settings: Settings) -> tuple[str, str] | None:
+    """The URL, and where it was set. CI gives an empty variable to a job that may not have the secret."""
+    if url := os.environ.get(URL_VARIABLE, "").strip():
+        return url, URL_VARIABLE
+    return (settings.history_url, "history_url") if settings.history_url else None

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from enum import StrEnum
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 
 HISTORY_LIMIT = 500
 FINGERPRINT_PREFIX = "fp:"
+_Count = Annotated[int, msgspec.Meta(ge=0, le=1 << 62)]
 
 
 class State(StrEnum):
@@ -56,13 +57,13 @@ class Run(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields
 class Since(msgspec.Struct, frozen=True, omit_defaults=True):
     """Where and why a test's state began."""
 
-    run: int = 0
+    run: _Count = 0
     """The index in the history of the first run made in this state."""
     time: str | None = None
     reason: str | None = None
-    dropped_passes: int = 0
+    dropped_passes: _Count = 0
     """Burn-in evidence that the history no longer holds; strict settings need more runs than it keeps."""
-    dropped_failures: int = 0
+    dropped_failures: _Count = 0
 
 
 class Mute(msgspec.Struct, frozen=True):
@@ -75,18 +76,21 @@ class Breaker(msgspec.Struct, frozen=True):
     """How many commands in a row ended with the test failed in one way."""
 
     signature: str
-    commands: int
+    commands: _Count
 
 
 @dataclass(frozen=True, slots=True)
 class TestRecord:
     state: State = State.NEW
     history: Sequence[Run] = ()
+    """Oldest first. One from a store is decoded whenever it is looked at; see `model.history`."""
     last_updated: str | None = None
     since: Since = field(default=Since())
     mute: Mute | None = None
     breaker: Breaker | None = None
     unknown_keys: dict[str, Any] = field(default_factory=dict)
+    deflaked: str | None = None
+    """When the history was last cleared, so that a merge does not bring it back."""
 
     def muted_on(self, day: date) -> bool:
         return self.mute is not None and day <= self.mute.until

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from enum import Enum
 
+from orchestrator.model.history import FAILED, PASSED, outcomes_of
 from orchestrator.model.records import Run
 
 
@@ -19,8 +20,9 @@ class Evidence(Enum):
 
 def weigh(history: Sequence[Run], confirming_streak: int | None) -> list[Evidence]:
     """What each run counts as. With no streak length, only failures stored as confirmed are breakage."""
-    if all(run.passed for run in history):
+    if FAILED not in outcomes_of(history):
         return [Evidence.PASS] * len(history)
+    history = tuple(history)
     confirmed = confirmed_failures(history, confirming_streak) if confirming_streak else set()
     inputs_that_passed = {run.inputs_key for run in history if run.passed} - {None}
 
@@ -53,4 +55,4 @@ def confirmed_failures(history: Sequence[Run], confirming_streak: int) -> set[in
 
 def failure_streak(history: Sequence[Run]) -> int:
     """How many of the newest runs failed, on any inputs."""
-    return next((count for count, run in enumerate(reversed(history)) if run.passed), len(history))
+    return len(history) - 1 - outcomes_of(history).rfind(PASSED)

@@ -1,0 +1,106 @@
+"""A real PostgreSQL on loopback, for the tests and the benchmarks."""
+
+import os
+import pwd
+import secrets
+import shutil
+import socket
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import click
+import psycopg
+
+from devtools.programs import conda_install
+
+_VERSION = "17"
+_USER = "testset"
+
+
+def server_programs() -> Path:
+    """The folder that holds `initdb` and `pg_ctl`. Debian keeps them off the PATH."""
+    on_path = [Path(found).resolve().parent for found in [shutil.which("pg_ctl")] if found]
+    for folder in (*on_path, *sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)):
+        if all((folder / name).exists() for name in ("initdb", "pg_ctl", "postgres")):
+            return folder
+    if prefix := conda_install("postgresql", _VERSION):
+        return prefix / "bin"
+    raise click.ClickException("PostgreSQL's server is not installed. Install it, or micromamba or conda.")
+
+
+@dataclass(frozen=True)
+class Postgres:
+    programs: Path
+    folder: Path
+    port: int
+    password: str
+
+    def new_database(self) -> str:
+        """The URL of an empty database."""
+        name = f"history_{secrets.token_hex(4)}"
+        with psycopg.connect(self._url("postgres"), autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return self._url(name)
+
+    def start(self) -> None:
+        settings = f"-p {self.port} -c listen_addresses=127.0.0.1 -c unix_socket_directories=''"
+        self.call("pg_ctl", "start", "--wait", "--timeout=300", "--pgdata=data", "--log=log", "--options", settings)
+
+    def stop(self) -> None:
+        self.call("pg_ctl", "stop", "--wait", "--timeout=300", "--pgdata=data", "--mode=fast")
+
+    def call(self, program: str, *arguments: str) -> None:
+        account = _account()
+        done = subprocess.run(
+            [self.programs / program, *arguments],
+            cwd=self.folder,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            user=account and account.pw_uid,
+            group=account and account.pw_gid,
+            extra_groups=[] if account else None,
+        )
+        if done.returncode:
+            log = self.folder / "log"
+            raise click.ClickException(f"{program} failed:\n{done.stderr}{log.read_text() if log.exists() else ''}")
+
+    def _url(self, database: str) -> str:
+        return f"postgresql://{_USER}:{self.password}@127.0.0.1:{self.port}/{database}"
+
+
+@contextmanager
+def running_postgres() -> Iterator[Postgres]:
+    """A server of its own, which is stopped and removed afterwards."""
+    with tempfile.TemporaryDirectory(prefix="testset-postgres-") as name:
+        folder, programs = Path(name), server_programs()
+        if account := _account():
+            os.chown(folder, account.pw_uid, account.pw_gid)
+            if not all(parent.stat().st_mode & 0o001 for parent in programs.parents):  # as in root's own home
+                programs = shutil.copytree(programs.parent, folder / "programs", symlinks=True) / programs.name
+        server = Postgres(programs, folder, free_port(), secrets.token_hex(12))
+        (folder / "password").write_text(server.password)
+        (folder / "password").chmod(0o644)
+        access = [f"--username={_USER}", "--pwfile=password", "--auth=scram-sha-256"]
+        server.call("initdb", "--pgdata=data", "--no-sync", "--encoding=UTF8", "--locale=C", *access)
+        server.start()
+        try:
+            yield server
+        finally:
+            if (folder / "data/postmaster.pid").exists():
+                server.stop()
+
+
+def free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])
+
+
+def _account() -> pwd.struct_passwd | None:
+    """PostgreSQL refuses to run as root."""
+    return pwd.getpwnam("nobody") if os.geteuid() == 0 else None

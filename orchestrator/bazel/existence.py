@@ -1,0 +1,30 @@
+"""Finds the tests that a checkout no longer has. A package that does not load is not taken for one that is gone."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+from orchestrator.bazel.catalog_query import query_set, repair_encoding
+from orchestrator.bazel.client import Bazel
+from orchestrator.model import labels
+from orchestrator.model.errors import InfrastructureError
+from orchestrator.model.labels import Label
+
+_BUILD_FILES = ("BUILD.bazel", "BUILD")
+
+
+def missing_tests(bazel: Bazel, root: Path, tests: Collection[Label]) -> list[Label]:
+    """Those of `tests` that are gone. Tests of other repositories are never among them."""
+    ours = {label for label in tests if label.startswith("//")}
+    packages = sorted(
+        f"{package}:all"
+        for package in set(map(labels.package_of, ours))
+        if any((root / package.lstrip("/") / name).is_file() for name in _BUILD_FILES)
+    )
+    if not packages:
+        return sorted(ours)
+    answer = bazel.query(f'kind("_test rule$", {query_set(packages)})', "--output=label", "--consistent_labels")
+    if answer.exit_code:
+        problem = f"Bazel could not load every package, so it is not known which tests are gone:\n{answer.stderr}"
+        raise InfrastructureError(problem, "Repair those packages, or leave them out with -- -//PACKAGE/...")
+    found = {labels.normalize(repair_encoding(line.decode(errors="replace"))) for line in answer.stdout.splitlines()}
+    return sorted(ours - found)

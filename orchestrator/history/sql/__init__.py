@@ -1,0 +1,1 @@
+"""History in SQLite or PostgreSQL. Only these modules import SQLAlchemy."""
