@@ -98,9 +98,7 @@ class Suite:
             how = "the history keeps no selections" if self._report.from_history else "--regression was not used"
             return Saving("selection", None, how)
         selection = section.as_json()
-        selected = len(selection["selected"])
-        if (total := selection.get("considered")) is None:
-            return Saving("selection", None, f"{counted(selected, 'test')} selected; the others were not counted")
+        selected, total = len(selection["selected"]), selection["total"]
         return Saving("selection", total - selected, f"{selected:,} of {counted(total, 'test')} selected")
 
 

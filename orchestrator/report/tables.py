@@ -8,7 +8,9 @@ from dataclasses import dataclass
 
 from orchestrator.model.text import inert, printable
 
-_MARKDOWN_MARK = re.compile(r"[\\`*_\[\]<>|&~$!#@:]")
+_MARKDOWN_MARK = re.compile(r"[\\`*\[\]<>|&~$@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
+# GitHub makes mentions and references of these even when they are escaped, but not inside code.
+_REFERENCE = re.compile(r"@\w|#\d")
 _MONTH = (
     "jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
     "|sep(?:tember|t)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?"
@@ -45,7 +47,8 @@ class Table:
 
 
 def markdown_text(text: str | int) -> str:
-    return _MARKDOWN_MARK.sub(r"\\\g<0>", inert(_one_line(text)))
+    escaped = _MARKDOWN_MARK.sub(r"\\\g<0>", inert(_one_line(text)))
+    return f"<code>{escaped}</code>" if _REFERENCE.search(escaped) else escaped
 
 
 def _one_line(cell: str | int) -> str:

@@ -67,3 +67,20 @@ def test_a_red_run_says_why_and_what_follows_from_it(workspace, visit):
     nodes.first.click()
     expect(page.locator("dialog .log")).to_contain_text(LOGGED)
     assert page.locator("#marked").count() == 0
+
+
+def test_the_runs_saved_by_selection_and_by_a_burn_in_are_counted(workspace, visit):
+    workspace.write("a/input.txt", "")
+    workspace.package("a", flaky={"script": '[ "${TEST_RUN_NUMBER:-1}" = 1 ]', "data": ["input.txt"]})
+    workspace.package("b", one="true", two="true")
+    workspace.set_states({"//a:flaky": "burning_in"})
+    workspace.commit()
+    change = ("--regression", "--changed-files", "a/input.txt", "--state", "all")
+    finished = workspace.run(*change, "--effort", "converge", "--html", "report.html")
+    test = finished.json["tests"]["//a:flaky"]
+    assert test["state"] == "flaky"
+
+    page = visit(workspace.root / "report.html", "#test=//a:flaky")
+    assert page.locator("#savings b").all_text_contents() == [str(93 - test["runs"]), "0", "2"]
+    expect(page.locator("dialog")).to_contain_text("was burning in before this command")
+    expect(page.locator("dialog")).to_contain_text("The SPRT found it flaky after")

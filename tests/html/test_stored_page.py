@@ -111,6 +111,7 @@ def test_each_test_has_a_link_to_its_history(visit, page_file):
         "//net:socket_test": "Began to flakeMost likely after aaa111, and no later than ccc333",
         "//web:young_test": "needs at least 53 more passes",
         "//web:unrun_test": "No run is recorded",
+        "//lib:t69": "Run 1: passed, at c69",
     }.items():
         page.goto(f"{page_file.as_uri()}#test={label}")
         expect(dialog).to_contain_text(text)

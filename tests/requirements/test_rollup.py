@@ -54,7 +54,7 @@ def test_other_cells_are_left_alone(text):
     assert cell_in_csv(text) == text
 
 
-@given(st.text())
+@given(st.text("a_|\\`<@ \n\r\u2028\x1b"))
 def test_no_text_breaks_a_markdown_row(text):
     _, _, row = Table(["Cell"], [[text]]).as_markdown().splitlines()
     assert row.replace("\\\\", "").replace("\\|", "").count("|") == 2

@@ -62,7 +62,7 @@ class Commits:
 
 
 def _pack_steps(numbers: NDArray[np.int32]) -> str:
-    """Each number less the one before, with its sign in the lowest bit: all the low bytes, then the middle, the high."""
+    """Each number less the one before, with its sign in the lowest bit, as three planes of bytes, lowest first."""
     steps = np.diff(numbers, prepend=0)
     unsigned = 2 * np.abs(steps) - (steps < 0)
     return _compressed(b"".join((unsigned >> shift).astype(np.uint8).tobytes() for shift in (0, 8, 16)))
