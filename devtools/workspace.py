@@ -5,7 +5,10 @@ import os
 import secrets
 import shutil
 import subprocess
-from collections.abc import Mapping
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -29,6 +32,13 @@ _GIT_IDENTITY = {
 }
 OWN_PYTHON_FLAG = "--@rules_test_set//rules:python=//tools:python"
 """Has Bazel start the orchestrator with this environment's Python, which saves an install."""
+
+
+def wait_until(condition: Callable[[], object], seconds: float = 300) -> None:
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.05)
 
 
 @dataclass(frozen=True)
@@ -78,6 +88,27 @@ class Folder:
         finished = self.call(VENV / "bin/testset", *arguments, cwd=cwd, stdin=stdin, **environment)
         assert "Traceback (most recent call last):\n  File" not in finished.stderr, finished.stderr
         return finished
+
+    @contextmanager
+    def in_background(self, *arguments: str) -> Iterator[Callable[[int | None], Finished]]:
+        """Start `testset`. The value sends it a signal, if given one, and waits for it."""
+        with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as errors:
+            command = [str(VENV / "bin/testset"), *arguments]
+            process = subprocess.Popen(command, cwd=self.root, env=self.environment, stdout=out, stderr=errors)
+
+            def finish(signal: int | None) -> Finished:
+                if signal:
+                    process.send_signal(signal)
+                code = process.wait()
+                out.seek(0)
+                errors.seek(0)
+                return Finished(code, out.read(), errors.read())
+
+            try:
+                yield finish
+            finally:
+                process.terminate()
+                process.wait()
 
     def git(self, *arguments: str) -> str:
         finished = self.call("git", *arguments)

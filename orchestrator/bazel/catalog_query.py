@@ -8,6 +8,7 @@ from orchestrator.bazel.client import Bazel
 from orchestrator.model import labels
 from orchestrator.model.catalog import Catalog, TestSet, Wrapper
 from orchestrator.model.labels import Label
+from orchestrator.model.text import repair_encoding
 
 # These names are those of rules/private.
 _WRAPPER_RULE, _WRAPPER_SUFFIX = "test_set_facts", ".facts"
@@ -48,20 +49,12 @@ def list_tests(bazel: Bazel, patterns: Iterable[str]) -> list[Label]:
     targets = query_set(patterns)
     expression = f'let found = tests({targets}) in $found except kind("^orchestrated_", $found)'
     lines = bazel.query(expression, "--output=label", "--consistent_labels").stdout.splitlines()
-    return [labels.normalize(repair_encoding(line.decode(errors="replace"))) for line in lines]
+    return [labels.normalize(line.decode(errors="replace")) for line in lines]
 
 
 def query_set(patterns: Iterable[str]) -> str:
     """The patterns as one query expression."""
     return "set({})".format(" ".join(f"'{pattern}'" if '"' in pattern else f'"{pattern}"' for pattern in patterns))
-
-
-def repair_encoding(text: str) -> str:
-    """Before version 8, Bazel reads UTF-8 files as Latin-1 and writes that out as UTF-8."""
-    try:
-        return text.encode("latin-1").decode()
-    except UnicodeError:
-        return text
 
 
 def _declarations(bazel: Bazel, patterns: list[str]) -> Iterator[tuple[Label, str, dict[str, dict[str, Any]]]]:
@@ -76,7 +69,7 @@ def _declarations(bazel: Bazel, patterns: list[str]) -> Iterator[tuple[Label, st
         if line.startswith(b"{"):
             rule = json.loads(line)["rule"]
             attributes = {attribute["name"]: attribute for attribute in rule.get("attribute", ())}
-            yield labels.normalize(repair_encoding(rule["name"])), rule["ruleClass"], attributes
+            yield labels.normalize(rule["name"]), rule["ruleClass"], attributes
 
 
 def _text(attribute: dict[str, Any] | None) -> str:
@@ -85,4 +78,4 @@ def _text(attribute: dict[str, Any] | None) -> str:
 
 def _labels_in(attribute: dict[str, Any] | None) -> tuple[Label, ...]:
     values = (attribute or {}).get("stringListValue") or filter(None, [_text(attribute)])
-    return tuple(labels.normalize(repair_encoding(value)) for value in values)
+    return tuple(labels.normalize(value) for value in values)

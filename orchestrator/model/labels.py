@@ -1,5 +1,7 @@
 """Labels have one spelling in memory: `//pkg:name`, or `@@repo//pkg:name` outside the main repository."""
 
+from orchestrator.model.text import repair_encoding
+
 Label = str
 
 _EVERY_TARGET = frozenset({"all", "*", "all-targets"})
@@ -7,7 +9,7 @@ _EVERY_TARGET = frozenset({"all", "*", "all-targets"})
 
 def normalize(text: str) -> Label:
     """Spell an absolute label or pattern the one way: `@@//pkg` becomes `//pkg:pkg`."""
-    repository, slashes, target = text.partition("//")
+    repository, slashes, target = repair_encoding(text).partition("//")
     if not slashes:
         return f"{text}//:{text.lstrip('@')}" if text.startswith("@") else text
     if ":" not in target and not target.endswith("..."):

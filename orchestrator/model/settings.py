@@ -6,7 +6,7 @@ from msgspec import Meta, Struct
 
 Probability = Annotated[float, Meta(gt=0, lt=1)]
 Count = Annotated[int, Meta(ge=0)]
-FilePath = Annotated[str, Meta(min_length=1)]
+FilePath = Annotated[str, Meta(pattern=r"^[^\x00]+$")]
 
 
 class Hypotheses(Struct, frozen=True):

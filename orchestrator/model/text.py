@@ -23,6 +23,14 @@ def inert(text: str) -> str:
     return _WORKFLOW_COMMAND.sub(r"\g<0> ", printable(text))
 
 
+def repair_encoding(text: str) -> str:
+    """Undo the reading of UTF-8 as Latin-1, which Bazel does in some outputs and not in others."""
+    try:
+        return text if text.isascii() else text.encode("latin-1").decode()
+    except UnicodeError:
+        return text
+
+
 def counted(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 

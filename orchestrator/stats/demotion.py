@@ -1,5 +1,6 @@
 """The reverse-chronological SPRT that watches stable tests."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -10,7 +11,8 @@ from orchestrator.stats.evidence import Evidence
 from orchestrator.stats.sprt import Sprt
 
 FALSE_DEMOTION_RISK = 0.06
-_BOUND_PRECISION = 0.01
+# A finer bound would sit right at the risk, and catch decay less than one run sooner.
+_BOUND_STEP = 0.5
 
 
 @dataclass(frozen=True)
@@ -49,14 +51,7 @@ def demotion_bound(hypotheses: Hypotheses) -> float:
     from orchestrator.stats.exact import demotion_chance  # numpy is slow to import
 
     sprt = Sprt.of(hypotheses)
-
-    def is_safe(bound: float) -> bool:
-        return demotion_chance(sprt, bound, hypotheses.p0, HISTORY_LIMIT) <= FALSE_DEMOTION_RISK
-
-    unsafe = safe = sprt.lower
-    while not is_safe(safe):
-        unsafe, safe = safe, 2 * safe
-    while unsafe - safe > _BOUND_PRECISION:
-        middle = (safe + unsafe) / 2
-        safe, unsafe = (middle, unsafe) if is_safe(middle) else (safe, middle)
-    return safe
+    bound = math.floor(sprt.lower / _BOUND_STEP) * _BOUND_STEP
+    while demotion_chance(sprt, bound, hypotheses.p0, HISTORY_LIMIT) > FALSE_DEMOTION_RISK:
+        bound -= _BOUND_STEP
+    return bound

@@ -1,0 +1,90 @@
+"""The real engine, with Bazel and the store simulated, for what needs more runs than real tests could make."""
+
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+from itertools import count
+
+from orchestrator.engine.driver import Driver, Progress
+from orchestrator.engine.planner import Planner
+from orchestrator.engine.session import Session
+from orchestrator.history.store import Change
+from orchestrator.model.catalog import Catalog
+from orchestrator.model.labels import Label
+from orchestrator.model.policy import Policy
+from orchestrator.model.records import FINGERPRINT_PREFIX, TestRecord
+from orchestrator.model.results import Execution, Failure, OnResult, Outcome, Round, RoundResult
+from orchestrator.model.settings import Settings
+from orchestrator.model.verdicts import Judgement
+
+PASS = Execution(Outcome.PASSED)
+LOST = Execution(Outcome.LOST, cause="the executor died")
+_CACHED_PASS = Execution(Outcome.PASSED, cached=True)
+_round_numbers = count()
+
+
+def failure(signature: str | None = None) -> Execution:
+    return Execution(Outcome.FAILED, failure=Failure(signature))
+
+
+@dataclass
+class MemoryStore:
+    records: dict[Label, TestRecord] = field(default_factory=dict)
+
+    def require(self) -> None:
+        pass
+
+    def labels(self) -> Collection[Label]:
+        return self.records.keys()
+
+    def read(self, labels: Iterable[Label] | None = None) -> Mapping[Label, TestRecord]:
+        return {label: self.records[label] for label in labels or self.records if label in self.records}
+
+    def update(self, labels: Iterable[Label], change: Change) -> Mapping[Label, TestRecord]:
+        changed = {label: change(label, self.records.get(label) or TestRecord()) for label in labels}
+        self.records.update(changed)
+        return changed
+
+
+@dataclass
+class SimulatedBazel:
+    """Runs tests by calling `execute`. Like Bazel, it caches a pass until the test's inputs change."""
+
+    execute: Callable[[Label], Execution]
+    versions: dict[Label, int] = field(default_factory=dict)
+    """Raise a test's version to change its inputs."""
+    rounds: list[Round] = field(default_factory=list)
+    commit: str | None = None
+    branch: str | None = None
+    _cache: dict[Label, int] = field(default_factory=dict)
+
+    def identify(self, labels: Iterable[Label]) -> Mapping[Label, str]:
+        return {label: f"{FINGERPRINT_PREFIX}{self.versions.get(label, 0)}" for label in labels}
+
+    def run(self, plan: Round, on_result: OnResult) -> RoundResult:
+        self.rounds.append(plan)
+        executions = {label: self.executions(label, runs, plan.fresh) for label, runs in plan.counts.items()}
+        return RoundResult(f"round {next(_round_numbers)}", executions)
+
+    def executions(self, label: Label, runs: int, fresh: bool) -> list[Execution]:
+        version = self.versions.get(label, 0)
+        if not fresh and self._cache.get(label) == version:
+            return [_CACHED_PASS]
+        made = [self.execute(label) for _ in range(runs)]
+        self._cache[label] = version if made[-1].outcome is Outcome.PASSED else -1
+        return made
+
+    def command(
+        self,
+        tests: Collection[Label],
+        store: MemoryStore,
+        policy: Policy,
+        settings: Settings | None = None,
+        catalog: Catalog | None = None,
+        workers: int = 1,
+    ) -> Judgement:
+        """One `testset run`."""
+        self.rounds = []
+        session = Session(store, settings or Settings(), policy)
+        session.admit(tests, {})
+        planner = Planner(session, catalog or Catalog(), workers=workers, build=False)
+        return Driver(self, self, Progress()).drive(session, planner)
