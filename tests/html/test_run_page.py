@@ -84,3 +84,21 @@ def test_the_runs_saved_by_selection_and_by_a_burn_in_are_counted(workspace, vis
     assert page.locator("#savings b").all_text_contents() == [str(93 - test["runs"]), "0", "2"]
     expect(page.locator("dialog")).to_contain_text("was burning in before this command")
     expect(page.locator("dialog")).to_contain_text("The SPRT found it flaky after")
+
+
+def test_check_shows_what_changed_against_the_baseline(folder, visit):
+    failure = '<failure message="expected &lt;b&gt;"/>'
+    for name, cases in {
+        "before.xml": {"breaks": "", "mends": failure, "goes": "", "stays": ""},
+        "after.xml": {"breaks": failure, "mends": "", "stays": ""},
+    }.items():
+        body = "".join(f'<testcase name="{case}">{inside}</testcase>' for case, inside in cases.items())
+        folder.write(name, f"<testsuite>{body}</testsuite>")
+    assert folder.testset("baseline", "--from", "before.xml").code == 0
+    assert folder.testset("check", "--from", "after.xml", "--html", "report.html").code == 1
+
+    page = visit(folder.root / "report.html")
+    assert "1 regression against the baseline" in page.inner_text(".verdict")
+    assert "expected <b>" in page.inner_text("#attention")
+    assert page.locator("#baseline summary").all_text_contents() == ["Regressions 1", "Missing 1", "Fixed 1"]
+    assert page.locator("#baseline li code").all_text_contents() == ["breaks", "goes", "mends"]

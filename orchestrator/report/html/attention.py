@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from orchestrator.model.labels import Label
 from orchestrator.model.records import State
@@ -14,6 +15,7 @@ from orchestrator.report.onset import Onset
 from orchestrator.report.upkeep import Upkeep
 from orchestrator.report.wording import advice
 
+_BLOCKERS_NAMED = 2
 _MEANINGS = {
     Verdict.PASS: ("good", "Pass", "Nothing blocks."),
     Verdict.INCONCLUSIVE: ("warn", "No verdict", "Some results are missing, so this is neither a pass nor a failure."),
@@ -63,9 +65,17 @@ def headline(report: Report) -> Headline:
         return Headline("bad" if blocking else "warn", "Interrupted", "The runs that had finished are shown.")
     if judgement.verdict is not Verdict.FAIL:
         return Headline(*_MEANINGS[judgement.verdict])
-    counts = {"test": blocking, "build error": len(judgement.build_errors), "check": len(judgement.blockers)}
+    counts = {
+        "test": blocking,
+        "build error": len(judgement.build_errors),
+    }
     causes = " and ".join(counted(count, noun) for noun, count in counts.items() if count)
-    return Headline("bad", "Fail", f"Blocked by {causes}.")
+    others = [blocker.partition("\n")[0] for blocker in judgement.blockers]
+    if len(others) > _BLOCKERS_NAMED:
+        others = [counted(len(others), "finding")]
+    if not causes:
+        return Headline("bad", "Fail", f"Blocked: {'; '.join(others)}")
+    return Headline("bad", "Fail", f"Blocked by {'; '.join([causes, *others])}.")
 
 
 def items(report: Report, upkeep: Mapping[Label, Upkeep], leads: Mapping[Label, Lead]) -> list[Item]:
@@ -91,13 +101,21 @@ def _of_command(report: Report) -> Iterator[Item]:
     judgement = report.judgement
     for error in judgement.build_errors:
         yield Item(Result.BUILD_FAILED, True, error, "bazel build --keep_going //...")
-    for blocker in judgement.blockers:
-        if report.section("baseline"):
-            yield Item("blocked", True, blocker, "testset check  # once it is fixed", section="baseline")
-        else:
-            yield Item("blocked", True, blocker, "testset dodging incidents" if report.section("dodging") else "")
+    if judgement.blockers and (baseline := report.section("baseline")):
+        yield _of_baseline(baseline.as_json(), "; ".join(judgement.blockers))
+    else:
+        command = command_line("dodging", "incidents") if report.section("dodging") else ""
+        yield from (Item("blocked", True, blocker, command) for blocker in judgement.blockers)
     for trouble in judgement.troubles:
         yield Item(Result.INCONCLUSIVE, False, trouble, "testset run //... --verbose  # shows Bazel's own output")
+
+
+def _of_baseline(comparison: Mapping[str, Any], reason: str) -> Item:
+    cases = [case for case in (*comparison["regressions"], *comparison["flaky"]) if case["blocking"]]
+    error = comparison["shared_error"] or (cases[0]["error"] if len(cases) == 1 else "")
+    failure = Failure(error=error, cases=tuple(case["name"] for case in cases))
+    command = "testset check  # once it is fixed; if the change was meant, add --accept"
+    return Item("blocked", True, reason, command, failure=failure, section="baseline")
 
 
 def _of_results(report: Report, leads: Mapping[Label, Lead]) -> Iterator[Item]:
