@@ -32,7 +32,8 @@ def outlive_readers() -> None:
 def _reopened(stream: TextIO | None, descriptor: int) -> TextIO:
     if stream is None:  # it was closed before we started
         _discard(descriptor)
-    encoding = stream.encoding if stream else "utf-8"
+    # ASCII means that nobody set a locale, as in many containers.
+    encoding = stream.encoding if stream and stream.encoding != "ascii" else "utf-8"
     keeps_odd_bytes = stream is not None and stream.errors == "surrogateescape" and encoding == "utf-8"
     errors = "surrogateescape" if keeps_odd_bytes else "backslashreplace"
     return io.TextIOWrapper(io.BufferedWriter(_Forgiving(descriptor)), encoding, errors, line_buffering=True)

@@ -74,7 +74,7 @@ class Account:
     def show(self, out: Terminal) -> None:
         finding = self.finding
         for commit, reason in list(finding.skipped.items())[-_COMMITS_SHOWN:]:
-            out.line(("Skipped ", "dim"), f"{commit[:10]}: ", reason.partition("\n")[0])
+            out.line(("Skipped ", "dim"), f"{commit[:10]}: ", _gist(reason))
         effort = f"{counted(finding.runs, 'fresh run')} and {finding.recorded_runs:,} from the history"
         if culprit := finding.culprit:
             out.line(("CULPRIT", "red"), f" {culprit}  {self.subjects.get(culprit, '')}")
@@ -135,3 +135,10 @@ class Account:
                 return f"The search stopped, because {finding.detail}."
             case Ending.INTERRUPTED:
                 return "The search was interrupted."
+
+
+def _gist(reason: str) -> str:
+    """Its first line, with Bazel's first error."""
+    first, *rest = reason.split("\n")
+    error = next((line for line in rest if line.startswith(("ERROR", "FATAL", "[FATAL"))), "")
+    return f"{first.rstrip(':')}: {error}" if error else first
