@@ -136,15 +136,21 @@ def _build(project: Project, label: Label) -> BuiltSet:
     with tempfile.TemporaryDirectory(prefix="testset-") as scratch:
         script = Path(scratch, "run")
         answer = project.bazel.ask("run", f"--script_path={script}", label)
-        if answer.exit_code == _BUILD_FAILED:
+        if answer.exit_code == _BUILD_FAILED and f"no such target '{label}'" not in answer.stderr:
             raise _BuildFailure(f"{label} did not build, so none of its tests ran:\n{answer.stderr}")
         if answer.exit_code:
             raise UsageError(f"Bazel could not prepare {label}:\n{answer.stderr}", _ONE_SET_HINT)
-        # The script begins by entering the main repository's folder in the target's runfiles.
-        words = shlex.split(script.read_text(errors="surrogateescape"), comments=True)
-    if built := BuiltSet.in_folder(Path(words[words.index("cd") + 1]).parent):
+        runfiles = _runfiles_named_by(script)
+    if runfiles and (built := BuiltSet.in_folder(runfiles)) and built.label == label:
         return built
     raise UsageError(f"{label} is not a test_set", _ONE_SET_HINT)
+
+
+def _runfiles_named_by(script: Path) -> Path | None:
+    """For a test, Bazel's script enters a folder and sets TEST_SRCDIR relative to it."""
+    words = shlex.split(script.read_text(errors="surrogateescape"))
+    found = (word.removeprefix("TEST_SRCDIR=") for word in words if word.startswith("TEST_SRCDIR="))
+    return next((Path(words[words.index("cd") + 1], runfiles) for runfiles in found), None)
 
 
 def _with_lasting_log(test: TestVerdict) -> TestVerdict:

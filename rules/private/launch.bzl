@@ -31,6 +31,17 @@ def _write_manifest(ctx, set_label, test_set, inherited):
     )))
     return manifest
 
+def _is_below_any(folder, links):
+    parts = folder.split("/")
+    return any(["/".join(parts[:depth + 1]) in links for depth in range(len(parts))])
+
+def _member_links(files):
+    """Where each file is kept. One in a source folder that is itself linked is there already."""
+    links = {stored_path(file): file for file in files}
+    folders = {path.rpartition("/")[0]: None for path in links}
+    covered = {folder: None for folder in folders if _is_below_any(folder, links)}
+    return {path: file for path, file in links.items() if path.rpartition("/")[0] not in covered}
+
 def launch_providers(ctx, set_label, test_set, flags = [], workspace_flags = []):
     """The providers of a target that runs a set.
 
@@ -48,15 +59,19 @@ def launch_providers(ctx, set_label, test_set, flags = [], workspace_flags = [])
         fail("a set runs its members in parallel by itself; shard the members instead", attr = "shard_count")
     program, runnable = ctx.attr._program[ProgramInfo], test_set.runnable
     inherited = depset(_USER_VARIABLES, transitive = [runnable.inherited]).to_list()
-    links = {stored_path(file): file for file in runnable.files.to_list()}
+    files = runnable.files.to_list()
+    links = _member_links(files)
     links["_test_set/manifest.json"] = _write_manifest(ctx, set_label, test_set, inherited)
     links["_test_set/workspace/.test_set_config"] = ctx.file._config
     links["_test_set/workspace/status"] = ctx.file._status
+
+    # Bazel 9 crashes on a declared symlink that is among the root symlinks but not the files.
+    symlinks = [file for file in files if getattr(file, "is_symlink", False)]
     requirements = runnable.requirements.to_list() + (["no-remote-exec"] if program.needs_host else [])
     return [
         DefaultInfo(
             executable = write_launcher(ctx, program, ["run", str(set_label)] + flags, workspace_flags),
-            runfiles = ctx.runfiles(root_symlinks = links).merge(program.runfiles),
+            runfiles = ctx.runfiles(symlinks, root_symlinks = links).merge(program.runfiles),
         ),
         RunEnvironmentInfo(inherited_environment = inherited),
         testing.ExecutionInfo({requirement: "" for requirement in requirements}),

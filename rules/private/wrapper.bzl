@@ -9,7 +9,7 @@ def _facts_impl(ctx):
 
     # `//...` analyses this target, and analysing a set installs the orchestrator's packages.
     check_members("depends_on", ctx.attr.depends_on, "name its tests, or its `.suite`")
-    if ctx.attr.test in ctx.attr.depends_on:
+    if str(ctx.attr.test.label) in labels_of(ctx.attr.depends_on):
         fail("%s cannot depend on itself" % ctx.attr.test.label, attr = "depends_on")
     return [FactsInfo(declarations = declare(
         "wrapper",
