@@ -1,0 +1,103 @@
+import gzip
+import json
+
+import pytest
+
+from tests.ingest.streams import as_binary, as_json, history, ingest, results, stream
+
+
+@pytest.mark.parametrize(
+    ("name", "code", "summary", "passes", "failures"),
+    [
+        ("mostly-cached", 0, {"passed": 11}, 1, 0),
+        ("one-failure", 1, {"failed": 1, "passed": 2}, 0, 1),
+        ("interrupted-after-failure", 1, {"failed": 1, "inconclusive": 2, "passed": 37}, 37, 1),
+        ("analysis-failure", 1, {}, 0, 0),
+        ("nothing-built", 4, {}, 0, 0),
+        ("remote-down-at-start", 3, {"inconclusive": 4}, 0, 0),
+        ("remote-died-midway", 3, {"inconclusive": 1}, 2, 0),
+        ("remote-cache-hits", 1, {"failed": 1, "passed": 3}, 0, 3),
+        ("remote-download-minimal", 1, {"failed": 1, "passed": 3}, 9, 3),
+        ("remote-timeout", 1, {"failed": 1}, 0, 1),
+    ],
+)
+def test_real_streams(folder, sample_data, name, code, summary, passes, failures):
+    done = folder.testset("ingest", sample_data / f"bep/{name}.json", "--json", "-")
+    status = folder.root / ".tests/status"
+    stored = json.loads(status.read_text())["tests"].values() if status.exists() else ()
+    recorded = [run["passed"] for test in stored for run in test["history"]]
+    assert (done.code, done.json["summary"]) == (code, summary)
+    assert (recorded.count(True), recorded.count(False)) == (passes, failures)
+
+
+def test_a_stream_is_recorded_once_in_any_form_with_no_bazel_and_no_git(folder):
+    events = stream({"//a:ok": "P", "//a:flake": "FP", "//a:cached": "C"})
+    cut = folder.testset("ingest", "-", stdin=as_json(events[:7]), PATH="")
+    assert (cut.code, history(folder, "//a:ok")) == (3, "P")
+    folder.write("bep.bin.gz", gzip.compress(as_binary(events)))
+    done = ingest(folder, events, "bep.bin.gz")
+    assert (done.code, results(done)) == (0, {"//a:cached": "passed", "//a:flake": "flake", "//a:ok": "passed"})
+    assert (history(folder, "//a:ok"), history(folder, "//a:flake")) == ("P", "FP")
+    before = (folder.root / ".tests/status").read_bytes()
+    assert ingest(folder, events).code == 0
+    assert ingest(folder, stream({"//a:ok": "F"}), "--no-record").code == 1
+    assert (folder.root / ".tests/status").read_bytes() == before
+
+
+def test_streams_are_judged_one_by_one_and_the_worst_stands(folder):
+    folder.commit()
+    red, green = stream({"//a:t": "F"}), stream({"//a:t": "P"})
+    folder.write("red.bin", as_binary(red))
+    for done in ingest(folder, green, "red.bin"), ingest(folder, red + green):
+        assert (done.code, results(done)) == (1, {"//a:t": "failed"})
+    assert history(folder, "//a:t") == "PF"
+
+
+def test_a_missing_file_changes_nothing_and_an_unreadable_one_gives_no_verdict(folder):
+    green = stream({"//a:t": "P"})
+    missing = ingest(folder, green, "typo.bin")
+    assert missing.code == 2 and "typo.bin" in missing.stderr and not (folder.root / ".tests/status").exists()
+    folder.write("empty.bin", b"")
+    folder.write("build.log", "INFO: Build completed successfully\n" * 9)
+    done = ingest(folder, green, "empty.bin", "build.log")
+    assert (done.code, history(folder, "//a:t")) == (3, "P")
+    assert "empty.bin: at byte 0" in done.stderr and "build.log: at byte 0" in done.stderr
+
+
+def test_a_failed_build_blocks_though_every_test_passed(folder):
+    done = ingest(folder, stream({"//a:t": "P"}, exit_code=1))
+    assert (done.code, bool(done.json["build_errors"])) == (1, True)
+
+
+def test_the_commit_is_the_flag_then_the_metadata_then_head(folder):
+    head = folder.commit()
+    ingest(folder, stream({"//a:t": "P"}, metadata={"COMMIT_SHA": "beef01"}), "--commit", "cafe01")
+    ingest(folder, stream({"//a:t": "P"}, metadata={"COMMIT_SHA": "beef01"}))
+    ingest(folder, stream({"//a:t": "P"}))
+    assert [run["commit"] for run in folder.stored("//a:t")["history"]] == ["cafe01", "beef01", head]
+
+
+def test_streams_promote_and_demote_but_a_breakage_does_not(folder):
+    folder.set_states({"//a:new": "burning_in", "//a:shaky": "stable", "//a:broken": "stable"})
+    ingest(folder, stream({"//a:shaky": "P", "//a:new": "P" * 62}), "--commit", "c1")
+    done = ingest(folder, stream({"//a:shaky": "FPFPF", "//a:new": "P", "//a:broken": "F" * 9}), "--commit", "c1")
+    states = {label: test["state"] for label, test in done.json["tests"].items()}
+    assert states == {"//a:broken": "stable", "//a:new": "stable", "//a:shaky": "flaky"}
+
+
+def test_nothing_of_the_command_line_or_environment_is_stored_or_shown(folder):
+    options = [{"optionName": "client_env", "optionValue": "TOKEN=hunter2"}, {"optionName": "test_env"}]
+    line = {"commandLineLabel": "canonical", "sections": [{"optionList": {"option": options}}]}
+    errors = "ERROR: --key=hunter2 :: Unrecognized option\nERROR: no answer from grpcs://ci:hunter2@cache?t=hunter2\n"
+    extra = [{"structuredCommandLine": line}, {"progress": {"stderr": errors}}]
+    events = stream({"//a:t": "F"}, 34, ["--test_env=T=hunter2"], {"KEY": "hunter2"}, extra=extra)
+    done = ingest(folder, events, "--junit", "out/j", "--markdown", "out/m", "--html", "out/h")
+    written = [path.read_text() for path in (*(folder.root / "out").iterdir(), folder.root / ".tests/status")]
+    assert "Unrecognized option" in done.stderr
+    assert len(written) == 4 and not any("hunter2" in text for text in (done.output, *written))
+
+
+def test_effort_needs_bazel_only_if_there_is_something_to_rerun(folder):
+    assert ingest(folder, stream({"//a:t": "P"}), "--effort", "converge").code == 0
+    done = ingest(folder, stream({"//a:t": "F"}), "--effort", "converge")
+    assert (done.code, history(folder, "//a:t")) == (2, "P") and "Bazel was not found" in done.stderr
