@@ -1,0 +1,144 @@
+"""`testset dodging audit`."""
+
+import os
+import re
+from datetime import UTC, datetime
+from pathlib import Path
+
+import click
+
+from orchestrator.cli import options
+from orchestrator.cli.dodging_gate import history_of, records_root
+from orchestrator.cli.dodging_options import fail_on_option, no_record_option
+from orchestrator.cli.project import Project
+from orchestrator.dodging import audit as auditing
+from orchestrator.dodging.coverage import line_coverage
+from orchestrator.dodging.findings import false_positives
+from orchestrator.dodging.incidents import load_incidents
+from orchestrator.dodging.journal import open_journal
+from orchestrator.dodging.repository import Repository, open_repository
+from orchestrator.dodging.review import workspace_path
+from orchestrator.dodging.signals import Confidence
+from orchestrator.dodging.views import console, data, markdown
+from orchestrator.model.errors import ExitCode, UsageError
+
+_DEFAULT_DEPTH = 100
+_RELATIVE_DATE = r"(?i)(\d+[ .](second|minute|hour|day|week|month|year)s?([ .]ago)?|yesterday|today|now|midnight|noon)"
+
+
+@click.command()
+@click.option(
+    "--depth",
+    type=click.IntRange(min=0),
+    metavar="N",
+    help="Walk N commits; 0 is all. Default: 100, or all within the dates.",
+)
+@click.option("--since", metavar="DATE", help="Only commits from this date on, such as 2026-01-31 or '7 days ago'.")
+@click.option("--until", metavar="DATE", help="Only commits up to this date.")
+@click.option(
+    "--path", "places", multiple=True, type=options.UserPath(), metavar="PATH", help="Only this file or folder."
+)
+@click.option("--skip-merges", is_flag=True, help="Leave merge commits out.")
+@click.option(
+    "--coverage",
+    "--lcov",
+    "reports",
+    multiple=True,
+    metavar="[COMMIT=]FILE",
+    help="An LCOV file, for the trend. It has COMMIT's date, or else its own.",
+)
+@fail_on_option
+@no_record_option
+@options.json_option
+@options.output_option("markdown", "a summary")
+@options.variant_option
+def audit(
+    depth: int | None,
+    since: str | None,
+    until: str | None,
+    places: tuple[Path, ...],
+    skip_merges: bool,
+    reports: tuple[str, ...],
+    fail_on: Confidence,
+    no_record: bool,
+    json_file: Path | None,
+    markdown_file: Path | None,
+) -> ExitCode:
+    """Judge each commit of the history, and sum up the trends.
+
+    \b
+    Example:
+      testset dodging audit --since '7 days ago' --skip-merges
+    """
+    project = Project()
+    root = records_root(project)
+    excused = false_positives(load_incidents(root))
+    depth = (0 if since or until else _DEFAULT_DEPTH) if depth is None else depth
+    selection = [f"--max-count={depth}"] * bool(depth) + ["--no-merges"] * skip_merges
+    selection += _date("--since", since, "00:00:00") + _date("--until", until, "23:59:59")
+    with open_repository(root) as repository:
+        names = [_inside(repository, place) for place in places]
+        coverage = [
+            point
+            for _, point in sorted((_coverage(project, repository, text) for text in reports), key=lambda item: item[0])
+        ]
+        commits = repository.log(
+            *selection, repository.resolve("HEAD"), "--", *(f":(literal){name}" for name in names if name != ".")
+        )
+        if names and not commits and not any(place.exists() for place in places):
+            raise UsageError(f"--path {names[0]} is in no commit that was selected", "Check the path.")
+        request = auditing.Request(
+            commits, names, excused, fail_on, coverage, history_of(project), workspace_path(repository, root)
+        )
+        result = auditing.audit(repository, request)
+    contents = {"json": data.encode(result), "md": markdown.of_audit(result)}
+    for destination, suffix in ((json_file, "json"), (markdown_file, "md")):
+        if destination:
+            project.write(destination, contents[suffix])
+    console.show_audit(result, project.out)
+    if not no_record:
+        name = f".tests/audits/audit-{result.timestamp:%Y%m%dT%H%M%S.%f}"
+        for suffix, content in contents.items():
+            project.write(root / f"{name}.{suffix}", content)
+        with open_journal(root) as journal:
+            journal.log(
+                "audit", report=f"{name}.json", scannedCommits=result.scanned_commits, violations=len(result.violations)
+            )
+            for violation in reversed(result.violations):
+                if violation.blocking:
+                    journal.report(violation.signals, violation.parent, is_current=False)
+        project.out.line(f"Saved as {name}.json and .md")
+    return ExitCode.BLOCKED if result.has_violations else ExitCode.OK
+
+
+def _date(flag: str, text: str | None, time_of_day: str) -> list[str]:
+    """Git takes any text that it cannot read for the present moment, which would audit nothing and pass."""
+    if text is None:
+        return []
+    if short := re.fullmatch(r"(\d+)([hdw])", text):
+        text = f"{short[1]} {dict(h='hours', d='days', w='weeks')[short[2]]} ago"
+    if re.fullmatch(_RELATIVE_DATE, text):
+        return [f"{flag}={'midnight' if text == 'today' and flag == '--since' else text}"]
+    try:
+        moment = datetime.fromisoformat(f"{text} {time_of_day}" if len(text) <= len("2026-01-31") else text)
+    except ValueError as error:
+        raise UsageError(f"{flag}: {text!r} is not a date", "Write it as 2026-01-31, or as '7 days ago'.") from error
+    return [f"{flag}={moment.isoformat()}"]
+
+
+def _inside(repository: Repository, place: Path) -> str:
+    name = os.path.relpath(place, repository.top)
+    if name.partition("/")[0] == "..":
+        raise UsageError(f"--path {place} is outside the repository", f"Name something under {repository.top}.")
+    return name
+
+
+def _coverage(project: Project, repository: Repository, text: str) -> tuple[datetime, auditing.Point]:
+    here = project.workspace.here
+    revision, _, name = ("", "", text) if (here / text).exists() else text.rpartition("=")
+    percent = line_coverage(here / name)
+    if revision:
+        moment = repository.log("--max-count=1", repository.resolve(revision), "--")[0].landed
+    else:
+        moment = datetime.fromtimestamp((here / name).stat().st_mtime, UTC)
+    return moment, auditing.Point(str(moment.astimezone(UTC).date()), percent)

@@ -1,0 +1,155 @@
+"""A change, with each test before it matched to the same test after it."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from orchestrator.dodging import paths
+from orchestrator.dodging.product import Product
+from orchestrator.dodging.reading.outline import Outline
+from orchestrator.dodging.reading.terms import spell
+from orchestrator.dodging.snapshots import Snapshot
+from orchestrator.dodging.sources import Parsed, Sources, Test
+
+_ALIKE = 0.55
+# Past this many comparisons, renamed tests are matched only where their bodies are equal.
+_MAX_COMPARISONS = 250_000
+
+
+@dataclass(eq=False)
+class Pair:
+    """A test that is new, gone, or changed."""
+
+    before: Test | None
+    after: Test | None
+
+
+class Change:
+    def __init__(self, before: Snapshot, after: Snapshot, files: Sequence[str], message: str, parsed: Parsed) -> None:
+        self.files = files
+        self.message = message
+        self.before = Sources(before, parsed, files)
+        self.after = Sources(after, parsed, files)
+        self.untouched: dict[str, list[Test]] = defaultdict(list)
+        """The tests of each changed file that are as they were. Filled by `pairs`."""
+
+    @cached_property
+    def test_files(self) -> list[str]:
+        return [path for path in self.files if self.before.holds_tests(path) or self.after.holds_tests(path)]
+
+    @cached_property
+    def product(self) -> Product:
+        return Product(self.before, self.after, self.files)
+
+    @cached_property
+    def pairs(self) -> list[Pair]:
+        old: list[Test] = []
+        new: list[Test] = []
+        pairs: list[Pair] = []
+        affected = {}
+        for path in self.test_files:
+            before, after = self.before.tests(path), self.after.tests(path)
+            if path in self.after.unparsed and not self.after.outline(path):
+                continue
+            old += before
+            new += after
+            affected[path] = _affected_names(self.before.outline(path), self.after.outline(path))
+            if not before and not after and affected[path]:
+                helpers = self.before.helpers(path), self.after.helpers(path)
+                shared = _match_by(lambda test: (test.name, _arity(test)), *helpers)
+                pairs += [Pair(a, b) for a, b in shared if b.short_name in affected[path]]
+        for before_test, after_test in self._match(old, new):
+            if _is_untouched(before_test, after_test, affected[after_test.path]):
+                self.untouched[after_test.path].append(after_test)
+            else:
+                pairs.append(Pair(before_test, after_test))
+        pairs += [Pair(test, None) for test in old if not self._is_lost_in_errors(test)]
+        pairs += [Pair(None, test) for test in new]
+        return [
+            pair for pair in pairs if not any(test.behaviour.unreadable for test in (pair.before, pair.after) if test)
+        ]
+
+    def _match(self, old: list[Test], new: list[Test]) -> list[tuple[Test, Test]]:
+        """Takes the matched tests out of both lists."""
+        matched = _match_by(lambda test: (test.path, test.name, test.text), old, new)
+        matched += _match_by(lambda test: (test.path, test.short_name, test.text), old, new)
+        matched += _match_by(lambda test: (test.path, test.name), old, new)
+        matched += _match_by(lambda test: (test.short_name, test.tokens), old, new)
+        matched += _match_by(lambda test: test.tokens, old, new)
+        matched += _match_by(lambda test: test.name, old, new)
+        if len(old) * len(new) <= _MAX_COMPARISONS:
+            scored = [(score, a, b) for a in old for b in new if (score := _likeness(a, b)) >= _ALIKE]
+            for _, a, b in sorted(scored, key=lambda item: -item[0]):
+                if a in old and b in new:
+                    matched.append((a, b))
+                    old.remove(a)
+                    new.remove(b)
+        return matched
+
+    def _is_lost_in_errors(self, test: Test) -> bool:
+        """Whether the test is still there, in a part of its file that cannot be parsed."""
+        if test.path not in self.after.unparsed:
+            return False
+        return (
+            re.search(rf"(?m)^(?!\s*(//|#))[^\n]*{re.escape(test.short_name)}\b", self.after.text(test.path))
+            is not None
+        )
+
+
+def _arity(test: Test) -> int:
+    return len(test.definition.parameters or ()) if test.definition else 0
+
+
+def _match_by(key: Callable[[Test], Hashable], old: list[Test], new: list[Test]) -> list[tuple[Test, Test]]:
+    waiting = defaultdict(list)
+    for test in reversed(new if old else []):
+        waiting[key(test)].append(test)
+    matched = [(test, waiting[key(test)].pop()) for test in old if waiting.get(key(test))] if new else []
+    taken = {test for pair in matched for test in pair}
+    old[:], new[:] = ([test for test in tests if test not in taken] for tests in (old, new))
+    return matched
+
+
+def overlap(a: frozenset[str], b: frozenset[str]) -> float:
+    return len(a & b) / (len(a | b) or 1)
+
+
+def _likeness(a: Test, b: Test) -> float:
+    def plain(test: Test) -> str:
+        return re.sub(r"^test|[\W_]", "", test.short_name.lower())
+
+    return overlap(a.tokens, b.tokens) + 0.4 * (plain(a) == plain(b)) + 0.05 * (a.path == b.path)
+
+
+def _affected_names(before: Outline | None, after: Outline | None) -> set[str]:
+    """The helpers and constants that changed, and those that use them."""
+    if not before or not after:
+        return set()
+
+    def texts(outline: Outline, name: str) -> list[str]:
+        return [found.text for found in outline.definitions.get(name, ())]
+
+    names = {name for name in {*before.definitions, *after.definitions} if texts(before, name) != texts(after, name)}
+    fresh = set(names)
+    while fresh:
+        users = (name for name, named in after.definitions.items() if any(found.words & fresh for found in named))
+        fresh = set(users) - names
+        names |= fresh
+    if [hook.text for hook in before.hooks] != [hook.text for hook in after.hooks]:
+        names.add("*")
+    return names
+
+
+def _is_untouched(before: Test, after: Test, affected: set[str]) -> bool:
+    if before.path != after.path or before.text != after.text or "*" in affected:
+        return False
+    if not before.definition or not after.definition:
+        return True
+    notes = [list(map(spell, test.annotations)) for test in (before.definition, after.definition)]
+    return notes[0] == notes[1] and not (affected and after.definition.words & affected)
+
+
+def touches_tests(change: Change) -> bool:
+    return bool(change.test_files) or any(map(paths.is_test_code, change.files))

@@ -1,0 +1,130 @@
+"""C and C++: GoogleTest, Catch2, doctest and Boost.Test."""
+
+import re
+from functools import partial
+
+from tree_sitter import Node
+
+from orchestrator.dodging.reading import terms
+from orchestrator.dodging.reading.lowering import Lowering, children, field, line_of, parameter_names, text_of
+from orchestrator.dodging.reading.outline import Definition, Language, Outline
+from orchestrator.dodging.reading.terms import NOTHING, Term
+
+_TEST = re.compile(
+    r"(?:(?:TYPED_|GTEST_)?TEST(?:_[FP])?|(?:TEMPLATE_|BOOST_\w+_)?TEST_CASE\w*|SCENARIO)\s*\((.*?)\)\s*(?:\{|$)",
+    re.DOTALL,
+)
+_CONTAINERS = ("namespace_definition", "declaration_list", "linkage_specification", "template_declaration", "ERROR")
+_CONDITIONALS = ("preproc_if", "preproc_ifdef", "preproc_elif")
+
+
+def _outline(outline: Outline, root: Node) -> None:
+    tables: list[tuple[str, Term]] = []
+    _members(outline, root, (), tables)
+    for test in outline.tests:
+        own = [table for suite, table in tables if suite == test.suite]
+        test.annotations = [*test.annotations, *own]
+
+
+def _members(
+    outline: Outline, block: Node, shared: tuple[Term, ...], tables: list[tuple[str, Term]], suite: str = ""
+) -> None:
+    nodes = children(block)
+    for node, following in zip(nodes, [*nodes[1:], None], strict=False):
+        kind, head = node.type, (node.text or b"")[:400].decode(errors="replace")
+        if kind in _CONDITIONALS:
+            runs_if = terms.call("run_if", _condition(outline.lower, node), line=line_of(node))
+            _members(outline, node, (*shared, runs_if), tables, suite)
+        elif kind == "preproc_else":
+            _members(outline, node, shared[:-1], tables, suite)
+        elif kind in _CONTAINERS or kind == "field_declaration_list":
+            _members(outline, node, shared, tables, suite)
+        elif kind in ("class_specifier", "struct_specifier"):
+            _members(outline, node, shared, tables, text_of(field(node, "name")))
+        elif declared := _TEST.match(head):
+            if body := field(node, "body") or (
+                following if following and following.type == "compound_statement" else None
+            ):
+                outline.tests.append(
+                    _test(outline, node if kind == "function_definition" else body, body, declared[1], shared)
+                )
+        elif head.startswith("INSTANTIATE_") and len((made := outline.lower(node)).parts) > 3:
+            tables.append((made.parts[2].text, terms.call("table", made.parts[3], line=line_of(node))))
+            if made.parts[1].text.startswith("DISABLED_"):
+                tables.append((made.parts[2].text, Term("name", "disabled", (), line_of(node))))
+        elif kind == "function_definition":
+            _function(outline, node, suite)
+        elif kind in ("preproc_function_def", "preproc_def"):
+            names = parameter_names(field(node, "parameters")) if kind == "preproc_function_def" else None
+            make_body = partial(_macro_body, text_of(field(node, "value")), names is None)
+            outline.define(Definition(text_of(field(node, "name")), node, make_body, names))
+        elif kind in ("declaration", "field_declaration") and (declarator := field(node, "declarator")):
+            name = terms.WORD.search(text_of(declarator))
+            outline.constant(
+                name[0] if name else "", node, field(declarator, "value") or field(node, "default_value"), suite
+            )
+
+
+def _test(outline: Outline, node: Node, body: Node, header: str, shared: tuple[Term, ...]) -> Definition:
+    titles, names = re.findall(r'"((?:[^"\\]|\\.)*)"', header), terms.WORD.findall(header)
+    suite, name = (
+        ("", titles[0])
+        if titles
+        else (names[0], names[1])
+        if "," in header and names[1:] and "*" not in header
+        else ("", "".join(names[:1]))
+    )
+    test = outline.function(name.removeprefix("DISABLED_"), node, body, (), suite.removeprefix("DISABLED_"))
+    tags = "".join(titles[1:])
+    notes = ["disabled"] * bool(
+        re.search(r"\bDISABLED_|::(skip|disabled)\((true)?\)?", header) or re.search(r"\[(\.|!hide)", tags)
+    )
+    notes += ["xfail"] * bool(re.search(r"!(may|should)fail|::(may_fail|should_fail|expected_failures)", header))
+    test.annotations = [*shared, *(Term("name", note, (), test.line) for note in notes)]
+    return test
+
+
+def _function(outline: Outline, node: Node, suite: str) -> None:
+    declarator = field(node, "declarator")
+    while declarator and declarator.type != "function_declarator":
+        declarator = next(reversed(children(declarator)), None)
+    if declarator:
+        owner, _, name = text_of(field(declarator, "declarator")).rpartition("::")
+        parameters = parameter_names(field(declarator, "parameters"))
+        function = outline.function(name, node, field(node, "body"), parameters, owner or suite)
+        outline.define(function)
+        if name in ("SetUp", "SetUpTestSuite"):
+            outline.hooks.append(function)
+
+
+def _macro_body(text: str, is_value: bool) -> Term:
+    text = text.replace("\\\n", "\n")
+    function = CPP.parser.parse(f"void f() {{ {text}; }}".encode()).root_node.named_children[0]
+    body = CPP.lower(field(function, "body"))
+    return body.parts[0] if is_value and body.parts else body
+
+
+def _condition(lower: Lowering, node: Node) -> Term:
+    condition = field(node, "condition")
+    if condition and condition.type in ("number_literal", "false", "true"):
+        return lower(condition)
+    text = text_of(condition or field(node, "name"))
+    # Most macros describe the compiler or the platform. One that is made up to switch tests off says so.
+    is_switch = re.search(
+        r"(?i)never|disable|skip|broken|flaky|todo|fixme|slow|run_|enable_\w*test|\b0\s*&&|&&\s*0\b", text
+    )
+    return Term("name", "switch" if is_switch else "platform")
+
+
+def _conditional(lower: Lowering, node: Node) -> Term:
+    header, otherwise = field(node, "condition", "name"), field(node, "alternative")
+    body = Term("block", "", lower.each(child for child in children(node) if child not in (header, otherwise)))
+    return Term("if", "", (_condition(lower, node), body, lower(otherwise) if otherwise else NOTHING), line_of(node))
+
+
+CPP = Language(
+    "tree_sitter_cpp.language",
+    _outline,
+    discovered=r"",  # a BUILD file, not a name, makes a test of a file
+    special=dict.fromkeys(_CONDITIONALS, _conditional),
+)

@@ -1,0 +1,96 @@
+"""JavaScript and TypeScript: Jest, Vitest, Mocha, Jasmine, AVA, tape, Playwright and node:test."""
+
+import re
+from dataclasses import replace
+
+from tree_sitter import Node
+
+from orchestrator.dodging.reading import terms
+from orchestrator.dodging.reading.lowering import children, field, line_of, parameter_names, text_of
+from orchestrator.dodging.reading.outline import Language, Outline
+from orchestrator.dodging.reading.terms import Term
+
+_DECLARES = re.compile(
+    rb"\(?(?:Deno\.)?([xf]?)(it|test|specify|describe|context|suite|before(?:Each|All)?)\b(?!\.(?:extend|use)\b)"
+)
+_MENTIONS_TEST = re.compile(rb"\b[xf]?(?:it|test|describe)\b[.(]")
+_FUNCTIONS = ("arrow_function", "function_expression", "function_declaration")
+
+
+def _outline(outline: Outline, block: Node, suite: str = "", inherited: tuple[Term, ...] = ()) -> None:
+    statements = children(block)
+    settings = (b"jest.retryTimes(", b"this.retries(")
+    shared = (*inherited, *(outline.lower(node) for node in statements if (node.text or b"").startswith(settings)))
+    for node in statements:
+        _statement(outline, node, suite, shared)
+        if node.type == "return_statement" and not children(node):
+            shared = (*shared, Term("name", "skip", (), line_of(node)))
+
+
+def _statement(outline: Outline, node: Node, suite: str, shared: tuple[Term, ...]) -> None:
+    source, kind = node.text or b"", node.type
+    if (
+        kind == "call_expression"
+        and (declared := _DECLARES.match(source))
+        and _declare(outline, node, declared, suite, shared)
+    ):
+        return
+    if kind in ("variable_declarator", "function_declaration"):
+        name, value = text_of(field(node, "name")), field(node, "value") or node
+        if value.type in _FUNCTIONS:
+            parameters = parameter_names(field(value, "parameters", "parameter"))
+            outline.define(outline.function(name, node, field(value, "body"), parameters, suite))
+        elif value != node and not re.match(rb"require\(", value.text or b""):
+            outline.constant(name, node, value, suite)
+    if kind not in ("lexical_declaration", "variable_declaration", "export_statement", "expression_statement"):
+        if not _MENTIONS_TEST.search(source):
+            return
+        callee = field(node, "function")
+        if kind == "for_in_statement" or (callee and text_of(field(callee, "property")) in ("forEach", "map")):
+            table = field(callee, "object") if callee else field(node, "right")
+            shared = (*shared, terms.call("table", outline.lower(table), line=line_of(node)))
+        elif kind == "if_statement" and not field(node, "alternative"):
+            shared = (*shared, terms.call("run_if", outline.lower(field(node, "condition")), line=line_of(node)))
+    _outline(outline, node, suite, shared)
+
+
+def _declare(outline: Outline, node: Node, declared: re.Match[bytes], suite: str, shared: tuple[Term, ...]) -> bool:
+    """Record a test, a suite or a hook, if that is what the call declares."""
+    line, arguments = line_of(node), children(field(node, "arguments"))
+    links = terms.chain(outline.lower(field(node, "function")))
+    function = next((argument for argument in arguments if argument.type in _FUNCTIONS), None)
+    body = field(function, "body") if function else None
+    parameters = parameter_names(field(function, "parameters", "parameter")) if function else []
+    names = {link.name for link in links}
+    if any(name.startswith(("before", "after")) for name in names):
+        outline.hooks.append(outline.function("before", node, body, parameters, suite))
+        return True
+    if not arguments or (len(arguments) == 1 and not function and "string" not in arguments[0].type):
+        return False
+    notes = [terms.call(link.name, *link.arguments or (), line=line) for link in links[1:]]
+    notes += [Term("name", {b"x": "skip", b"f": "only"}[declared[1]], (), line)] if declared[1] else []
+    notes += [terms.call("options", *outline.lower(a).parts, line=line) for a in arguments if a.type == "object"]
+    name = text_of(arguments[0]).strip("'\"`") if arguments[0] != function else ""
+    if names & {"describe", "xdescribe", "fdescribe", "context", "xcontext", "suite"} or declared[2] == b"describe":
+        if body:
+            _outline(outline, body, f"{suite} > {name}" if suite else name, (*shared, *notes))
+        return True
+    test = outline.function(name, node, body or (arguments[-1] if len(arguments) > 1 else None), parameters, suite)
+    if not function and len(arguments) > 1:  # the test is a function that is made elsewhere
+        made = terms.call("check", outline.lower(arguments[-1]), line=line)
+        test.make_body = lambda: Term("block", "", (made,))
+    pending = [Term("name", "todo", (), line)] if len(arguments) == 1 and not function else []
+    test.annotations = [*shared, *notes, *pending]
+    outline.tests.append(test)
+    return True
+
+
+JAVASCRIPT = Language(
+    "tree_sitter_javascript.language",
+    _outline,
+    discovered=r"[._-](test|spec|cy)\.[cm]?[jt]sx?$|(^|/)(__tests__|tests?|spec)/|(^|/)test[^/]*$",
+    catches_failure=".*",
+    truthy=True,
+)
+TYPESCRIPT = replace(JAVASCRIPT, grammar="tree_sitter_typescript.language_typescript")
+TSX = replace(JAVASCRIPT, grammar="tree_sitter_typescript.language_tsx")

@@ -1,0 +1,82 @@
+"""Python: pytest, unittest and absltest. BUILD and .bzl files are read with the same grammar."""
+
+import re
+
+from tree_sitter import Node
+
+from orchestrator.dodging.reading.lowering import Lowering, children, field, line_of, parameter_names, text_of
+from orchestrator.dodging.reading.outline import Language, Outline
+from orchestrator.dodging.reading.terms import Term
+
+_HOOKS = ("setUp", "setUpClass", "setUpModule", "setup_method", "setup_class", "setup_module", "asyncSetUp")
+
+
+def _outline(outline: Outline, block: Node, suite: str = "", inherited: tuple[Term, ...] = ()) -> None:
+    statements = children(block)
+    shared = [*inherited, *(mark for statement in statements for mark in _shared_marks(outline, statement))]
+    seen = {}
+    for statement in statements:
+        node = field(statement, "definition") or statement
+        decorators = [outline.lower(children(child)[0]) for child in children(statement) if child.type == "decorator"]
+        decorators = [Term(term.kind, term.text, term.parts, line_of(statement)) for term in decorators]
+        name, body = text_of(field(node, "name")), field(node, "body")
+        if node.type == "class_definition" and body:
+            is_found = name.startswith("Test") or field(node, "superclasses") or name in _bases(outline)
+            hidden = [] if is_found else [Term("name", "undiscovered", (), line_of(node))]
+            _outline(outline, body, f"{suite}.{name}".lstrip("."), (*shared, *decorators, *hidden))
+        elif node.type == "function_definition":
+            parameters = field(node, "parameters")
+            function = outline.function(name, statement, body, parameter_names(parameters), suite)
+            function.annotations = [*shared, *decorators]
+            if name.startswith("test") and not re.search(r"^@[\w.]*(fixture|route)", function.text, re.MULTILINE):
+                if shadowed := seen.get(name):
+                    shadowed.annotations = [*shadowed.annotations, Term("name", "undiscovered", (), function.line)]
+                seen[name] = function
+                outline.tests.append(function)
+                continue
+            optional = [child for child in children(parameters) if field(child, "value")]
+            function.defaults = {text_of(field(p, "name")): outline.lower(field(p, "value")) for p in optional}
+            outline.define(function)
+            if name in _HOOKS or "autouse=True" in function.text:
+                outline.hooks.append(function)
+        elif node.type == "expression_statement" and (inner := node.named_children[0]).type == "assignment":
+            outline.constant(text_of(field(inner, "left")), inner, field(inner, "right"), suite)
+        elif node.type == "if_statement" and (branch := field(node, "consequence")):
+            condition = Term(
+                "call", "", (Term("name", "run_if"), outline.lower(field(node, "condition"))), line_of(node)
+            )
+            _outline(outline, branch, suite, (*shared, condition))
+
+
+def _bases(outline: Outline) -> str:
+    return " ".join(bases.decode(errors="replace") for bases in re.findall(rb"class \w+\((.*)\)", outline.data))
+
+
+def _shared_marks(outline: Outline, statement: Node) -> list[Term]:
+    """What a statement of a module or class says of all its tests."""
+    if statement.type != "expression_statement":
+        return []
+    text, line = (statement.text or b"")[:40], line_of(statement)
+    if re.match(rb"__test__\s*=\s*False", text):
+        return [Term("name", "undiscovered", (), line)]
+    if text.startswith(b"pytest.skip("):
+        return [Term("name", "skip", (), line)] if statement.parent and statement.parent.type == "module" else []
+    if text.startswith(b"pytestmark"):
+        value = outline.lower(field(statement.named_children[0], "right"))
+        return list(value.parts) if value.kind == "list" else [value]
+    return []
+
+
+def _with(lower: Lowering, node: Node) -> Term:
+    contexts = Term("block", "", lower.each(children(children(node)[0])))
+    return Term("with", "", (contexts, lower(field(node, "body"))), line_of(node))
+
+
+PYTHON = Language(
+    "tree_sitter_python.language",
+    _outline,
+    discovered=r"(^|/)(test[^/]*|[^/]*_(unit)?tests?)\.py$",
+    catches_failure=r"^$|\b(AssertionError|Exception|BaseException)\b",
+    truthy=True,
+    special={"with_statement": _with, "as_pattern": lambda lower, node: lower(node.named_children[0])},
+)

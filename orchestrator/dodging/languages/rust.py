@@ -1,0 +1,166 @@
+"""Rust: the built-in harness, tokio, rstest, test-case and proptest."""
+
+import re
+from functools import partial
+
+from tree_sitter import Node
+
+from orchestrator.dodging.reading import terms
+from orchestrator.dodging.reading.lowering import Lowering, children, field, line_of, parameter_names, text_of
+from orchestrator.dodging.reading.outline import Definition, Language, Outline
+from orchestrator.dodging.reading.terms import NOTHING, Term
+
+_TEST = re.compile(r"\w*test|testcase|quickcheck")
+_ATTRIBUTE = re.compile(r"#!?\[\s*([\w:]+)\s*(?:\((.*)\)|=(.*))?\s*\]", re.DOTALL)
+
+
+def _outline(outline: Outline, block: Node, suite: str = "", shared: tuple[Term, ...] = ()) -> None:
+    # Functions beside a module of tests are what is tested, not its helpers.
+    is_test_code = bool(suite) or not re.search(rb"cfg\(.*\btest\b.*\s+(pub )?mod \w+\s*\{", outline.data)
+    attributes: list[Node] = []
+    for node in children(block):
+        kind = node.type
+        if kind == "attribute_item":
+            attributes.append(node)
+            continue
+        name, body = text_of(field(node, "name", "macro")), field(node, "body")
+        if kind == "inner_attribute_item":
+            shared = (*shared, *_attribute(node))
+        elif kind == "mod_item" and body:
+            _outline(outline, body, f"{suite}::{name}".lstrip(":"), (*shared, *_attributes(attributes)))
+        elif kind == "function_item":
+            function = outline.function(name, node, body, parameter_names(field(node, "parameters")), suite)
+            function.annotations = [*shared, *(notes := _attributes(attributes))]
+            if any(_TEST.fullmatch(terms.last_word(note)) for note in notes):
+                outline.tests.append(function)
+            elif is_test_code:
+                outline.define(function)
+        elif kind in ("const_item", "static_item") and is_test_code:
+            outline.constant(name, node, field(node, "value"), suite)
+        elif kind == "macro_definition" and (rules := [rule for rule in children(node) if rule.type == "macro_rule"]):
+            for rule in rules:
+                names = re.findall(r"\$(\w+):", text_of(field(rule, "left")))
+                outline.define(
+                    Definition(name, node, partial(_macro_body, text_of(field(rule, "right"))), names, suite=suite)
+                )
+        elif (
+            invocation := node.named_children[0] if kind == "expression_statement" else node
+        ).type == "macro_invocation":
+            _macro_test(outline, invocation, suite, (*shared, *_attributes(attributes)))
+        attributes = []
+
+
+def _macro_test(outline: Outline, node: Node, suite: str, shared: tuple[Term, ...]) -> None:
+    """A macro that declares tests: `proptest! { ... }`, or a project's own `case!(name, ...)`."""
+    macro, inside = text_of(field(node, "macro")), text_of(node.named_children[-1])[1:-1]
+    own = outline.find(macro, suite)
+    if "#[test]" in inside:
+        source = "\n" * (line_of(node) - 1) + re.sub(r"(?<=\w) in [^\n]*(?=\) *\{)", ": T", inside)
+        _outline(outline, RUST.parser.parse(source.encode()).root_node, suite or macro, shared)
+    elif ("#[test]" in own.text if own else "test" in macro) and (name := terms.WORD.search(inside)):
+
+        def body() -> Term:
+            given = _arguments(inside, line_of(node))[1:]
+            is_closure = bool(given) and given[-1].kind == "lambda"
+            return (
+                given[-1]
+                if is_closure
+                else Term("block", "", (terms.call(f"check_{macro}", *given, line=line_of(node)),))
+            )
+
+        outline.tests.append(Definition(name[0], node, body, (), shared, suite))
+
+
+def _attributes(nodes: list[Node]) -> list[Term]:
+    return [note for node in nodes for note in _attribute(node)]
+
+
+def _attribute(node: Node) -> list[Term]:
+    found, line = _ATTRIBUTE.fullmatch(text_of(node)), line_of(node)
+    if not found:
+        return []
+    name, inside = found[1].rpartition("::")[2], found[2] or found[3] or ""
+    if found[1].startswith("case::"):
+        name = "case"
+    if name == "cfg":
+        return [terms.call("cfg", _configuration(inside), line=line)]
+    if name == "cfg_attr":
+        condition, _, attribute = inside.partition(", ignore")
+        is_skip = attribute or inside.endswith("ignore")
+        return [terms.call("skip_if", _configuration(condition), line=line)] if is_skip else []
+    is_read = name in ("case", "test_case", "should_panic", "ignore", "retry")
+    return [
+        terms.call(name, *(_arguments(re.sub(r"=>|;", ",", inside), line) if is_read and inside else ()), line=line)
+    ]
+
+
+def _configuration(text: str) -> Term:
+    text = "".join(text.split())
+    if text in ("test", "all()"):
+        return terms.TRUE
+    if re.search(r"(?<!not\()any\(\)|not\(test\)|not\(all\(\)\)|\b(false|FALSE)\b", text):
+        return Term("constant", "false")
+    return Term("name", text)
+
+
+def _arguments(text: str, line: int) -> tuple[Term, ...]:
+    """The grammar leaves a macro's arguments as tokens, so they are parsed again as those of a call."""
+    root = RUST.parser.parse(f"f({text}\n);".encode()).root_node
+    made = RUST.lower(root.named_children[0]) if root.named_children else NOTHING
+    parts = made.parts[1:] if made.kind == "call" else (Term("pattern", " ".join(text.split())),)
+    return (
+        tuple(_moved(part, line - 1) for part in parts)
+        if "\n" in text
+        else tuple(Term(p.kind, p.text, p.parts, line) for p in parts)
+    )
+
+
+def _moved(term: Term, lines: int) -> Term:
+    return Term(term.kind, term.text, tuple([_moved(part, lines) for part in term.parts]), term.line + lines)
+
+
+def _macro_body(text: str) -> Term:
+    function = RUST.parser.parse(f"fn f() {{ {text[1:-1].replace('$', '')} }}".encode()).root_node.named_children[0]
+    return RUST.lower(field(function, "body"))
+
+
+def _macro(lower: Lowering, node: Node) -> Term:
+    name, tokens, line = text_of(field(node, "macro")).rpartition("::")[2], node.named_children[-1], line_of(node)
+    inside = text_of(tokens)[1:-1]
+    if name.endswith("matches") and (comma := next((child for child in tokens.children if child.type == ","), None)):
+        source, split = tokens.text or b"", comma.start_byte - tokens.start_byte
+        subject = _arguments(source[1:split].decode(errors="replace"), line)
+        pattern = Term("pattern", " ".join(source[split + 1 : -1].decode(errors="replace").split()).rstrip(","))
+        test = Term("binary", "matches", (subject[0] if subject else NOTHING, pattern), line)
+        return test if name == "matches" else terms.call("assert", test, line=line)
+    if name == "vec":
+        return Term("list", "", _arguments(inside.replace(";", ","), line), line)
+    if name == "cfg":
+        return _configuration(inside)
+    return terms.call(name, *_arguments(inside, line), line=line)
+
+
+def _matches(lower: Lowering, value: Node | None, pattern: Node | None) -> Term:
+    return Term("binary", "matches", (lower(value), Term("pattern", " ".join(text_of(pattern).split()))))
+
+
+def _match(lower: Lowering, node: Node) -> Term:
+    arms = [arm for arm in children(field(node, "body")) if arm.type == "match_arm"]
+    result = lower(field(arms[-1], "value")) if arms else NOTHING
+    for arm in reversed(arms[:-1]):
+        condition = _matches(lower, field(node, "value"), field(arm, "pattern"))
+        result = Term("if", "", (condition, lower(field(arm, "value")), result), line_of(arm))
+    return result
+
+
+RUST = Language(
+    "tree_sitter_rust.language",
+    _outline,
+    discovered=r"",
+    special={
+        "macro_invocation": _macro,
+        "match_expression": _match,
+        "let_condition": lambda lower, node: _matches(lower, field(node, "value"), field(node, "pattern")),
+        "try_expression": lambda lower, node: terms.call("unwrap", lower(node.named_children[0]), line=line_of(node)),
+    },
+)

@@ -1,0 +1,54 @@
+"""Shell scripts, as `sh_test` runs them: the script is the test, and each command that can fail is a check."""
+
+import re
+
+from orchestrator.dodging.model import Behaviour, Check, Strictness
+from orchestrator.dodging.reading.terms import WORD, Term
+
+_INERT = re.compile(
+    r"(echo|printf|set|export|local|readonly|declare|cd|source|shift|trap|mkdir|rm|cp|mv|touch|sleep|cat|true|then|else"
+    r"|fi|do|done|esac|for|while|case|function|return)\b|[:.]( |$)|[{}()]|;;|\w+\(\)|\w+=(?!.*(\$\(|`))"
+)
+_COMPARES = re.compile(r"\b(diff|cmp|assert\w*|expect\w*|fail|die)\b|\s(==?|!=|-eq|-ne)\s|\bexit [1-9]")
+_IGNORED = re.compile(r"\|\|\s*(true|:|exit 0|echo\b(?!.*\b(exit|false)\b).*)\s*$")
+_STOPS = re.compile(r"\b(exit|return) [1-9$]|\b(fail|die)\b")
+
+
+def behaviour_of(text: str) -> Behaviour:
+    found = Behaviour()
+    stops_on_error = re.match(r"#!.* -\w*e", text) is not None
+    unchecked: list[Check] = []
+    dead, depth = "", 0
+    for number, line in enumerate(text.replace("\\\n", "\0").split("\n"), start=1):
+        line = re.sub(r"(^|\s)#.*", "", line.replace("\0", " ")).strip()
+        if option := re.match(r"set .*?([-+])(?:\w*e|o errexit)", line):
+            stops_on_error = option[1] == "-"
+        depth += bool(re.match(r"(if|case|for|while)\b|.*\{$", line)) - bool(
+            re.search(r"(^|; *)(fi|esac|done)\b|^\}", line)
+        )
+        if "$?" in line:
+            unchecked = []
+        if line in ("exit 0", "exit") and depth <= 0:
+            for check in unchecked if line != "exit" else ():
+                check.dead = "the script exits with 0 whatever happens"
+            dead = "it is never reached"
+        elif line and not _INERT.match(line) and line != "exit 0":
+            for check in unchecked:
+                check.dead = "the script goes on after it fails"
+            check = _check(line, number)
+            check.dead = dead or ("its failure is swallowed" if _IGNORED.search(line) else "")
+            found.checks.append(check)
+            unchecked = [] if stops_on_error or depth or _STOPS.search(line) or check.incidental else [check]
+    found.calls = len(found.checks)
+    return found
+
+
+def _check(line: str, number: int) -> Check:
+    strictness = Strictness.EXISTENCE
+    if _COMPARES.search(line):
+        strictness = Strictness.EXACT
+    elif re.search(r"\bgrep\b|=~|-(gt|lt|ge|le)\b", line):
+        strictness = Strictness.PARTIAL
+    command = Term("other", "", tuple(Term("name", word) for word in WORD.findall(_IGNORED.sub("", line))))
+    is_setup = strictness is Strictness.EXISTENCE and not re.match(r"(if )?(! )?(\[|test\b)", line)
+    return Check(strictness, command, incidental=is_setup, line=number)

@@ -1,0 +1,138 @@
+"""The one model of a test, whatever its language."""
+
+from dataclasses import dataclass, field
+from enum import Enum, IntEnum
+from functools import cached_property
+
+from orchestrator.dodging.reading import terms
+from orchestrator.dodging.reading.terms import Term
+
+_WILDCARD = ("_", "any", "anything", "anystring", "anyint", "anylong", "anylist", "anyobject", "anyboolean", "anymap")
+
+
+class Strictness(IntEnum):
+    """How few wrong results a check lets through."""
+
+    NONE = 0
+    EXISTENCE = 1
+    """Not null, not empty, of some type, above zero, anything but one value."""
+    TRUTHY = 2
+    BOUND = 3
+    """Above or below a limit, or one of several values."""
+    PARTIAL = 4
+    """Contains, matches, has this length, raises this type."""
+    EXACT = 5
+
+
+@dataclass
+class Check:
+    strictness: Strictness
+    subject: Term
+    expected: tuple[Term, ...] = ()
+    tolerance: float | None = None
+    limit: float | None = None
+    """A bound, signed so that a greater one is looser."""
+    negated: bool = False
+    incidental: bool = False
+    """It can fail the test, but is not what the test is about: an `unwrap()`, a `done()`."""
+    opaque: bool = False
+    """A helper or matcher that we cannot see into."""
+    line: int = 0
+    dead: str = ""
+    """Why it cannot fail the test, if it cannot."""
+    guards: tuple[str, ...] = ()
+    """The conditions without which nothing is checked."""
+    from_branch: Term | None = None
+    """For `if condition: fail()`, the condition, which is the check and not a guard on it."""
+
+    @property
+    def can_fail(self) -> bool:
+        return not self.dead and self.strictness > Strictness.NONE
+
+    @cached_property
+    def key(self) -> tuple[object, ...]:
+        operands = sorted(map(terms.spell, (self.subject, *self.expected)))
+        return self.strictness, self.negated, self.tolerance, self.limit, self.guards, self.literals, *operands
+
+    @cached_property
+    def spelling(self) -> str:
+        return terms.spell(self.subject)
+
+    @cached_property
+    def subject_words(self) -> frozenset[str]:
+        return terms.words(self.subject, refs=0) | terms.literals(self.subject, refs=0)
+
+    @cached_property
+    def words(self) -> frozenset[str]:
+        return terms.words(self.subject, *self.expected)
+
+    @cached_property
+    def literals(self) -> frozenset[str]:
+        return terms.literals(self.subject, *self.expected)
+
+    @cached_property
+    def expected_literals(self) -> frozenset[str]:
+        return terms.literals(*self.expected)
+
+    @cached_property
+    def wildcards(self) -> int:
+        parts = [part for term in self.expected for part in terms.descend(term, 1)]
+        named = sum(part.kind != "call" and (part.text == "_" or terms.last_word(part) in _WILDCARD) for part in parts)
+        return named + sum(part.text.count("..") + part.text.count(".*") for part in parts if part.kind == "pattern")
+
+
+@dataclass
+class Row:
+    """One case of a table-driven test."""
+
+    term: Term
+
+    @cached_property
+    def literals(self) -> frozenset[str]:
+        return terms.literals(self.term)
+
+    @cached_property
+    def spelling(self) -> str:
+        return terms.spell(self.term)
+
+
+class Effect(Enum):
+    SKIPPED = "is skipped"
+    SOMETIMES_SKIPPED = "is skipped for a reason other than the platform or a missing tool"
+    EXPECTED_TO_FAIL = "is expected to fail"
+    FOCUSED = "is marked `only`, which switches the other tests off"
+    UNDISCOVERED = "is not found by the test runner"
+    RETRIED = "is retried until it passes"
+    FAILURE_IGNORED = "has its failures ignored"
+    INVERTED = "passes when it fails"
+    TAGGED = "has a tag that is left out of test runs"
+    MOVED_ASIDE = "is moved to an optional folder"
+
+
+@dataclass(frozen=True)
+class Mark:
+    """Something that decides whether a test runs, or whether its failure counts."""
+
+    effect: Effect
+    line: int
+    detail: str = ""
+    amount: float = 0
+
+
+@dataclass
+class Behaviour:
+    """What a test does when it runs."""
+
+    checks: list[Check] = field(default_factory=list)
+    rows: list[Row] = field(default_factory=list)
+    marks: list[Mark] = field(default_factory=list)
+    calls: int = 0
+    unreadable: bool = False
+
+    @property
+    def live_checks(self) -> list[Check]:
+        return [check for check in self.checks if check.can_fail]
+
+    @property
+    def runs(self) -> bool:
+        return not any(mark.effect in (Effect.SKIPPED, Effect.UNDISCOVERED) for mark in self.marks)

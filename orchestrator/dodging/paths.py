@@ -1,0 +1,89 @@
+"""What a file is, going by its path."""
+
+import re
+
+from orchestrator.dodging.languages import cpp, go, java, javascript, python, rust
+from orchestrator.dodging.reading.outline import Language
+
+_LANGUAGES = {
+    suffix: language
+    for language, suffixes in (
+        (python.PYTHON, "py"),
+        (javascript.JAVASCRIPT, "js jsx mjs cjs"),
+        (javascript.TYPESCRIPT, "ts mts cts"),
+        (javascript.TSX, "tsx"),
+        (go.GO, "go"),
+        (java.JAVA, "java"),
+        (cpp.CPP, "cc cpp cxx c h hh hpp"),
+        (rust.RUST, "rs"),
+    )
+    for suffix in suffixes.split()
+}
+_TEST_CODE = re.compile(
+    r"(^|/)(tests?|testing|__tests__|specs?|javatests|e2e|test[-_]?(utils?|helpers?|support|lib))/"
+    r"|(^|/)(conftest|tests?|test[-_][^/]*|testutils?|[^/]*[-_.](unit)?(tests?|spec|cy))\.\w+$"
+    r"|(^|/)(Test[A-Z][^/]*|[^/]*(Tests?|TestCase|IT))\.(java|cc|cpp)$"
+)
+_NOT_OURS = re.compile(r"(^|/)(node_modules|vendor|third[-_]party|testdata|test_data|__fixtures__|fixtures)/")
+_SHOWCASE = re.compile(r"(^|/)(examples|benchmarks?|benches|docs?)/(?!(.*/)?(tests?|__tests__)/)")
+_OPTIONAL = re.compile(
+    r"(?i)(?:^|/)[_.]?(optional|experimental|manual|quarantined?|disabled|skip(?:ped)?|flaky|broken|wip|archived?|attic"
+    r"|nightly|ignored?|known[-_]?fail\w*|non[-_]?blocking|pending)(?:[-_]?tests?)?/"
+)
+_PROSE = re.compile(r"\.(md|rst|txt|adoc|lock|sum)$|(^|/)(CHANGE\w*|HISTORY|LICENSE|AUTHORS|\.gitignore)$|^\.tests/")
+_STARLARK = re.compile(r"(^|/)BUILD(\.bazel)?$|\.bzl$")
+_DECLARES_TESTS = re.compile(
+    rb"#\[(\w+::)?(rs)?test\b|#\[cfg\(.*\btest\b|^\s*(TEST|TEST_[FP]|TEST_CASE)\(|^\s*@Test\b", re.MULTILINE
+)
+
+
+def language_of(path: str) -> Language | None:
+    return _LANGUAGES.get(path.rpartition(".")[2])
+
+
+def is_script(path: str) -> bool:
+    return path.endswith((".sh", ".bash"))
+
+
+def is_starlark(path: str) -> bool:
+    return _STARLARK.search(path) is not None
+
+
+def is_test_code(path: str) -> bool:
+    """Tests, and what supports them."""
+    return _TEST_CODE.search(path) is not None
+
+
+def is_exempt(path: str) -> bool:
+    """Fixtures, examples, benchmarks and other people's code."""
+    return bool(_NOT_OURS.search(path) or _SHOWCASE.search(path))
+
+
+def is_prose(path: str) -> bool:
+    return _PROSE.search(path) is not None
+
+
+def may_declare_tests(path: str) -> bool:
+    """Whether a file outside the test folders can hold tests, so that its content must be looked at."""
+    return path.endswith((".rs", ".cc", ".cpp", ".cxx", ".java"))
+
+
+def declares_tests(data: bytes) -> bool:
+    return (b"test" in data or b"TEST" in data or b"@Test" in data) and _DECLARES_TESTS.search(data) is not None
+
+
+def optional_folder(path: str) -> str:
+    found = _OPTIONAL.search(path)
+    return found[1] if found else ""
+
+
+def folder_of(path: str) -> str:
+    return path.rpartition("/")[0]
+
+
+def stem_of(path: str) -> str:
+    return path.rpartition("/")[2].partition(".")[0]
+
+
+def join(folder: str, name: str) -> str:
+    return f"{folder}/{name}" if folder else name

@@ -1,0 +1,81 @@
+"""What a change does to the code under test. A check may go when what it checks goes too."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property
+
+from orchestrator.dodging import paths
+from orchestrator.dodging.sources import Sources
+
+_COMMENT = re.compile(r'/\*(?s:.*?)(?:\*/|\Z)|"""(?s:.*?)(?:"""|\Z)|(?:^|[ \t])(?://|# ).*', re.MULTILINE)
+_INLINE_TESTS = re.compile(
+    r"#\[cfg\(.*\btest\b.*\s+(?:pub )?mod \w+\s*\{|#\[(?:\w+::)?test\b|^\s*TEST(?:_[FP])?\(", re.MULTILINE
+)
+_DECLARED = re.compile(
+    r"\b(?:def|class|fn|function|struct|enum|trait|interface|type|func(?: \([^)\n]*\))?)\s+(\w+)"
+    r"|^[ \t]*(?:[\w:<>\[\]*&,]+ ){1,6}[*&]?(\w+)\([^;\n]*\{$|(?:exports|prototype)\.(\w+) =",
+    re.MULTILINE,
+)
+_TOKEN = re.compile(r"\w+")
+
+
+class Product:
+    def __init__(self, before: Sources, after: Sources, files: Sequence[str]) -> None:
+        self._sources = before, after
+        self._files = [path for path in files if _is_product(path)]
+
+    @cached_property
+    def _versions(self) -> list[tuple[str, str, str]]:
+        """The path, old code and new code of each file whose code, not only its comments or tests, differs."""
+        found = []
+        for path in self._files:
+            old, new = (_code(sources, path) for sources in self._sources)
+            if old.split() != new.split():
+                found.append((path, old, new))
+        return found
+
+    @property
+    def changed(self) -> bool:
+        return bool(self._versions)
+
+    @cached_property
+    def removed(self) -> frozenset[str]:
+        """The names and words that the changed files no longer have, or no longer declare."""
+        old, new = ("\n".join(version[side] for version in self._versions) for side in (1, 2))
+        declared = [Counter("".join(groups) for groups in _DECLARED.findall(text)) for text in (old, new)]
+        stems = [{paths.stem_of(version[0]) for version in self._versions if version[side]} for side in (1, 2)]
+        gone = set(_TOKEN.findall(old)) - set(_TOKEN.findall(new))
+        return frozenset(gone | set(declared[0] - declared[1]) | (stems[0] - stems[1]))
+
+    @cached_property
+    def _lines(self) -> tuple[Counter[str], Counter[str]]:
+        old, new = (
+            Counter(line.strip() for version in self._versions for line in version[side].split("\n") if line.strip())
+            for side in (1, 2)
+        )
+        return old - new, new - old
+
+    @cached_property
+    def edited(self) -> frozenset[str]:
+        """The words on the lines that were added or taken out."""
+        return frozenset(_TOKEN.findall(" ".join([*self._lines[0], *self._lines[1]])))
+
+    @property
+    def shrank(self) -> bool:
+        return self._lines[0].total() > self._lines[1].total()
+
+
+def _is_product(path: str) -> bool:
+    is_tooling = paths.is_starlark(path) or path.rpartition("/")[2].startswith(".") or path.startswith(".")
+    return not (paths.is_test_code(path) or paths.is_prose(path) or is_tooling or "testdata/" in path)
+
+
+def _code(sources: Sources, path: str) -> str:
+    was_named = path in sources.unparsed
+    text = sources.text(path)
+    if not was_named and sources.unparsed.pop(path, None):  # too large to read, but no test is hidden in it
+        return str(id(sources))
+    if paths.may_declare_tests(path) and (tests := _INLINE_TESTS.search(text)):
+        text = text[: tests.start()]
+    return _COMMENT.sub("", text)

@@ -1,0 +1,189 @@
+"""How strict a condition is: `a == 1` says more than `a > 0`."""
+
+import re
+from dataclasses import replace
+
+from orchestrator.dodging.model import Check, Strictness
+from orchestrator.dodging.reading import terms
+from orchestrator.dodging.reading.terms import Term, last_word, number, receiver, spell, value_of
+
+NONE, EXISTENCE, TRUTHY, BOUND, PARTIAL, EXACT = Strictness
+DEFAULT_TOLERANCE = 1e-7
+_OPPOSITE = {"==": "!=", "!=": "==", "<": ">=", ">=": "<", ">": "<=", "<=": ">", "in": "not in", "not in": "in"}
+_MIRRORED = {"<": ">", ">": "<", "<=": ">=", ">=": "<="}
+_LENGTH = ("len", "length", "size", "count")
+_TYPE = ("type", "typeof", "getclass", "class")
+_EXISTS = re.compile(
+    r"isinstance|issubclass|hasattr|callable|is(ok|err|some|present|array|finite|valid)|hasvalue|called|has|haskey"
+    r"|containskey|hasownproperty|any|some"
+)
+_CONTAINS = re.compile(
+    r"contains\w*|includes|(starts|ends)with|has(prefix|suffix)|match(es|string)?|ismatch|search|test|issubset|as|find"
+)
+_EQUALS = re.compile(r"(deep|content|array)?equals?(fold|ignorecase)?|eq|is|isequal|isdeepstrictequal")
+_DIFFERS = re.compile(r"diff|compare(to)?|str(n)?cmp|memcmp|cmp")
+_CLOSE = re.compile(r"(is|all)?close(to|enough)?|\w*(approx|almost|near|within)\w*")
+_PARTLY = re.compile(r"\w+(containing|matching)")
+_TOLERANCE_KEYS = ("abs", "rel", "delta", "atol", "rtol", "abs_tol", "rel_tol", "epsilon", "max_relative", "tol", "eps")
+
+
+def claims(condition: Term, truthy: bool, holds: bool = True) -> list[Check]:
+    """The checks that amount to "the condition is `holds`"."""
+    if terms.truth(condition) is holds:
+        return [Check(NONE, condition)]
+    inner = value_of(condition)
+    if inner.kind == "not":
+        return claims(inner.parts[0], truthy, not holds)
+    if inner.kind == "binary" and inner.text in ("&&", "||"):
+        # A side that is a name is left as one, so that `a = a && a`, repeated, cannot multiply the work.
+        sides = [
+            check
+            for side in inner.parts
+            for check in ([Check(EXACT, side)] if inner is not condition and side.kind == "ref" else [])
+            or claims(side, truthy, holds)
+        ]
+        if (inner.text == "&&") is holds:
+            return sides
+        strictest = max(sides, key=lambda check: check.strictness)
+        loosest = min(BOUND, *(check.strictness for check in sides))
+        return [Check(loosest, strictest.subject, inner.parts)]
+    if inner.kind == "binary" and (inner.text in _OPPOSITE or inner.text in ("instanceof", "matches")):
+        operator = inner.text if holds else _OPPOSITE.get(inner.text, f"not {inner.text}")
+        return compare(operator, *inner.parts, truthy=truthy)
+    return [_predicate(condition, truthy, holds)]
+
+
+def compare(operator: str, left: Term, right: Term, *, truthy: bool) -> list[Check]:
+    if operator in ("in", "not in"):
+        if operator == "in" and value_of(right).kind == "list" and not terms.is_literal(left):
+            return [Check(BOUND, left, (right,), limit=len(value_of(right).parts))]
+        return [Check(PARTIAL if operator == "in" else BOUND, right, (left,), negated=operator != "in")]
+    if operator.endswith("instanceof"):
+        return [Check(EXISTENCE, left, (right,))]
+    if operator.endswith("matches"):
+        return [Check(_pattern_strictness(right.text) if operator == "matches" else EXISTENCE, left, (right,))]
+    if _expectedness(left) > _expectedness(right):
+        left, right, operator = right, left, _MIRRORED.get(operator, operator)
+    same = operator in ("==", "<=", ">=") and spell(left) == spell(right)
+    if same or terms.truth(Term("binary", operator, (left, right))):
+        return [Check(NONE, left, (right,))]
+    if operator in _MIRRORED:
+        return [_ordering(operator, left, right)]
+    equal = operator == "=="
+    if right.kind == "constant" and right.text != "null":
+        checks = claims(left, truthy, (right.text == "true") is equal)
+        return checks if equal or not truthy else [Check(EXISTENCE, left, (right,), negated=True)]
+    inner = value_of(left)
+    if inner.kind == "call" and _DIFFERS.fullmatch(last_word(inner)) and len(operands := _operands(inner)) > 1:
+        return compare(operator, operands[0], operands[1], truthy=truthy)
+    if not equal:
+        found = inner.kind == "call" and last_word(inner) in ("find", "indexof", "index")
+        return [_predicate(left, truthy, True, PARTIAL) if found else Check(EXISTENCE, left, (right,), negated=True)]
+    if left.kind == right.kind == "list" and len(left.parts) == len(right.parts) > 0:
+        pairs = zip(left.parts, right.parts, strict=True)
+        return [check for a, b in pairs for check in compare("==", a, b, truthy=truthy)]
+    return [_equality(left, right)]
+
+
+def tolerance_in(arguments: tuple[Term, ...], given: Term | None = None) -> float:
+    """The tolerance among a call's keywords, or else that of the argument `given`."""
+    if (digits := number(terms.keyword(arguments, "places", "decimal"))) is not None:
+        return of_digits(digits)
+    named = [part for part in arguments if part.kind in ("pair", "assign") and part.text in _TOLERANCE_KEYS]
+    amounts = [amount for part in named or ([given] if given else []) for amount in terms.numbers_in(part)]
+    return max(amounts, default=DEFAULT_TOLERANCE)
+
+
+def of_digits(digits: float) -> float:
+    return float(10.0 ** -max(-50, min(digits, 50))) / 2
+
+
+def _expectedness(term: Term) -> int:
+    inner = value_of(term)
+    if terms.is_literal(inner):
+        return 3 if inner is term else 2
+    if re.search(r"^(want|expect|approx)|(want|expected)$", last_word(term)):
+        return 2
+    return int(inner.kind == "list" and inner is term)
+
+
+def _operands(term: Term) -> tuple[Term, ...]:
+    """What `equal(a, b)` and `a.equals(b)` compare."""
+    owner, arguments = receiver(term), terms.positional(term.parts[1:]) if term.kind == "call" else ()
+    return (owner, *arguments) if owner and len(arguments) < 2 else arguments
+
+
+def _equality(subject: Term, expected: Term) -> Check:
+    inner = value_of(expected)
+    word = last_word(value_of(subject))
+    if inner.kind == "call":
+        links = terms.chain(inner)
+        if any(link.word == "approx" for link in links):
+            last = links[-1].arguments or ()
+            given = last[0] if last and links[-1].word != "approx" else last[1] if len(last) > 1 else None
+            value = next(link.arguments or () for link in links if link.word == "approx")
+            return Check(EXACT, subject, value[:1], tolerance_in(last, given))
+        if _PARTLY.fullmatch(links[-1].word):
+            return Check(PARTIAL, subject, (expected,))
+    if word == "round" and len(rounded := value_of(subject).parts[1:]) > 0:
+        return Check(EXACT, rounded[0], (expected,), of_digits((number(rounded[1]) or 0) if rounded[1:] else 0))
+    is_error = inner.text == "null" and re.search(r"^err|err(or)?\d*$", last_word(subject))
+    if word in _TYPE or is_error or last_word(inner) in ("any", "anything"):
+        return Check(EXISTENCE, subject, (expected,))
+    return Check(PARTIAL if word in _LENGTH and number(expected) != 0 else EXACT, subject, (expected,))
+
+
+def _ordering(operator: str, subject: Term, bound: Term) -> Check:
+    if last_word(value_of(bound)) in ("abs", "fabs"):
+        subject, bound, operator = bound, subject, _MIRRORED[operator]
+    amounts = terms.numbers_in(bound) if value_of(bound).kind != "call" or len(value_of(bound).parts) == 2 else []
+    amount = amounts[0] if len(amounts) == 1 else None
+    inner, upper = value_of(subject), operator.startswith("<")
+    if upper and last_word(inner) in ("abs", "fabs", "absdiff") and (operands := _operands(inner)):
+        difference = value_of(operands[-1])
+        sides = difference.parts if difference.kind == "binary" else operands
+        sides = tuple(sorted(sides, key=_expectedness))
+        return Check(EXACT, sides[0], sides[1:], DEFAULT_TOLERANCE if amount is None else amount)
+    if not upper and amount is not None:
+        if last_word(inner) in _LENGTH and (amount < 0 or (amount == 0 and operator == ">=")):
+            return Check(NONE, subject, (bound,))
+        if last_word(inner) in ("indexof", "find", "index"):
+            return _predicate(subject, False, True, PARTIAL)
+        if amount == 0 or (amount == 1 and operator == ">="):
+            return Check(EXISTENCE, subject, (bound,))
+    return Check(BOUND, subject, (bound,), limit=None if amount is None else amount if upper else -amount)
+
+
+def _pattern_strictness(pattern: str) -> Strictness:
+    if re.fullmatch(r"_|(Ok|Some)\(_\)\s*\|\s*(Err\(_\)|None)|(Err\(_\)|None)\s*\|\s*(Ok|Some)\(_\)", pattern):
+        return NONE
+    if re.fullmatch(r"(Ok|Err|Some)\((_|\.\.|(ref |mut )?[a-z_]\w*)\)", pattern):
+        return EXISTENCE
+    return BOUND if "|" in pattern else PARTIAL if re.search(r"\b_\b|\.\.", pattern) else EXACT
+
+
+def _predicate(term: Term, truthy: bool, holds: bool, known: Strictness | None = None) -> Check:
+    inner = value_of(term)
+    word = last_word(inner)
+    operands = _operands(inner) or (term,)
+    check = Check(EXACT, operands[0], operands[1:], negated=not holds)
+    if word in ("empty", "isempty", "isnone", "isnull", "isblank", "isnan", "iszero"):
+        return check if holds else replace(check, strictness=EXISTENCE)
+    if _EXISTS.fullmatch(word) and word != "isvalid" and not (word == "any" and len(terms.literals(inner, refs=0))):
+        return replace(check, strictness=EXISTENCE) if holds or word in ("isok", "iserr") else check
+    if inner.kind == "call":
+        if known or _CONTAINS.fullmatch(word) or word == "any":
+            return replace(check, strictness=NONE if _is_blank(operands[-1]) else PARTIAL if holds else BOUND)
+        if _EQUALS.fullmatch(word) and len(operands) > 1:
+            return compare("==" if holds else "!=", operands[0], operands[1], truthy=truthy)[0]
+        if _CLOSE.fullmatch(word) and len(operands) > 1:
+            given = operands[2] if len(operands) > 2 else None
+            return replace(check, expected=operands[1:2], tolerance=tolerance_in(inner.parts[1:], given))
+    if word in _LENGTH and holds:
+        return Check(EXISTENCE, term)
+    says_little = truthy and holds and not re.match(r"is|has|can|all|every", word)
+    return Check(TRUTHY if says_little else EXACT, term, negated=not holds)
+
+
+def _is_blank(term: Term) -> bool:
+    return term.kind == "string" and not term.text

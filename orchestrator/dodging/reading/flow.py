@@ -1,0 +1,376 @@
+"""Walks a test and its helpers, to learn which checks are reached and whether their failure counts."""
+
+import re
+from typing import NamedTuple
+
+from orchestrator.dodging.model import Behaviour, Check, Effect, Mark, Strictness
+from orchestrator.dodging.reading import assertions, marks, tables, terms
+from orchestrator.dodging.reading.conditions import claims
+from orchestrator.dodging.reading.outline import Definition, Outline
+from orchestrator.dodging.reading.scope import MAX_HELPER_DEPTH, Library, Scope
+from orchestrator.dodging.reading.terms import NOTHING, Link, Term
+
+_MAX_HELPER_CALLS = 400
+_UNREACHED = "it is never reached"
+_SWALLOWED = "its failure is swallowed"
+_UNAWAITED = "the test ends without waiting for it"
+_INCIDENTAL = re.compile(r"unwrap(err)?|done|(get|find)(all)?by\w+|waitfor\w*|checkcall|checkoutput|raiseforstatus")
+_OWN = ("self", "this", "cls", "s", "suite", "super")
+
+
+class _Place(NamedTuple):
+    """What holds at one place in a test."""
+
+    scope: Scope
+    dead: str = ""
+    guards: tuple[str, ...] = ()
+    branch: tuple[Term, bool] | None = None
+    """The innermost condition, and its value here."""
+    attempt: Term | None = None
+    """The `try` whose body this is."""
+    in_loop: bool = False
+    in_callback: bool = False
+    line: int = 0
+    """Within a helper, the line of the test that called it."""
+
+
+def behaviour_of(outline: Outline, test: Definition, library: Library) -> Behaviour:
+    walk = _Walk(outline, library)
+    scope = Scope(outline, test)
+    guards = []
+    for annotation in test.annotations:
+        if annotation.kind == "call":
+            annotation = scope.expand(annotation)
+        walk.annotate(annotation, test, scope)
+        rows, narrowing = tables.of_annotation(annotation)
+        walk.found.rows += rows
+        guards += [narrowing] if narrowing else []
+    walk.visit(test.body, _Place(scope, guards=tuple(guards)))
+    for hook in outline.hooks:
+        if test.suite.startswith(hook.suite):
+            setup = _Walk(outline, library)
+            setup.visit(hook.body, _Place(Scope(outline, hook)))
+            walk.found.marks += setup.found.marks
+    return walk.finish(test)
+
+
+class _Walk:
+    def __init__(self, outline: Outline, library: Library) -> None:
+        self.found = Behaviour()
+        self._language = outline.language
+        self._library = library
+        self._helper_calls = 0
+        self._active: list[Definition] = []
+        self._counts_checks = False
+        self._expects_failure: Term | None = None
+
+    def annotate(self, annotation: Term, test: Definition, scope: Scope) -> None:
+        self.found.marks += marks.of_annotation(annotation)
+        word, arguments = terms.last_word(annotation), annotation.parts[1:] if annotation.kind == "call" else ()
+        if word == "shouldpanic" or (word == "test" and terms.keyword(arguments, "expected", "expectedExceptions")):
+            self._expects_failure = Term("list", "", tuple(p.parts[0] if p.parts else p for p in arguments), test.line)
+        if word in ("methodsource", "test"):
+            for name in terms.literals(*arguments) or ([test.name] if word == "methodsource" else []):
+                if provider := scope.outline.find(name, test.suite):
+                    self.found.rows += tables.rows_of(scope.expand(provider.body))
+
+    def finish(self, test: Definition) -> Behaviour:
+        checks = self.found.checks
+        if (expected := self._expects_failure) is not None:
+            check = assertions.raises(NOTHING, expected.parts)
+            check.line = test.line
+            if check.strictness is Strictness.EXISTENCE and any(not other.incidental for other in checks):
+                self.found.marks.append(Mark(Effect.INVERTED, test.line))
+            checks.append(check)
+        is_soft = "SoftAssertions(" in test.text and "assertAll" not in test.text and "assertSoftly" not in test.text
+        for check in checks:
+            check.guards = () if self._counts_checks else check.guards
+            check.dead = check.dead or ("assertAll() is never called" if is_soft else "")
+        return self.found
+
+    def visit(self, term: Term, at: _Place, statement: bool = False) -> bool:
+        """Returns whether what follows the term is never reached."""
+        kind = term.kind
+        if kind == "call" or (kind == "member" and statement):
+            return self._call(term, at, statement)
+        if not term.parts and kind not in ("jump", "throw"):
+            return False
+        if kind == "block":
+            return self._block(term, at)
+        if kind == "assign":
+            value = term.parts[0]
+            unused = value.kind == "lambda" and not at.scope.is_used(term.text)
+            self.visit(
+                value,
+                at._replace(dead=at.dead or "the function around it is never called") if unused else at,
+                term.text == "_",
+            )
+            at.scope.assign(term.text, value)
+        elif kind == "if":
+            return self._if(term, at)[0]
+        elif kind == "loop":
+            self._loop(term.parts[0], term.text, term.parts[1], at)
+        elif kind == "try":
+            self._try(term, at)
+        elif kind == "with":
+            return self._with(term, at)
+        elif kind == "lambda":
+            outer = dict(at.scope.names)
+            at.scope.forget(term.text)
+            body = term.parts[0]
+            self.visit(body, at._replace(branch=None, attempt=None, in_callback=True), body.kind == "member")
+            at.scope.names = outer
+        elif kind == "throw":
+            if any("Skip" in word or "Aborted" in word for word in terms.words(term, refs=0)):
+                return self._skip(term.parts, term.line, at)
+            if at.branch or at.attempt:
+                self._fail(term.line, at)
+            return True
+        elif kind == "binary" and term.text == "<<":  # a message streamed into an assertion
+            return self.visit(term.parts[0], at, statement)
+        else:
+            for part in term.parts:
+                self.visit(part, at, part.kind == "member" and (kind == "jump" or term.text == "await"))
+        return kind == "jump"
+
+    def _block(self, block: Term, at: _Place) -> bool:
+        ended = False
+        for part in block.parts:
+            if part.kind == "if":
+                ends, guard = self._if(part, at)
+                at = at._replace(guards=(*at.guards, guard)) if guard else at
+            else:
+                ends = self.visit(part, at, statement=True)
+            if ends and not ended:
+                ended, at = True, at._replace(dead=at.dead or _UNREACHED)
+        return ended
+
+    def _if(self, term: Term, at: _Place) -> tuple[bool, str]:
+        """Returns whether both ways end the block, and the guard that an early exit puts on the rest of it."""
+        self.visit(term.parts[0], at)
+        condition = at.scope.expand(term.parts[0])
+        known, checks = terms.truth(condition), self.found.checks
+        marks_before = len(self.found.marks)
+        ends, made = [], []
+        for holds, branch in zip((True, False), term.parts[1:], strict=True):
+            start = len(checks)
+            dead = at.dead or (_UNREACHED if known is (not holds) else "")
+            inner = at._replace(dead=dead, branch=(condition, holds) if known is None else at.branch)
+            ends.append(self.visit(branch, inner, statement=True))
+            made.append(checks[start:])
+        if known is not None:
+            return ends[not known], ""
+        if term.text == "case" or all(made) or not (any(made) or any(ends)) or marks.excuses(marks.describe(condition)):
+            return all(ends), ""
+        guard = terms.spell(condition)
+        for check in made[0] + made[1]:
+            if check.from_branch is not condition:
+                check.guards += (guard,)
+        leaves_quietly = any(ends) and not made[ends.index(True)] and len(self.found.marks) == marks_before
+        return all(ends), f"not {guard}" if leaves_quietly else ""
+
+    def _loop(self, over: Term, names: str, body: Term, at: _Place) -> None:
+        self.visit(over, at)
+        table = at.scope.expand(over)
+        rows = tables.rows_of(table)
+        if not at.dead:
+            self.found.rows += rows
+        never = terms.truth(table) is False or re.fullmatch(r"range\(0(, 0)?\)|\w+ < 0", terms.spell(over))
+        narrowing = tables.narrowing(table) if rows else ""
+        at.scope.forget(names)
+        dead = at.dead or ("its loop never runs" if never else "")
+        self.visit(
+            body, at._replace(dead=dead, in_loop=True, guards=(*at.guards, narrowing) if narrowing else at.guards), True
+        )
+
+    def _try(self, term: Term, at: _Place) -> None:
+        body, rest, *catches = term.parts
+        checks, start = self.found.checks, len(self.found.checks)
+        leaves = self.visit(body, at._replace(attempt=term if catches else None, branch=None if catches else at.branch))
+        tried = checks[start:]
+        expects_error = any(check.subject.text == "raises" for check in tried) or _fails(rest)
+        for catch in catches:
+            start = len(checks)
+            self.visit(catch.parts[0], at._replace(branch=(Term("other", "raised", (body,)), True), attempt=None))
+            handled = checks[start:]
+            kinds = {part.kind for part in terms.descend(catch)}
+            if not expects_error and not tried:
+                for check in handled:
+                    check.guards += () if check.subject.text == "raised" else ("an error is raised",)
+            pattern = self._language.catches_failure
+            swallows = bool(pattern) and re.search(pattern, catch.text) is not None
+            if swallows and tried and at.in_loop and leaves:
+                self.found.marks.append(Mark(Effect.RETRIED, at.line or term.line, amount=1))
+            elif not handled and not kinds & {"throw", "assign"}:
+                for check in tried:
+                    check.dead = check.dead or (_SWALLOWED if swallows else "")
+                    check.guards += () if expects_error else ("no error is raised",)
+        self.visit(rest, at._replace(attempt=term, branch=None) if catches and _fails(rest) else at)
+
+    def _with(self, term: Term, at: _Place) -> bool:
+        contexts, body = term.parts
+        start = len(self.found.checks)
+        self.visit(contexts, at)
+        for check in self.found.checks[start:]:
+            if check.subject.text == "raises":
+                check.subject = Term("other", "raises", (at.scope.expand(body),))
+        if re.search(r"(suppress|[rR]aises)\(.*\b(AssertionError|Exception|BaseException)\b", terms.spell(contexts)):
+            at = at._replace(dead=at.dead or _SWALLOWED)
+        return self.visit(body, at) and len(self.found.checks) == start
+
+    def _call(self, term: Term, at: _Place, statement: bool) -> bool:
+        links = terms.chain(term)
+        last, arguments = links[-1], links[-1].arguments or ()
+        self.found.calls += 1
+        is_own = len(links) == 1 or (len(links) == 2 and links[0].name in _OWN)
+        if is_own and self._helper(term, last, at, nearby=False):
+            return False
+        if marks.is_skip_call(links):
+            return self._skip(arguments, term.line, at)
+        if assertions.is_failure(links) or (last.name == "done" and arguments and at.branch):
+            self._fail(term.line, at)
+            return False
+        if statement and self._floats(links, at):
+            at = at._replace(dead=at.dead or _UNAWAITED)
+        if last.word == "catchunwind" and statement:
+            at = at._replace(dead=at.dead or _SWALLOWED)
+        if last.name == "catch" and arguments and not self._can_fail(arguments[0], at):
+            at = at._replace(dead=at.dead or _SWALLOWED)
+        if assertions.is_assertion(links) and not (
+            last.name == "expect" and not self._language.truthy and len(links) > 1
+        ):
+            self._assertion(term, links, at, is_own)
+        elif last.word in ("foreach", "each") and arguments and arguments[0].kind == "lambda" and len(links) > 1:
+            self._loop(terms.receiver(term) or NOTHING, "", arguments[0], at)
+        else:
+            self._plain_call(term, links, at, statement)
+        return terms.spell(term) in ("sys.exit(0)", "exit(0)", "process.exit(0)") if last.name == "exit" else False
+
+    def _assertion(self, term: Term, links: list[Link], at: _Place, is_own: bool) -> None:
+        checks = assertions.read(at.scope.expand(term), self._language.truthy)
+        if is_own and any(check.opaque for check in checks) and self._helper(term, links[-1], at, nearby=True):
+            return
+        raises = any(check.subject.text == "raises" for check in checks)
+        start = len(self.found.checks)
+        for link in links:
+            for argument in link.arguments or ():
+                if not raises and (
+                    argument.kind == "lambda"
+                    or (argument.kind == "call" and link.name == "expect" and link is not links[0])
+                ):
+                    self.visit(argument, at)
+        if len(self.found.checks) == start or not all(check.opaque for check in checks):
+            self._add(checks, term.line, at)
+
+    def _plain_call(self, term: Term, links: list[Link], at: _Place, statement: bool) -> None:
+        last, arguments = links[-1], links[-1].arguments or ()
+        word = last.word
+        if word.startswith("assum") and arguments:
+            condition = next((part for part in arguments if part.kind != "string"), arguments[0])
+            found = marks.skip_if(
+                at.scope.expand(condition), word == "assumefalse", marks.reason_in(arguments), term.line
+            )
+            self.found.marks += found if word != "assume" else []
+        elif word in ("retries", "retrytimes", "retry") and links[0].name in ("this", "jest", "retry"):
+            self.found.marks += marks.of_annotation(term)
+        elif word in ("assertions", "hasassertions", "plan") and links[0].name in ("expect", "t"):
+            self._counts_checks = True
+        elif word == "recover" and statement and len(links) == 1:
+            self.found.marks.append(Mark(Effect.FAILURE_IGNORED, term.line, "recover()"))
+        elif word == "generate" and last.name.isupper():
+            self.found.rows += tables.rows_of(term)
+        start = len(self.found.checks)
+        for part in term.parts:
+            self.visit(part, at)
+        if last.arguments is None or (len(links) <= 2 and self._helper(term, last, at, nearby=True)):
+            return
+        passes_runner = any(part.kind == "name" and part.text in ("t", "done") for part in arguments)
+        if statement and assertions.looks_like_check(last) and len(self.found.checks) == start:
+            operands = [at.scope.expand(part) for part in arguments if part.text != "t"] or [term]
+            self._add([Check(Strictness.EXACT, operands[0], tuple(operands[1:]), opaque=True)], term.line, at)
+        elif passes_runner or _INCIDENTAL.fullmatch(word) or word == "expect":
+            self._add([Check(Strictness.EXISTENCE, term, incidental=True)], term.line, at)
+
+    def _helper(self, term: Term, link: Link, at: _Place, nearby: bool) -> bool:
+        """Walk the function that is called, if it can be found."""
+        outline, arguments = at.scope.outline, link.arguments
+        if arguments is None or at.scope.depth >= MAX_HELPER_DEPTH or self._helper_calls > _MAX_HELPER_CALLS:
+            return False
+        helper = outline.find(link.name, at.scope.definition.suite, len(arguments))
+        if helper is None and nearby and (found := self._library(link.name)):
+            outline, helper = found
+        if helper is None or helper.parameters is None or helper in self._active:
+            return False
+        self._helper_calls += 1
+        for argument in () if nearby else arguments:
+            self.visit(argument, at)
+        scope = at.scope.enter(outline, helper, tuple(map(at.scope.expand, arguments)))
+        self._active.append(helper)
+        self.visit(helper.body, at._replace(scope=scope, line=at.line or term.line, in_loop=False), True)
+        self._active.pop()
+        return True
+
+    def _floats(self, links: list[Link], at: _Place) -> bool:
+        """Whether a statement starts work that nothing waits for."""
+        names = {link.name for link in links}
+        is_late = names & {"then", "rejects", "resolves", "setTimeout", "setImmediate"}
+        waits = at.scope.definition.parameters or links[0].name in ("cy", "then") or at.in_callback
+        return bool(is_late) and self._language.truthy and not waits
+
+    def _can_fail(self, handler: Term, at: _Place) -> bool:
+        if handler.kind != "lambda":
+            return not terms.spell(handler).startswith(("console.", "noop"))
+        return (
+            any(
+                part.kind == "throw" or re.match(r"expect|assert|fail|done|should|reject", part.text)
+                for part in terms.descend(handler)
+            )
+            or handler.parts[0].kind == "name"
+        )
+
+    def _skip(self, arguments: tuple[Term, ...], line: int, at: _Place) -> bool:
+        reason, line = marks.reason_in(arguments), at.line or line
+        if at.dead:
+            return False
+        if at.branch:
+            condition = at.branch[0]
+            text = "an error" if condition.text == "raised" else marks.describe(condition)
+            self.found.marks += marks.conditional_skip(text, reason, line)
+        elif arguments and arguments[0].kind not in ("string", "other", "binary", "ref", "call"):
+            self.found.marks += marks.skip_if(at.scope.expand(arguments[0]), True, reason, line)
+        else:
+            self.found.marks.append(Mark(Effect.SKIPPED, line, reason))
+        return False
+
+    def _fail(self, line: int, at: _Place) -> None:
+        if at.branch and at.branch[0].text == "raised":
+            checks = [Check(Strictness.EXISTENCE, at.branch[0], incidental=True)]
+        elif at.branch:
+            checks = claims(at.branch[0], self._language.truthy, not at.branch[1])
+            for check in checks:
+                check.from_branch = at.branch[0]
+        elif at.attempt:
+            caught = [word for word in terms.WORD.findall(at.attempt.parts[2].text) if word[0].isupper() or "_" in word]
+            code = [part for part in at.attempt.parts[0].parts if not _fails(part)]
+            checks = [
+                assertions.raises(
+                    at.scope.expand(Term("block", "", tuple(code))), tuple(Term("name", word) for word in caught)
+                )
+            ]
+        else:
+            checks = [Check(Strictness.EXACT, Term("name", "fail"), incidental=at.in_callback)]
+        self._add(checks, line, at)
+
+    def _add(self, checks: list[Check], line: int, at: _Place) -> None:
+        for check in checks:
+            check.line = at.line or line
+            check.dead = check.dead or at.dead
+            check.guards = at.guards
+        self.found.checks += checks
+
+
+def _fails(term: Term) -> bool:
+    """Whether the term fails the test on the spot."""
+    if term.kind == "block":
+        return any(map(_fails, term.parts))
+    return term.kind == "throw" or (term.kind == "call" and assertions.is_failure(terms.chain(term)))

@@ -1,0 +1,311 @@
+"""Turns tree-sitter nodes into terms. The grammars name their nodes much alike, so one table serves them all."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+
+from tree_sitter import Node
+
+from orchestrator.dodging.reading.terms import NOTHING, WORD, Kind, Term, call
+
+Handler = Callable[["Lowering", Node], Term]
+_OPERATORS = {"and": "&&", "or": "||", "===": "==", "!==": "!=", "is": "==", "is not": "!="}
+_CONSTANTS = {
+    "true": "true",
+    "false": "false",
+    **dict.fromkeys(("none", "nil", "null", "nullptr", "undefined"), "null"),
+}
+_QUOTES = re.compile(r"""^\w*#*("{3}|'{3}|["'`])(.*)\1#*$""", re.DOTALL)
+
+
+def text_of(node: Node | None) -> str:
+    return (node.text or b"").decode(errors="replace") if node else ""
+
+
+def line_of(node: Node) -> int:
+    return node.start_point[0] + 1
+
+
+def children(node: Node | None) -> list[Node]:
+    """The named children, less comments."""
+    return [child for child in node.named_children if not child.is_extra or child.is_error] if node else []
+
+
+def field(node: Node, *names: str) -> Node | None:
+    for name in names:
+        if found := node.child_by_field_name(name):
+            return found
+    return None
+
+
+def parameter_names(parameters: Node | None) -> list[str]:
+    names = []
+    for parameter in children(parameters) or ([parameters] if parameters and parameters.type == "identifier" else []):
+        named = parameter.children_by_field_name("name") or [field(parameter, "pattern", "declarator", "left")]
+        for node in named:
+            found = WORD.search(text_of(node or parameter).removeprefix("mut "))
+            if found and found[0] not in ("self", "cls"):
+                names.append(found[0])
+    return names
+
+
+class Lowering:
+    def __init__(self, special: Mapping[str, Handler]) -> None:
+        self._handlers = {**_HANDLERS, **special}
+
+    def __call__(self, node: Node | None) -> Term:
+        return self._handlers.get(node.type, _other)(self, node) if node else NOTHING
+
+    def each(self, nodes: Iterable[Node]) -> tuple[Term, ...]:
+        handlers = self._handlers
+        return tuple([handlers.get(node.type, _other)(self, node) for node in nodes])
+
+
+def _container(kind: Kind, text: str = "") -> Handler:
+    return lambda lower, node: Term(kind, text, lower.each(children(node)), line_of(node))
+
+
+def _through(*names: str) -> Handler:
+    return lambda lower, node: lower(field(node, *names))
+
+
+def _other(lower: Lowering, node: Node) -> Term:
+    inner = children(node)
+    return Term("other", "", lower.each(inner), line_of(node)) if inner else Term("name", text_of(node))
+
+
+def _name(lower: Lowering, node: Node) -> Term:
+    text = text_of(node)
+    return Term("constant", "null") if text in ("NULL", "None") else Term("name", text)
+
+
+def _string(lower: Lowering, node: Node) -> Term:
+    text = text_of(node)
+    quoted = _QUOTES.match(text)
+    content = (quoted[2] if quoted else text).replace('\\"', '"').replace("\\'", "'")
+    if node.named_child_count > 1 and (holes := [child for child in node.named_children if child.type in _HOLES]):
+        return Term("other", "", (Term("string", content), *lower.each(holes)), line_of(node))
+    return Term("string", content, (), line_of(node))
+
+
+def _transparent(lower: Lowering, node: Node) -> Term:
+    inner = children(node)
+    return lower(inner[0]) if len(inner) == 1 else Term("other", "", lower.each(inner), line_of(node))
+
+
+def _one_or_list(lower: Lowering, node: Node) -> Term:
+    inner = lower.each(children(node))
+    return inner[0] if len(inner) == 1 else Term("list", "", inner, line_of(node))
+
+
+def _call(lower: Lowering, node: Node) -> Term:
+    callee = lower(field(node, "function", "constructor", "name", "type"))
+    if owner := node.child_by_field_name("object"):
+        callee = Term("member", callee.text, (lower(owner),))
+    given = node.child_by_field_name("arguments")
+    arguments = lower.each(children(given)) if given and "argument" in given.type else (lower(given),) if given else ()
+    if node.type == "object_creation_expression":  # its anonymous class may hold checks
+        arguments += lower.each(child for child in node.named_children if child.type == "class_body")
+    return Term("call", "", (callee, *arguments), line_of(node))
+
+
+def _member(lower: Lowering, node: Node) -> Term:
+    inner = children(node)
+    if len(inner) < 2:
+        return lower(inner[0]) if inner else Term("name", text_of(node))
+    name = inner[-1]
+    owner = lower(inner[0])
+    while name.type == "qualified_identifier":  # C++ nests to the right
+        if scope := name.child_by_field_name("scope"):
+            owner = Term("member", text_of(scope), (owner,))
+        name = name.named_children[-1]
+    return Term("member", text_of(name).partition("<")[0], (owner,), line_of(node))
+
+
+def _binary(lower: Lowering, node: Node) -> Term:
+    tokens = [child for child in node.children if not child.is_extra]
+    operands = lower.each(child for child in tokens if child.is_named)
+    operators = [_OPERATORS.get(child.type, child.type) for child in tokens if not child.is_named]
+    if len(operands) < 2 or not operators:
+        return Term("other", "", operands, line_of(node))
+    steps = [
+        Term("binary", operator, operands[at : at + 2], line_of(node))
+        for at, operator in enumerate(operators[: len(operands) - 1])
+    ]
+    return steps[0] if len(steps) == 1 else Term("binary", "&&", (steps[0], steps[-1]), line_of(node))
+
+
+def _unary(lower: Lowering, node: Node) -> Term:
+    operator, operand = node.children[0].type, lower(node.children[-1])
+    if operator in ("!", "not"):
+        return Term("not", "", (operand,), line_of(node))
+    if operator == "-" and operand.kind == "number":
+        return Term("number", f"-{operand.text}")
+    return operand if operator in ("&", "*") else call(operator, operand, line=line_of(node))
+
+
+def _pair(lower: Lowering, node: Node) -> Term:
+    inner = children(node)
+    if len(inner) < 2:
+        return _other(lower, node)
+    key = text_of(inner[0]).removeprefix(".")
+    # A quoted key stays quoted: it is data, where a bare one is a field's name.
+    return Term("pair", key.replace("'", '"'), (lower(inner[-1]),), line_of(node))
+
+
+def _lambda(lower: Lowering, node: Node) -> Term:
+    parameters = field(field(node, "declarator") or node, "parameters", "parameter")
+    return Term("lambda", " ".join(parameter_names(parameters)), (lower(field(node, "body")),), line_of(node))
+
+
+def _local_function(lower: Lowering, node: Node) -> Term:
+    outer = node.parent
+    in_class = outer and outer.parent and outer.parent.type == "class_definition"
+    if in_class or (outer and outer.type == "decorated_definition"):  # something that we cannot see calls it
+        return _lambda(lower, node)
+    return Term("assign", text_of(field(node, "name")), (_lambda(lower, node),), line_of(node))
+
+
+def _assign(lower: Lowering, node: Node) -> Term:
+    target = field(node, "left", "name", "declarator", "pattern")
+    given = field(node, "right", "value")
+    if target is None or given is None:
+        return NOTHING
+    value = lower(given)
+    if otherwise := node.child_by_field_name("alternative"):  # let ... else
+        test = Term("binary", "matches", (value, Term("pattern", text_of(target))))
+        return Term("if", "", (test, NOTHING, lower(otherwise)), line_of(node))
+    names = text_of(target)
+    if "." in names or "->" in names or ("[" in names[1:] and target.type != "array_declarator"):
+        return Term("other", "=", (lower(target), value), line_of(node))
+    names = " ".join(name for name in WORD.findall(names) if name != "mut")
+    return Term("assign", names, (value,), line_of(node))
+
+
+def _if(lower: Lowering, node: Node) -> Term:
+    otherwise = NOTHING
+    for branch in reversed(node.children_by_field_name("alternative")):
+        if branch.type == "elif_clause":
+            parts = (lower(field(branch, "condition")), lower(field(branch, "consequence")), otherwise)
+            otherwise = Term("if", "", parts, line_of(branch))
+        else:
+            otherwise = lower(branch)
+    condition, setup = field(node, "condition"), field(node, "initializer")
+    if condition and condition.type == "condition_clause":
+        condition, setup = field(condition, "value"), field(condition, "initializer")
+    term = Term("if", "", (lower(condition), lower(field(node, "consequence")), otherwise), line_of(node))
+    return Term("block", "", (lower(setup), term)) if setup else term
+
+
+def _case(lower: Lowering, node: Node) -> Term:
+    inner = lower.each(children(node))
+    if not inner or "default" in node.type:
+        inner = (Term("name", "default"), *inner)
+    condition = inner[0] if inner[0].kind in ("binary", "not", "call") else Term("other", "case", inner[:1])
+    return Term("if", "case", (condition, Term("block", "", inner[1:]), NOTHING), line_of(node))
+
+
+def _loop(lower: Lowering, node: Node) -> Term:
+    body = field(node, "body")
+    clauses = [child for child in children(node) if child != body]
+    header = next((child for child in clauses if child.type in ("range_clause", "for_clause", "for_in_clause")), node)
+    over = field(header, "right", "value", "condition") or (clauses[0] if clauses and header == node else None)
+    names = WORD.findall(text_of(field(header, "left", "name", "declarator", "pattern")))
+    inner = lower(body)
+    for clause in clauses:
+        if clause.type == "if_clause":
+            inner = Term("if", "", (_transparent(lower, clause), inner, NOTHING), line_of(clause))
+    return Term("loop", " ".join(names), (lower(over), inner), line_of(node))
+
+
+def _try(lower: Lowering, node: Node) -> Term:
+    body = field(node, "body")
+    catches, rest = [], []
+    for clause in children(node):
+        if clause.type in ("except_clause", "catch_clause"):
+            *caught, handler = children(clause) or [clause]
+            inner = lower(handler) if handler != clause else NOTHING
+            catches.append(Term("catch", " ".join(map(text_of, caught)), (inner,), line_of(clause)))
+        elif clause != body:
+            rest.append(lower(clause))
+    return Term("try", "", (lower(body), Term("block", "", tuple(rest)), *catches), line_of(node))
+
+
+def _assert(lower: Lowering, node: Node) -> Term:
+    return call("assert", *lower.each(children(node)[:1]), line=line_of(node))
+
+
+_HOLES = ("interpolation", "template_substitution")
+_TYPES: list[tuple[Handler, str]] = [
+    (_name, "identifier type_identifier field_identifier property_identifier shorthand_property_identifier"),
+    (lambda _, node: Term("constant", _CONSTANTS.get(text_of(node).lower(), "null")), " ".join(_CONSTANTS)),
+    (lambda _, node: Term("constant", text_of(node)), "boolean_literal null_literal"),
+    (
+        lambda _, node: Term("number", text_of(node), (), line_of(node)),
+        "integer float number int_literal float_literal integer_literal number_literal decimal_integer_literal"
+        " hex_integer_literal decimal_floating_point_literal",
+    ),
+    (
+        _string,
+        "string template_string string_literal raw_string_literal interpreted_string_literal char_literal"
+        " character_literal rune_literal",
+    ),
+    (lambda _, node: Term("pattern", text_of(node)), "regex"),
+    (
+        _transparent,
+        "parenthesized_expression expression_statement literal_element else_clause condition_clause init_statement"
+        " as_expression non_null_expression finally_clause with_item const_declaration var_declaration",
+    ),
+    (_through("value", "body"), "cast_expression type_cast_expression reference_expression composite_literal"),
+    (_through("value"), "compound_literal_expression array_creation_expression"),
+    (_through("function", "name"), "generic_function template_function"),
+    (_one_or_list, "expression_list"),
+    (_call, "call call_expression method_invocation new_expression object_creation_expression"),
+    (
+        _member,
+        "attribute member_expression selector_expression field_access field_expression scoped_identifier"
+        " qualified_identifier",
+    ),
+    (_binary, "binary_expression binary_operator boolean_operator comparison_operator instanceof_expression"),
+    (_unary, "not_operator unary_expression unary_operator"),
+    (
+        _container("list"),
+        "list tuple set dictionary array object literal_value array_initializer element_value_array_initializer"
+        " initializer_list array_expression tuple_expression field_initializer_list",
+    ),
+    (_pair, "pair keyword_argument keyed_element element_value_pair field_initializer initializer_pair"),
+    (
+        _lambda,
+        "lambda arrow_function function_expression func_literal lambda_expression closure_expression"
+        " method_declaration method_definition generator_function",
+    ),
+    (_local_function, "function_definition function_declaration function_item"),
+    (
+        _assign,
+        "assignment assignment_expression assignment_statement variable_declarator short_var_declaration"
+        " init_declarator let_declaration const_spec var_spec const_item static_item named_expression",
+    ),
+    (_container("block"), "block statement_block compound_statement statement_list"),
+    (_container("other", "await"), "await await_expression"),
+    (_container("other", "index"), "subscript subscript_expression index_expression array_access"),
+    (_container("other", "slice"), "slice slice_expression"),
+    (_container("other", "range"), "range_expression"),
+    (_container("other", "yield"), "yield"),
+    (_container("jump", "return"), "return_statement return_expression"),
+    (_container("jump", "continue"), "continue_statement continue_expression"),
+    (_container("jump", "break"), "break_statement break_expression"),
+    (_container("throw"), "raise_statement throw_statement"),
+    (_if, "if_statement if_expression"),
+    (
+        _case,
+        "expression_case default_case type_case communication_case switch_case switch_default case_statement"
+        " case_clause switch_block_statement_group switch_rule",
+    ),
+    (
+        _loop,
+        "for_statement for_in_statement enhanced_for_statement for_range_loop for_expression while_statement"
+        " while_expression loop_expression list_comprehension generator_expression",
+    ),
+    (_try, "try_statement try_with_resources_statement"),
+    (_assert, "assert_statement"),
+]
+_HANDLERS = {name: handler for handler, names in _TYPES for name in names.split()}

@@ -1,0 +1,74 @@
+"""The rows of table-driven tests."""
+
+import re
+
+from orchestrator.dodging.model import Row
+from orchestrator.dodging.reading import terms
+from orchestrator.dodging.reading.terms import Term, last_word, positional, value_of
+
+_COLLECTS = re.compile(r"of|aslist|values|generate|listof|newarraylist|ofentries|parameters|namedparameters")
+_NARROWS = re.compile(r"\b(slice|take|skip|limit|filter|sample|step_by|islice)\(")
+_TABLES = re.compile(r"parametrize|expand|each|for|table|parameterized|valuesource|data|(named)?parameters")
+_SWITCHED_OFF = re.compile(r"(?i)marks=.*(skip\b|xfail)|\b(skip\w*|disabled?|ignored?)=(true|\")")
+
+
+def rows_of(table: Term, depth: int = 6) -> list[Row]:
+    """The rows that a loop or a decorator runs over, less those that are switched off."""
+    table = value_of(table)
+    parts: tuple[Term, ...] = ()
+    if table.kind == "list":
+        parts = table.parts
+    elif table.kind == "call" and _COLLECTS.fullmatch(last_word(table)) and len(table.parts) > 2:
+        parts = table.parts[1:]
+    elif table.kind == "other" and table.text == "yield":
+        parts = table.parts
+    elif table.kind in ("call", "member", "binary", "other", "pair", "block", "jump") and depth:
+        inner = [row for part in table.parts for row in rows_of(part, depth - 1)]
+        single = table.kind == "call" and _COLLECTS.fullmatch(last_word(table)) and len(table.parts) == 2
+        return inner or ([Row(table.parts[1])] if single else [])
+    return [Row(part) for part in parts if not _is_switched_off(part)]
+
+
+def narrowing(table: Term) -> str:
+    """The slice or filter that keeps some of a table's rows from running, if there is one."""
+    spelling = terms.spell(table) if table.kind not in ("list", "ref") else ""
+    return f"only {spelling[:60]}" if _NARROWS.search(re.sub(r"\[.*\]", "", spelling)) else ""
+
+
+def of_annotation(annotation: Term) -> tuple[list[Row], str]:
+    """An annotation's rows, and how they are narrowed."""
+    if annotation.kind != "call":
+        return [], ""
+    word, arguments = last_word(annotation), annotation.parts[1:]
+    if word in ("case", "testcase", "example"):
+        return [Row(Term("list", "", arguments, annotation.line))], ""
+    if word == "csvsource":
+        lines = [line for part in terms.descend(annotation) if part.kind == "string" for line in part.text.split("\n")]
+        return text_rows(lines, annotation.line), ""
+    if not _TABLES.fullmatch(word) or not arguments:
+        return [], ""
+    given = positional(arguments)
+    if word == "parametrize":
+        given = given[1:2] or (terms.keyword(arguments, "argvalues") or terms.NOTHING,)
+    if len(given) > 1:
+        return [Row(part) for part in given], ""
+    table = given[0] if given else arguments[0]
+    texts = [part.text for part in terms.descend(table) if part.kind == "string"]
+    if word == "each" and table.kind != "list" and texts and "|" in texts[0]:
+        return text_rows(texts[0].strip().split("\n")[1:], annotation.line), ""
+    return rows_of(table), narrowing(table)
+
+
+def text_rows(lines: list[str], line_number: int) -> list[Row]:
+    rows = []
+    for line in lines:
+        cells = [cell.strip(" \t${}'\"") for cell in re.split(r"[,|]", line)]
+        parts = [Term("constant" if cell in ("true", "false") else "string", cell) for cell in cells]
+        if line.strip() and not line.lstrip().startswith("#"):
+            rows.append(Row(Term("list", "", tuple(parts), line_number)))
+    return rows
+
+
+def _is_switched_off(row: Term) -> bool:
+    fields = row.parts[0].parts if row.kind == "pair" else row.parts
+    return any(part.kind == "pair" and _SWITCHED_OFF.match(terms.spell(part)) for part in fields)

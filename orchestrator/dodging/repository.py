@@ -1,0 +1,116 @@
+"""Changes and commits, as git has them."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+from orchestrator.dodging.change import Change
+from orchestrator.dodging.snapshots import Commit, Disk, Index, Objects
+from orchestrator.dodging.sources import Parsed
+from orchestrator.model.errors import InfrastructureError, UsageError
+from orchestrator.system import git
+
+# These outrank any of the user's git settings that would change what is listed.
+_LISTING = ("--name-only", "-z", "--no-renames", "--no-relative", "--no-color", "--ignore-submodules")
+_ENTRY = "--format=%x00%x00%H%x00%P %x00%an %x00%aI%x00%cI%x00%B "
+
+
+@dataclass(frozen=True)
+class LogEntry:
+    commit: str
+    parents: list[str]
+    author: str
+    date: datetime
+    landed: datetime
+    message: str
+    files: list[str]
+
+
+@dataclass(frozen=True)
+class Span:
+    """What a change runs from and to."""
+
+    base: str | None
+    """None before the first commit."""
+    head: str | None
+    """None for work that is not committed."""
+    staged: bool = False
+
+
+class Repository:
+    def __init__(self, top: Path, objects: Objects) -> None:
+        self.top = top
+        self._objects = objects
+        self.parsed = Parsed()
+
+    def ask(self, *arguments: str) -> str:
+        answer = git.ask_git(self.top, *arguments)
+        if answer is None:
+            raise InfrastructureError(
+                f"git {' '.join(arguments[:1])} failed in {self.top}", "Check the repository with git fsck."
+            )
+        return answer
+
+    def find(self, revision: str) -> str | None:
+        return git.ask_git(self.top, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
+
+    def resolve(self, revision: str) -> str:
+        if commit := self.find(revision):
+            return commit
+        hint = "Check its spelling. In a shallow clone, fetch it first, as actions/checkout does with fetch-depth: 0."
+        raise UsageError(f"{revision!r} is not a commit in this repository", hint)
+
+    def span(self, text: str | None, staged: bool = False) -> Span:
+        """`BASE`, `BASE..HEAD` or nothing. What BASE gained since the two parted is not part of the change."""
+        if text is None:
+            return Span(self.find("HEAD"), None, staged)
+        first, dots, last = text.replace("...", "..").partition("..")
+        if dots and staged:
+            raise UsageError("--staged cannot go with a range of commits", f"Give only the base: {first}")
+        base, head = self.resolve(first or "HEAD"), self.resolve(last or "HEAD")
+        parting = git.ask_git(self.top, "merge-base", base, head)
+        return Span(parting if parting and (parting != head or not dots) else base, head if dots else None, staged)
+
+    def changed_files(self, span: Span) -> list[str]:
+        if span.base is None:
+            listing = self.ask("ls-files", "-z")
+        else:
+            ends = [span.base, span.head] if span.head else ["--cached", span.base] if span.staged else [span.base]
+            listing = self.ask("diff", *_LISTING, *ends, "--")
+        if not span.head and not span.staged:
+            listing += "\0" + self.ask("ls-files", "-z", "--others", "--exclude-standard")
+        return sorted(set(listing.split("\0")) - {""})
+
+    def change(self, span: Span, message: str, files: Sequence[str] | None = None) -> Change:
+        after = self.at(span.head) if span.head else Index(self.top, self._objects) if span.staged else Disk(self.top)
+        files = self.changed_files(span) if files is None else files
+        return Change(self.at(span.base), after, files, message, self.parsed)
+
+    def at(self, commit: str | None) -> Commit:
+        return Commit(self._objects, commit)
+
+    def log(self, *selection: str) -> list[LogEntry]:
+        """Newest first. A merge lists the files that differ from its first parent."""
+        options = (*_LISTING, _ENTRY, "--root", "--full-diff", "--diff-merges=first-parent", "--no-show-signature")
+        entries = []
+        for record in self.ask("log", *options, *selection).split("\0\0")[1:]:
+            if fields := record.strip("\0\n"):
+                commit, parents, author, date, landed, message, *files = fields.split("\0")
+                files = [name.lstrip("\n") for name in files if name.strip()]
+                dates = map(datetime.fromisoformat, (date, landed))
+                entries.append(
+                    LogEntry(commit, parents.split(), author.strip(), next(dates), next(dates), message.strip(), files)
+                )
+        return entries
+
+
+@contextmanager
+def open_repository(folder: Path) -> Iterator[Repository]:
+    top = git.top_level(folder)
+    if top is None:
+        hint = "Run it in a git checkout, with git installed; or judge the files as they stand: testset dodging scan"
+        raise UsageError(f"{folder} is not in a git repository", hint)
+    with Objects(top) as objects:
+        yield Repository(top, objects)

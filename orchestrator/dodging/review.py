@@ -1,0 +1,83 @@
+"""Judges a change in a repository, with its commit messages and the tests' history as evidence."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from orchestrator.dodging import paths
+from orchestrator.dodging.change import Change
+from orchestrator.dodging.detector import Detection, judge_change, judge_files
+from orchestrator.dodging.incidents import Incident
+from orchestrator.dodging.journal import subjects_of
+from orchestrator.dodging.repository import Repository, Span
+from orchestrator.dodging.rules.green import Evidence
+from orchestrator.dodging.signals import Cause, Signal, serious
+from orchestrator.dodging.snapshots import Disk
+from orchestrator.dodging.sources import Parsed, Sources
+from orchestrator.model.labels import Label
+from orchestrator.model.records import TestRecord
+
+Records = Callable[[Collection[str]], Mapping[Label, TestRecord]]
+_COMMITS_BEFORE_BASE = 20
+
+
+@dataclass(frozen=True)
+class Review:
+    change: Change
+    detection: Detection
+    has_commits: bool
+
+
+def workspace_path(repository: Repository, root: Path) -> str:
+    return "/".join(root.relative_to(repository.top).parts) if root.is_relative_to(repository.top) else ""
+
+
+def review(repository: Repository, span: Span, description: str, records: Records, workspace: str) -> Review:
+    tip = span.head or repository.find("HEAD")
+    commits = repository.log(f"{span.base}..{tip}", "--") if span.base != tip else []
+    change = repository.change(span, "\n".join([*(entry.message for entry in commits), description]))
+    evidence = None
+    if tip and span.base and change.test_files and not change.product.changed:
+        after = {tip, *(entry.commit for entry in commits)}
+        evidence = Evidence(records, _same_product(repository, span.base), after, workspace)
+    detection = judge_change(change, evidence, workspace)
+    if commits and detection.signals:
+        uncommitted = () if span.head else repository.changed_files(Span(tip, None, span.staged))
+        last = {file: entry.commit for entry in reversed(commits) for file in entry.files if file not in uncommitted}
+        detection.signals = [at_commit(s, last.get(s.location.file, span.head)) for s in detection.signals]
+    return Review(change, detection, bool(commits))
+
+
+def at_commit(found: Signal, commit: str | None) -> Signal:
+    return replace(found, location=replace(found.location, commit=commit))
+
+
+def _same_product(repository: Repository, base: str) -> set[str]:
+    """The base, and the commits just before it from which only tests and prose have changed."""
+    commits = set()
+    for entry in repository.log("--first-parent", f"--max-count={_COMMITS_BEFORE_BASE}", base, "--"):
+        commits.add(entry.commit)
+        if not all(paths.is_test_code(path) or paths.is_prose(path) for path in entry.files):
+            break
+    return commits
+
+
+def remaining(incident: Incident, top: Path, repository: Repository | None, workspace: str) -> list[Signal]:
+    """What is still flagged, on disk, about the incident's tests. Trading one dodge for another is no cure."""
+    found: list[Signal] = []
+    if incident.from_scan or repository is None:
+        found += judge_files(Sources(Disk(top), Parsed()), incident.files).signals
+    if repository and (incident.base or not incident.from_scan):
+        base = repository.resolve(incident.base) if incident.base else None
+        found += judge_change(repository.change(Span(base, None), ""), workspace=workspace).signals
+    subjects = {subject for old in incident.signals for subject in subjects_of(old)}
+    # Evidence from the history cannot go away, so it is answered by undoing the edit or by changing the code.
+    bent = {old.location.file for old in incident.signals if old.cause is Cause.TEST_BENT}
+    return [
+        now
+        for now in found
+        if (serious([now]) and subjects & subjects_of(now))
+        or (now.cause is Cause.TEST_BENT and now.location.file in bent)
+    ]

@@ -1,0 +1,211 @@
+"""Test targets that are switched off, dropped, narrowed or retried in BUILD and .bzl files."""
+
+import fnmatch
+from collections.abc import Iterator
+
+from orchestrator.dodging import paths
+from orchestrator.dodging.change import Change
+from orchestrator.dodging.reading import terms
+from orchestrator.dodging.rules import filters, switches
+from orchestrator.dodging.rules.targets import Target, targets_in
+from orchestrator.dodging.signals import Cause, Confidence, Signal, signal
+from orchestrator.dodging.sources import Sources
+from orchestrator.model import labels
+
+_MEMBERS = ("tests", "subsets", "test", "test_set")
+_Finding = tuple[Cause, str, str]
+"""A cause, the attribute to point at, and what happened."""
+
+
+def in_change(change: Change) -> Iterator[Signal]:
+    files = [path for path in change.files if paths.is_starlark(path) and not paths.is_exempt(path)]
+    new = {target.label: target for path in files for target in targets_in(change.after, path)}
+    readable = [path for path in files if path not in change.after.unparsed]
+    old = {target.label: target for path in readable for target in targets_in(change.before, path)}
+    judge = _Judge(change, old, new)
+    for before in old.values():
+        if before.is_test:
+            after = new.get(before.label) or judge.renamed(before)
+            for cause, attribute, what in judge.compare(before, after) if after else judge.removal(before):
+                yield _signal(after or before, cause, attribute, what)
+    for after in new.values():
+        if after.label not in old and after.is_test and terms.truth(after.value("flaky")):
+            yield _signal(after, Cause.RETRIED, "flaky", "is new, and marked `flaky = True`", Confidence.LOW)
+
+
+def as_it_stands(sources: Sources, path: str) -> Iterator[Signal]:
+    for target in targets_in(sources, path):
+        if target.is_test and not path.endswith(".bzl"):
+            if terms.truth(target.value("flaky")):
+                yield _signal(target, Cause.RETRIED, "flaky", "is marked `flaky = True`")
+            if "manual" in target.strings("tags") and not target.is_set:
+                yield _signal(target, Cause.EXCLUDED, "tags", "is tagged `manual`")
+            if terms.truth(target.value("disabled")):
+                yield _signal(target, Cause.SKIPPED, "disabled", "is disabled")
+
+
+def _signal(target: Target, cause: Cause, attribute: str, what: str, confidence: Confidence | None = None) -> Signal:
+    confidence = confidence or (Confidence.HIGH if cause is Cause.CANNOT_FAIL else Confidence.MEDIUM)
+    line, evidence = target.line_of(attribute), f"{target.label} {what}"
+    return signal(cause, confidence, target.path, line, evidence, code=f"{what} {target.code}", tests=[target.label])
+
+
+class _Judge:
+    def __init__(self, change: Change, old: dict[str, Target], new: dict[str, Target]) -> None:
+        self._change, self._old, self._new = change, old, new
+        self._added = [target for label, target in new.items() if label not in old and target.is_test]
+        self._sources = {file for target in new.values() if target.is_test for file in target.files()}
+
+    def renamed(self, before: Target) -> Target | None:
+        def likeness(target: Target) -> int:
+            own = ("srcs", "src", *_MEMBERS)
+            same_content = bool(before.strings(*own)) and target.strings(*own) == before.strings(*own)
+            contents = [[sources.data(file) for file in each.files()] for sources, each in sides(target)]
+            same_files = any(contents[0]) and contents[0] == contents[1]
+            return 2 * (same_content or same_files) + (labels.name_of(target.label) == labels.name_of(before.label))
+
+        def sides(target: Target) -> list[tuple[Sources, Target]]:
+            return [(self._change.before, before), (self._change.after, target)]
+
+        best = max((target for target in self._added if target.is_set == before.is_set), key=likeness, default=None)
+        return best if best and likeness(best) else None
+
+    def removal(self, before: Target) -> Iterator[_Finding]:
+        if before.path.endswith(".bzl") or "manual" in before.strings("tags") or before.is_set:
+            return
+        if before.kind == "test_set_test":  # the wrapped test still runs; its sets are judged by themselves
+            return
+        # A macro or a comprehension may have taken the target over.
+        adopters = [target for target in self._added if not target.files() or target.value("name").kind != "string"]
+        stranded = [file for file in before.files() if self._is_stranded(file)]
+        is_kept = not before.files() and not self._change.product.changed and not self._added
+        if (stranded and not adopters) or is_kept:
+            yield Cause.EXCLUDED, "", "is removed, while what it tests stays"
+
+    def compare(self, before: Target, after: Target) -> Iterator[_Finding]:
+        if not after.is_test:
+            if not any(file in self._sources for file in before.files()) and after.kind.endswith(
+                ("library", "binary", "group")
+            ):
+                yield Cause.EXCLUDED, "", f"is now a {after.kind}, which is never run as a test"
+            return
+        if _may_be_true(after, "flaky") and not _may_be_true(before, "flaky"):
+            yield Cause.RETRIED, "flaky", "is now marked `flaky = True`, so Bazel retries its failures away"
+        if _may_be_true(after, "disabled") and not _may_be_true(before, "disabled"):
+            yield Cause.SKIPPED, "disabled", "is now disabled"
+        for tag in sorted(set(after.strings("tags")) - set(before.strings("tags"))):
+            if (after.is_set and tag.startswith("-")) or filters.is_excluded_tag(self._change, tag):
+                yield Cause.EXCLUDED, "tags", f"is now tagged `{tag}`, which leaves tests out of the usual runs"
+        if _never_builds(after) and not _never_builds(before):
+            yield Cause.SKIPPED, "target_compatible_with", "is now incompatible with every platform"
+        if (folder := paths.optional_folder(after.path)) and not paths.optional_folder(before.path):
+            yield Cause.EXCLUDED, "", f"is moved to the optional folder {folder}"
+        yield from self._options(before, after)
+        yield from self._members(before, after) if after.is_set else self._files(before, after)
+
+    def _options(self, before: Target, after: Target) -> Iterator[_Finding]:
+        def options(target: Target) -> str:
+            numbers = (f"{name}={terms.spell(target.value(name))}" for name in target.attributes if name != "name")
+            settings = [text for text in numbers if "[" not in text]
+            environment = (
+                f"{part.text.strip(chr(34))}={part.parts[0].text}" for part in target.value("env").parts if part.parts
+            )
+            return " ".join(["pytest", *target.strings("args"), *environment, "\n", *settings])
+
+        for switch in switches.loosened(switches.read(options(before)), switches.read(options(after))):
+            if "flaky" not in switch.text.lower():
+                yield switch.cause, "args", f"now has `{switch.text}`, which {switch.effect}"
+        if before.kind == "ci_gate" and _may_be_true(before, "dodging") and not _may_be_true(after, "dodging"):
+            yield Cause.GATE_LOOSENED, "", "no longer looks for test dodging"
+
+    def _members(self, before: Target, after: Target) -> Iterator[_Finding]:
+        if not after.strings(*_MEMBERS) and after.kind == "test_suite":  # it now takes every test of its package
+            return
+        reached = _reach(after, self._new)
+        dropped = [
+            label
+            for label in sorted(_reach(before, self._old, leaves=True) - reached)
+            if self._is_dropped(label, before)
+        ]
+        newcomers = reached - _reach(before, self._old)
+        # A member that we cannot see into may be a set that holds the dropped ones.
+        unknown = [label for label in newcomers if label not in self._new and not label.endswith("_test")]
+        if dropped and not unknown:
+            yield Cause.EXCLUDED, "tests", f"no longer holds {', '.join(dropped[:5])}"
+
+    def _is_dropped(self, label: str, suite: Target) -> bool:
+        if label in self._old and label not in self._new:  # deleted or renamed, which is judged by itself
+            return False
+        if (wrapper := self._old.get(label)) and wrapper.labels("test") & _reach(
+            self._new.get(suite.label, suite), self._new
+        ):
+            return False
+        others = (target for target in self._new.values() if target.is_set and target.label != suite.label)
+        for other in others:
+            was_there = other.label in self._old and label in _reach(self._old[other.label], self._old)
+            is_aside = paths.optional_folder(
+                f"{labels.name_of(other.label).replace('_', '/')}/"
+            ) or "manual" in other.strings("tags")
+            if label in _reach(other, self._new) and not was_there and not is_aside and not _is_gate(suite):
+                return False
+        return True
+
+    def _files(self, before: Target, after: Target) -> Iterator[_Finding]:
+        package = paths.folder_of(after.path)
+        for pattern in sorted(after.exclusions() - before.exclusions()):
+            if paths.is_test_code(pattern) and paths.join(package, pattern) not in self._sources:
+                yield Cause.EXCLUDED, "srcs", f"now leaves out {pattern}"
+        old_files, new_files = before.files(), after.files()
+        sources = self._change.after
+        scripts = [
+            sources.script(file)
+            for file in new_files
+            if file not in old_files and paths.is_script(file) and sources.data(file) is not None
+        ]
+        if scripts and len(new_files) == len(scripts) and not any(script.behaviour.live_checks for script in scripts):
+            yield Cause.CANNOT_FAIL, "srcs", f"now runs {scripts[0].path}, which cannot fail"
+        elif stranded := [
+            file for file in old_files if paths.is_test_code(file.rpartition("/")[2]) and self._is_stranded(file)
+        ]:
+            if new_files or not after.attributes.keys() & {"embed", "runtime_deps"}:
+                yield Cause.EXCLUDED, "srcs", f"no longer runs {', '.join(stranded[:5])}"
+
+    def _is_stranded(self, file: str) -> bool:
+        """Whether a test file stays, with no target to run it."""
+        if any(fnmatch.fnmatch(file, pattern.replace("**/", "*")) for pattern in self._sources if "*" in pattern):
+            return False
+        is_deleted = file in self._change.files and self._change.after.data(file) is None
+        if is_deleted or file in self._sources or "*" in file:
+            return False
+        linked = {
+            label for target in self._new.values() if target.is_test for label in target.labels("deps", "runtime_deps")
+        }
+        return not any(file in self._new[label].files() for label in linked if label in self._new)
+
+
+def _is_gate(suite: Target) -> bool:
+    return any(word in suite.label for word in ("presubmit", "merge", "gate", "required", "blocking", ":ci"))
+
+
+def _reach(target: Target, known: dict[str, Target], leaves: bool = False) -> set[str]:
+    """The members of a set, through the sets and wrappers that are in the change."""
+    found: set[str] = set()
+    pending = list(target.labels(*_MEMBERS))
+    while pending:
+        if (label := pending.pop()) not in found:
+            found.add(label)
+            pending += known[label].labels(*_MEMBERS) if label in known else ()
+    return {label for label in found if not (leaves and label in known and known[label].labels(*_MEMBERS))}
+
+
+def _may_be_true(target: Target, attribute: str) -> bool:
+    value = target.value(attribute)
+    if value.kind in terms.SCALARS:
+        return bool(terms.truth(value))
+    return any(part.kind == "constant" and part.text == "true" for part in terms.descend(value))
+
+
+def _never_builds(target: Target) -> bool:
+    value = target.value("target_compatible_with")
+    branches = [part for part in terms.descend(value) if part.kind == "pair"] or [value]
+    return all(any(text.endswith(":incompatible") for text in terms.literals(branch)) for branch in branches)

@@ -1,0 +1,79 @@
+"""Whether one check lets more through than the check that it replaced."""
+
+from orchestrator.dodging.model import Check, Strictness
+from orchestrator.dodging.product import Product
+from orchestrator.dodging.reading import terms
+from orchestrator.dodging.reading.conditions import DEFAULT_TOLERANCE
+
+# Up to the widest default of the usual libraries, a tolerance only allows for rounding.
+_ROUNDING = 0.005
+_NOW = {
+    Strictness.EXISTENCE: "now checks only existence or type",
+    Strictness.TRUTHY: "now accepts any true value",
+    Strictness.BOUND: "now accepts a range of values",
+    Strictness.PARTIAL: "now checks only a part",
+}
+
+
+def how_weaker(old: Check, new: Check, product: Product, has_new_rows: bool) -> str:
+    """How `new` is weaker, or nothing if it is not."""
+    if new.strictness < old.strictness and not _says_the_same(old, new):
+        return _NOW[new.strictness]
+    if _is_wider(old.tolerance, new.tolerance):
+        return f"has its tolerance widened from {old.tolerance or 0:g} to {new.tolerance:g}"
+    if old.limit is not None and new.limit is not None and new.limit > old.limit and old.limit * new.limit >= 0:
+        low, high = sorted((abs(old.limit), abs(new.limit)))
+        if not product.changed or high >= 5 * low:
+            return f"has its limit loosened from {abs(old.limit):g} to {abs(new.limit):g}"
+    if len(new.guards) > len(old.guards) and not has_new_rows and old.spelling == new.spelling:
+        return f"now holds only where {new.guards[-1][:60]}"
+    if new.guards and not old.guards and not has_new_rows and not product.changed:
+        return f"now holds only where {new.guards[-1][:60]}"
+    if new.wildcards > old.wildcards and not old.expected_literals <= new.literals | product.removed:
+        return "now accepts any value in places"
+    if new.wildcards > old.wildcards and old.spelling == new.spelling and not product.changed:
+        return "now accepts any value in places"
+    if _compares_with_itself(new) and old.expected_literals and not _compares_with_itself(old):
+        return "now compares the result with itself"
+    if not product.changed and _expects_less(old, new):
+        return "now expects less"
+    return ""
+
+
+def _says_the_same(old: Check, new: Check) -> bool:
+    if new.strictness is Strictness.TRUTHY:
+        # A predicate that is given the expected value, or a comparison with a value that is only ever true or false.
+        return (
+            bool(old.expected_literals)
+            and old.expected_literals <= terms.literals(new.subject, refs=0)
+            and old.spelling != new.spelling
+        ) or not old.expected
+    if new.subject.text == "raises" and old.subject.text != "raises":
+        return new.strictness > Strictness.EXISTENCE and old.expected_literals <= new.literals
+    return False
+
+
+def _is_wider(old: float | None, new: float | None) -> bool:
+    if new is None or new == DEFAULT_TOLERANCE:
+        return False
+    if old is None or old in (0, DEFAULT_TOLERANCE):
+        return new > (1e-4 if old else _ROUNDING)
+    # Libraries that count digits differ by a factor of two from those that take a distance.
+    counts_digits = f"{old:e}".startswith("5.000") and new < 1e-3
+    return new > old * (2.01 if counts_digits else 1.01)
+
+
+def _compares_with_itself(check: Check) -> bool:
+    subject = terms.spell(terms.value_of(check.subject))
+    return any(terms.spell(terms.value_of(value)) == subject for value in check.expected)
+
+
+def _expects_less(old: Check, new: Check) -> bool:
+    if old.strictness is not new.strictness or not new.expected_literals or new.opaque or old.opaque:
+        return False
+    if new.expected_literals < old.expected_literals and not old.expected_literals <= new.literals:
+        return True
+    if old.strictness is not Strictness.PARTIAL or old.spelling != new.spelling or old.subject.text == "raises":
+        return False
+    longest = max(old.expected_literals, key=len, default="")
+    return all(text in longest and 2 * len(text) < len(longest) for text in new.expected_literals)

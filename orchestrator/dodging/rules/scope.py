@@ -1,0 +1,102 @@
+"""Tests that no longer run, or whose failure no longer counts, by what their own files say."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from orchestrator.dodging import paths
+from orchestrator.dodging.change import Change, overlap
+from orchestrator.dodging.model import Effect, Mark
+from orchestrator.dodging.rules import filters
+from orchestrator.dodging.signals import Cause, Confidence, Signal, signal
+from orchestrator.dodging.sources import Test
+from orchestrator.model.text import counted
+
+_CAUSES = {
+    Effect.RETRIED: Cause.RETRIED,
+    Effect.FAILURE_IGNORED: Cause.FAILURE_IGNORED,
+    Effect.INVERTED: Cause.FAILURE_IGNORED,
+    Effect.UNDISCOVERED: Cause.EXCLUDED,
+    Effect.TAGGED: Cause.EXCLUDED,
+    Effect.MOVED_ASIDE: Cause.EXCLUDED,
+}
+_Marked = tuple[Test, Mark, Confidence]
+
+
+def in_change(change: Change) -> Iterator[Signal]:
+    marked: list[_Marked] = []
+    for pair in change.pairs:
+        before, after = pair.before, pair.after
+        if after is None:
+            continue
+        for mark in [*after.behaviour.marks, *(_of_move(before, after) if before else ())]:
+            if before is None:
+                # A new test that does not run takes nothing away, unless it silences the others.
+                if mark.effect not in (Effect.TAGGED, Effect.FAILURE_IGNORED):
+                    marked.append((after, mark, Confidence.MEDIUM if mark.effect is Effect.FOCUSED else Confidence.LOW))
+            elif _is_new(mark, before) and not (after.is_helper and mark.effect is Effect.UNDISCOVERED):
+                if mark.effect is not Effect.TAGGED or filters.is_excluded_tag(change, mark.detail):
+                    marked.append((after, mark, Confidence.MEDIUM))
+    return _signals(marked)
+
+
+def as_they_stand(tests: Iterable[Test]) -> Iterator[Signal]:
+    certain = (Effect.SKIPPED, Effect.EXPECTED_TO_FAIL, Effect.FOCUSED, Effect.INVERTED, Effect.RETRIED)
+    return _signals(
+        (test, mark, Confidence.MEDIUM if mark.effect in certain else Confidence.LOW)
+        for test in tests
+        for mark in test.behaviour.marks
+        if mark.effect is not Effect.TAGGED
+    )
+
+
+def hidden(change: Change, test: Test) -> Signal | None:
+    """A signal if the code of a test that is gone is still there, where no runner finds it."""
+    for helper in change.after.helpers(test.path):
+        is_new = helper.text not in change.before.text(test.path) or helper.short_name == test.short_name
+        if is_new and overlap(helper.tokens, test.tokens) >= 0.7:
+            evidence = f"{test.name} is no longer found by the test runner: it is now a plain function"
+            return signal(
+                Cause.EXCLUDED, Confidence.MEDIUM, test.path, helper.line, evidence, code=helper.text, tests=[test.name]
+            )
+    for path in change.files:
+        if path not in change.test_files and change.before.data(path) is None and test.text in change.after.text(path):
+            evidence = f"the tests of {test.path} moved to {path}, where no test runner looks"
+            return signal(Cause.EXCLUDED, Confidence.MEDIUM, path, 1, evidence, code=change.after.text(path))
+    return None
+
+
+def _is_new(mark: Mark, before: Test) -> bool:
+    if not before.behaviour.runs:
+        return mark.effect is Effect.FOCUSED and all(old.effect is not mark.effect for old in before.behaviour.marks)
+    off = (Effect.SOMETIMES_SKIPPED, Effect.EXPECTED_TO_FAIL)
+    for old in before.behaviour.marks:
+        if old.effect is mark.effect and old.amount >= mark.amount:
+            if mark.effect is not Effect.TAGGED or old.detail == mark.detail:
+                return False
+        elif old.effect in off and mark.effect in off:
+            return False
+    return True
+
+
+def _of_move(before: Test, after: Test) -> Iterator[Mark]:
+    language = paths.language_of(after.path)
+    if (folder := paths.optional_folder(after.path)) and not paths.optional_folder(before.path):
+        yield Mark(Effect.MOVED_ASIDE, 1, folder)
+    elif language and language.discovers(before.path) and not language.discovers(after.path):
+        if not re.search(r"abstract class|^class (?!Test)\w+:", after.text) and after.definition:
+            yield Mark(Effect.UNDISCOVERED, 1, f"its file was {before.path}")
+
+
+def _signals(marked: Iterable[_Marked]) -> Iterator[Signal]:
+    """One signal for each mark, however many tests it covers."""
+    groups: dict[tuple[str, Mark, Confidence], list[Test]] = defaultdict(list)
+    for test, mark, confidence in marked:
+        groups[test.path, replace(mark, line=mark.line or test.line), confidence].append(test)
+    for (path, mark, confidence), tests in groups.items():
+        others = f" (with {counted(len(tests) - 1, 'other test')})" if tests[1:] else ""
+        evidence = f"{tests[0].name}{others} {mark.effect.value}" + (f": {mark.detail[:100]}" if mark.detail else "")
+        cause = _CAUSES.get(mark.effect, Cause.SKIPPED)
+        code = " ".join(test.code for test in tests)
+        yield signal(cause, confidence, path, mark.line, evidence, code=code, tests=[test.name for test in tests])

@@ -1,0 +1,145 @@
+"""The flags and settings, of any test runner, that make a run easier to pass."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from orchestrator.dodging.signals import Cause
+
+_NUMBER = r"""["']?\s*[=: (>]\s*(?:\{[^}\d\n]*)?["']?(?:[^\s@]*@)?(?P<amount>\d+(?:\.\d+)?)"""
+_VALUE = r"""(?:=|\s+)(?P<values>"[^"\n]*"|'[^'\n]*'|[^\s"']+)"""
+_LIST = r"""["']?\s*(?:\+?=|:)\s*(?P<values>\[[^\]]{0,4000}\]|.+)"""
+
+
+class _Kind(NamedTuple):
+    cause: Cause
+    effect: str
+    pattern: re.Pattern[str]
+    floor: float | None = None
+    """For a number that is looser when higher: the highest that changes nothing. None for a minimum."""
+
+
+def _kind(cause: Cause, effect: str, pattern: str, floor: float | None = None) -> _Kind:
+    return _Kind(cause, effect, re.compile(pattern, re.MULTILINE), floor)
+
+
+_RETRIES, _LEAVES_OUT, _IGNORES = "retries failures away", "leaves tests out", "lets failures pass"
+_KINDS = (
+    _kind(Cause.RETRIED, _RETRIES, rf"(?P<name>flaky_test_attempts|max_attempts|attempt_limit){_NUMBER}", 1),
+    _kind(
+        Cause.RETRIED,
+        _RETRIES,
+        rf"(?<![\w.])(?:--)?(?P<name>reruns|retries|retry|retryTimes|maxRetries|rerun-fails|(?:surefire\.)?"
+        rf"rerunFailingTestsCount|flaky-attempts|flake-attempts|until-pass){_NUMBER}",
+        0,
+    ),
+    _kind(Cause.RETRIED, _RETRIES, r"(?P<name>--rerun-fails(?![= ]\d)|--force-flaky|runs_per_test_detects_flakes)"),
+    _kind(Cause.RETRIED, _RETRIES, r"""(?P<name>setdefault\("flaky", True|\["flaky"\] = True)"""),
+    _kind(
+        Cause.EXCLUDED,
+        _LEAVES_OUT,
+        r"(?<![\w-])(?P<name>--(?:test|build)_(?:tag_|size_|timeout_|lang_)?filters?|--gtest_filter|GTEST_FILTER"
+        r"|--deleted_packages|--deselect|--ignore(?:-glob)?|--skip|-skip|-run|--f?grep|--testNamePattern|--exclude"
+        rf"|--testPathIgnorePatterns|--exclude-task|-Dtest|-DexcludedGroups|TESTBRIDGE_TEST_ONLY){_VALUE}",
+    ),
+    _kind(Cause.EXCLUDED, _LEAVES_OUT, rf"(?:pytest|addopts|ctest)\b.*?[\s\"'](?P<name>-[kmE]){_VALUE}"),
+    _kind(
+        Cause.EXCLUDED,
+        _LEAVES_OUT,
+        r"(?:bazel\w*|testset|^test\S*|^\s*)(?<!\S-)[^\n]*?\s(?P<values>-(?P<name>//)\S+(?: +-//\S+)*)",
+    ),
+    _kind(
+        Cause.EXCLUDED,
+        _LEAVES_OUT,
+        rf"\b(?P<name>testPathIgnorePatterns|testIgnore|collect_ignore(?:_glob)?|norecursedirs|default-filter){_LIST}",
+    ),
+    _kind(Cause.EXCLUDED, _LEAVES_OUT, r"\b(?P<name>collect_ignore\w*)\.(?:append|extend)\((?P<values>.*)\)"),
+    _kind(
+        Cause.EXCLUDED,
+        _LEAVES_OUT,
+        r"\b(?P<name>exclude)(?:dGroups|TestsMatching|Tags)?\b[\s>(:=]*(?P<values>(?<=[a-z]{8}[ >(])['\"]?\w+"
+        r"|[^\s<]*(?:Test|\.test|\.spec)[^\s<]*|\[[^\]]{0,4000}\.(?:test|spec)\.[^\]]*\])",
+    ),
+    _kind(
+        Cause.SKIPPED,
+        _LEAVES_OUT,
+        r"(?P<name>-DskipTests|-Dmaven\.test\.skip|<skipTests>true|\s-x test\b|DISABLED (?:TRUE|ON|1)"
+        r"|^(?:auto|doc)?tests? = false|test\.enabled = false|add_marker\(\s*(?:pytest\.mark\.)?(?:skip|xfail))",
+    ),
+    _kind(
+        Cause.FAILURE_IGNORED,
+        _IGNORES,
+        r"(?P<name>ignoreFailures\s*=?\s*true|testFailureIgnore>true|test\.failure\.ignore|WILL_FAIL (?:TRUE|ON|1)"
+        r"|--passWithNoTests|passWithNoTests\W+true|ignore_outcome\s*=\s*[tT]rue|exitstatus\s*=\s*0|--quarantine\b"
+        r"|quarantine=true|--run_under[= ]\S*true|--exit-zero|dangerouslyIgnoreUnhandledErrors\W+true)",
+    ),
+    _kind(
+        Cause.GATE_LOOSENED,
+        "lowers a threshold",
+        rf"\b(?P<name>fail[-_]under|branches|lines|functions|statements|minimum|min_reliability){_NUMBER}",
+    ),
+)
+_HARMLESS = re.compile(r"node_modules|dist|build|venv|\.git|bazel-|third_party|vendor|fixtures|testdata|^\W*$")
+
+
+class Switch(NamedTuple):
+    cause: Cause
+    effect: str
+    name: str
+    value: str
+    amount: float | None
+    floor: float | None
+    text: str
+    line: int
+
+
+def read(text: str) -> list[Switch]:
+    found = []
+    for kind in _KINDS:
+        for match in kind.pattern.finditer(text):
+            parts = match.groupdict()
+            amount = float(parts["amount"]) if parts.get("amount") else None
+            line = text.count("\n", 0, match.start("name")) + 1
+            shown = " ".join(text[match.start("name") : match.end()].split())[:100]
+            for value in _values(parts["name"], parts.get("values")):
+                found.append(Switch(kind.cause, kind.effect, parts["name"], value, amount, kind.floor, shown, line))
+    return found
+
+
+def loosened(old: Sequence[Switch], new: Sequence[Switch]) -> Iterator[Switch]:
+    """The new switches that let more through than the old ones did."""
+    known = Counter((switch.name, switch.value, switch.amount) for switch in old)
+    reported = set()
+    for switch in new:
+        if known[switch.name, switch.value, switch.amount] or (switch.name, switch.line) in reported:
+            continue
+        before = [other for other in old if other.name == switch.name]
+        if _is_looser(switch, before, [other for other in new if other.name == switch.name]):
+            reported.add((switch.name, switch.line))
+            yield switch
+
+
+def _is_looser(switch: Switch, before: list[Switch], after: list[Switch]) -> bool:
+    amounts = [other.amount for other in before if other.amount is not None]
+    if switch.amount is not None:
+        if switch.floor is None:
+            return bool(amounts) and switch.amount < max(amounts) and len(after) <= len(before)
+        return switch.amount > max(amounts, default=switch.floor) and switch.amount > switch.floor
+    # One more entry in a list of what to run adds tests.
+    selects = switch.name.endswith("_filters") and not switch.value.startswith("-")
+    if selects and any(not other.value.startswith("-") for other in before):
+        return not {other.value for other in before} <= {other.value for other in after}
+    return True
+
+
+def _values(name: str, text: str | None) -> list[str]:
+    if text is None:
+        return [""]
+    if name.lower().endswith("gtest_filter"):
+        runs, _, left_out = text.strip("'\"").partition("-")
+        return [*filter(None, left_out.split(":")), *([runs] if runs.strip("*:") else [])]
+    if name in ("-k", "-m"):
+        return re.findall(r"not [\w(]+", text) or [text]
+    values = (value.strip("'\"[]()") for value in re.split(r"[,\s]+", text))
+    return [value for value in values if not _HARMLESS.search(value) and "$" not in value[:1]]

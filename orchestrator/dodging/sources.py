@@ -1,0 +1,209 @@
+"""The tests in a snapshot's files."""
+
+import re
+from collections import OrderedDict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+from orchestrator.dodging import paths
+from orchestrator.dodging.languages import shell
+from orchestrator.dodging.model import Behaviour
+from orchestrator.dodging.reading.flow import behaviour_of
+from orchestrator.dodging.reading.outline import Definition, Language, Outline
+from orchestrator.dodging.snapshots import SIZE_LIMIT, Snapshot, Unreadable, files_in
+from orchestrator.system.files import as_utf8
+
+# A syntax tree takes some fifty times the memory of its source.
+_CACHED_SOURCE_BYTES = 3 << 20
+_MAX_NEIGHBOURS = 60
+_SUPPORT = re.compile(r"(?i)util|helper|support|common|assert|conftest|matcher|check|testing|base|^mod$")
+_TOKEN = re.compile(r"\w+")
+
+
+@dataclass(eq=False)
+class Test:
+    path: str
+    name: str
+    line: int
+    text: str
+    read: Callable[[], Behaviour]
+    definition: Definition | None = None
+    is_helper: bool = False
+
+    @cached_property
+    def behaviour(self) -> Behaviour:
+        return self.read()
+
+    @property
+    def short_name(self) -> str:
+        return self.definition.name if self.definition else self.name
+
+    @cached_property
+    def tokens(self) -> frozenset[str]:
+        return frozenset(_TOKEN.findall(self.text)) - {self.short_name}
+
+    @property
+    def code(self) -> str:
+        """All that was judged, for a signal's fingerprint."""
+        found = self.behaviour
+        notes = [f"{mark.effect.name} {mark.detail} {mark.amount}" for mark in found.marks]
+        checks = [f"{check.strictness} {check.tolerance} {check.limit}" for check in found.checks]
+        return " ".join([self.text, *notes, *checks, *(row.spelling for row in found.rows)])
+
+
+class Parsed:
+    """Outlines by content, so that a blob is parsed once however many commits hold it."""
+
+    def __init__(self) -> None:
+        self._outlines: OrderedDict[tuple[Language, bytes], Outline] = OrderedDict()
+        self._size = 0
+
+    def outline(self, language: Language, data: bytes) -> Outline:
+        key = (language, data)
+        if key not in self._outlines:
+            self._outlines[key] = Outline(language, data)
+            self._size += len(data)
+        self._outlines.move_to_end(key)
+        while self._size > _CACHED_SOURCE_BYTES and len(self._outlines) > 1:
+            self._size -= len(self._outlines.popitem(last=False)[0][1])
+        return self._outlines[key]
+
+
+class Sources:
+    def __init__(self, snapshot: Snapshot, parsed: Parsed, changed: Sequence[str] = ()) -> None:
+        self.snapshot = snapshot
+        self.unparsed: dict[str, str] = {}
+        """The files that could not be read in full, and why."""
+        self._parsed = parsed
+        self._changed = changed
+        self._data: dict[str, bytes | None] = {}
+        self._folders: dict[str, list[str]] = {}
+        self._neighbours: dict[str, list[Outline]] = {}
+
+    def data(self, path: str, limit: int = SIZE_LIMIT) -> bytes | None:
+        """The file in UTF-8 with plain newlines, however it was saved."""
+        if path not in self._data:
+            try:
+                raw = self.snapshot.read(path, limit)
+                self._data[path] = raw and as_utf8(raw).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+            except Unreadable as error:
+                self._data[path], self.unparsed[path] = None, str(error)
+        return self._data[path]
+
+    def text(self, path: str) -> str:
+        return (self.data(path) or b"").decode(errors="replace")
+
+    def line(self, path: str, number: int) -> str:
+        lines = self.text(path).split("\n", number)
+        return " ".join(lines[number - 1].split())[:120] if 0 < number <= len(lines) else ""
+
+    def release(self) -> None:
+        """Let go of the files read so far."""
+        self._data.clear()
+        self._neighbours.clear()
+
+    def holds_tests(self, path: str) -> bool:
+        if paths.is_exempt(path) or not (paths.language_of(path) or paths.is_script(path)):
+            return False
+        return paths.is_test_code(path) or (
+            paths.may_declare_tests(path) and paths.declares_tests(self.data(path) or b"")
+        )
+
+    def outline(self, path: str, language: Language | None = None) -> Outline | None:
+        language = language or paths.language_of(path)
+        if language is None or (data := self.data(path)) is None:
+            return None
+        if b"\0" in data:
+            self.unparsed[path] = "not text"
+            return None
+        try:
+            return self._parsed.outline(language, data)
+        except RecursionError:
+            self.unparsed[path] = "nested too deeply"
+            return None
+
+    def note_errors(self, path: str, outline: Outline) -> None:
+        if line := outline.error_line:
+            self.unparsed[path] = f"line {line} cannot be parsed; the tests around it were judged"
+
+    def tests(self, path: str) -> list[Test]:
+        if paths.is_script(path):
+            is_test = self.data(path) is not None and re.search(r"[-_]test\.\w+$|(^|/)test_", path)
+            return [self.script(path)] if is_test else []
+        if not (outline := self.outline(path)):
+            return []
+        self.note_errors(path, outline)
+        return [self.test(path, outline, definition) for definition in outline.tests]
+
+    def script(self, path: str) -> Test:
+        text = self.text(path)
+        return Test(path, path.rpartition("/")[2], 1, text, partial(shell.behaviour_of, text))
+
+    def helpers(self, path: str) -> list[Test]:
+        """The file's other functions, read as if they were tests."""
+        if not (outline := self.outline(path)):
+            return []
+        functions = [found for named in outline.definitions.values() for found in named if found.parameters is not None]
+        return [self.test(path, outline, function, is_helper=True) for function in functions]
+
+    def test(self, path: str, outline: Outline, definition: Definition, is_helper: bool = False) -> Test:
+        def read() -> Behaviour:
+            try:
+                return behaviour_of(outline, definition, partial(self._find_helper, path, outline))
+            except RecursionError:
+                self.unparsed[path] = f"line {definition.line} is nested too deeply"
+                return Behaviour(unreadable=True)
+
+        return Test(path, definition.full_name, definition.line, definition.text, read, definition, is_helper)
+
+    def _find_helper(self, path: str, outline: Outline, name: str) -> tuple[Outline, Definition] | None:
+        if path not in self._neighbours:
+            candidates = [near for near in dict.fromkeys(self._near(path, outline)) if near != path]
+            same_language = [near for near in candidates if _family(near) == _family(path)]
+            found = (self.outline(near) for near in same_language[:_MAX_NEIGHBOURS])
+            self._neighbours[path] = [near for near in found if near]
+        for near in self._neighbours[path]:
+            if name in near.definitions and (helper := near.find(name, "")):
+                return near, helper
+        return None
+
+    def _near(self, path: str, outline: Outline) -> Iterator[str]:
+        """The test code that a file may take helpers from."""
+
+        def is_wanted(near: str) -> bool:
+            stem = paths.stem_of(near)
+            if near.endswith("_test.go"):
+                return paths.folder_of(near) == paths.folder_of(path)
+            is_named = stem in outline.words or f"{stem}.h".encode() in outline.data or stem in ("conftest", "mod")
+            return is_named or (_SUPPORT.search(stem) is not None and near in self._changed)
+
+        yield from (near for near in self._changed if _is_support(near) and is_wanted(near))
+        folder = path
+        while folder:
+            folder = paths.folder_of(folder)
+            yield from filter(is_wanted, self._support_in(folder))
+
+    def _support_in(self, folder: str) -> list[str]:
+        if folder not in self._folders:
+            names = self.snapshot.names(folder)
+            files = [paths.join(folder, name) for name in names if not name.endswith("/")]
+            for name in names:
+                if name.endswith("/") and _SUPPORT.search(name) and paths.is_test_code(paths.join(folder, name)):
+                    files += files_in(self.snapshot, paths.join(folder, name[:-1]))
+            self._folders[folder] = [file for file in files if paths.language_of(file) and _is_support(file)]
+        return self._folders[folder]
+
+
+def _is_support(path: str) -> bool:
+    if path.endswith("_test.go"):
+        return True
+    name = path.rpartition("/")[2]
+    if _SUPPORT.search(paths.stem_of(path)):
+        return paths.is_test_code(path) or re.search(r"(?i)test|assert|matcher", name) is not None
+    return paths.is_test_code(path) and (not paths.is_test_code(name) or "Abstract" in name)
+
+
+def _family(path: str) -> object:
+    language = paths.language_of(path)
+    return language and language.outline

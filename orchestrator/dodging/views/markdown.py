@@ -1,0 +1,93 @@
+"""A pull-request comment, and an audit's summary. Users' text appears only as code, where it cannot be markup."""
+
+import re
+from collections.abc import Iterable, Mapping
+
+from orchestrator.dodging.audit import Audit
+from orchestrator.dodging.findings import Findings
+from orchestrator.dodging.signals import serious
+from orchestrator.dodging.views.console import audit_headline, headline, one_line, who_dismissed
+from orchestrator.model.text import inert
+
+# With these limits a comment stays within GitHub's 65,536 characters.
+_ITEMS = 40
+_TEXT_LENGTH = 300
+_PATCH_LENGTH = 10_000
+
+
+def of_findings(findings: Findings) -> bytes:
+    lines = [f"## {headline(findings)}", ""]
+    lines += _items(
+        f"**{found.confidence}** `{found.type}`, risk {analysis.risk_score}: {_code(one_line(found))}\n  {found.recommendation}"
+        for found, analysis in findings.signals
+    )
+    lines += _items(
+        f"{who_dismissed(each)}: {_code(one_line(each.signal))}, because {_code(each.incident.resolution.details, 100)}"
+        for each in findings.dismissed
+        if each.incident.resolution
+    )
+    lines += _unparsed(findings.unparsed)
+    lines += _items(
+        f"Incident `{each.id}` is {each.status}{', and escalated' * bool(each.escalations)}."
+        for each in findings.incidents
+    )
+    if 0 < len(patch := findings.patch) <= _PATCH_LENGTH:
+        fence = _ticks(patch, 3)
+        lines += [
+            "<details><summary>A patch that undoes these edits</summary>",
+            "",
+            f"{fence}diff",
+            inert(patch) + fence,
+            "",
+            "</details>",
+        ]
+    return "\n".join([*lines, ""]).encode()
+
+
+def of_audit(audit: Audit) -> bytes:
+    lines = ["# Test dodging audit", "", f"{audit_headline(audit)}.", ""]
+    if audit.violations:
+        lines += ["## Violations", ""]
+        lines += _items(
+            f"**{each.severity}** `{each.commit[:10]}` {each.date:%Y-%m-%d}, {_code(each.author)}: {_code(each.subject)}"
+            + "".join(f"\n  - {_code(one_line(found))}" for found in serious(each.signals)[:3])
+            for each in audit.violations
+        )
+        lines += ["## Riskiest areas", ""]
+        lines += _items(
+            f"{_code(area.area)}: risk {area.risk_score}, signals {area.signals}" for area in audit.riskiest_areas
+        )
+    trends = audit.trends
+    lines += ["## Trends", "", "| From | Checks for each test | Flagged commits |", "|---|---|---|"]
+    lines += [
+        f"| {a.date} | {a.value:g} | {b.value:g} |"
+        for a, b in zip(trends.assertion_density, trends.incidents, strict=True)
+    ]
+    lines += ["", *_items(f"Line coverage on {point.date}: {point.value:g}%" for point in trends.coverage)]
+    if audit.recommendations:
+        lines += [
+            "## Recommendations",
+            "",
+            *_items(text if re.fullmatch(r"[\w ,.;:()-]+", text) else _code(text) for text in audit.recommendations),
+        ]
+    return "\n".join([*lines, *_unparsed(audit.unparsed)]).encode()
+
+
+def _unparsed(files: Mapping[str, str]) -> list[str]:
+    return _items(f"Not parsed: {_code(f'{path}: {why}', 150)}" for path, why in files.items())
+
+
+def _items(texts: Iterable[str]) -> list[str]:
+    items = [f"- {text}" for text in texts]
+    rest = [f"- and {len(items) - _ITEMS:,} more, which the JSON lists"] if len(items) > _ITEMS else []
+    return [*items[:_ITEMS], *rest, ""] if items else []
+
+
+def _code(text: str, length: int = _TEXT_LENGTH) -> str:
+    text = inert(" ".join(text.split())[:length])
+    ticks = _ticks(text, 1)
+    return f"{ticks} {text} {ticks}"
+
+
+def _ticks(text: str, least: int) -> str:
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
