@@ -14,6 +14,8 @@ from orchestrator.model.labels import Label
 from orchestrator.model.results import OnResult, Round, RoundResult
 
 _LABELS_PER_FLAG = 200
+# Under --remote_download_minimal, Bazel fetches these unasked only for a run that failed.
+_DOWNLOAD_TEST_OUTPUTS = r"--remote_download_regex=.*/testlogs/.*/test\.(log|xml)"
 
 
 class BazelRunner:
@@ -41,6 +43,8 @@ class BazelRunner:
             )
 
         flags = ["--nocache_test_results", *run_count_flags(plan.counts)] if plan.fresh else []
+        if self._keep_passing_outputs:
+            flags.append(_DOWNLOAD_TEST_OUTPUTS)
         ending = self._bazel.test(self._patterns_for(plan), flags, invocation, should_stop)
         result = invocation.result(plan.counts, ending.trouble)
         if ending.stopped_early:

@@ -1,0 +1,48 @@
+"""From rounds of results to the exit code."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from benchmarks.simulation import LOST, PASS, MemoryStore, failure
+from orchestrator.engine.gate import worst_of
+from orchestrator.engine.session import Origin, Session
+from orchestrator.model.policy import Policy
+from orchestrator.model.results import RoundResult
+from orchestrator.model.settings import Settings
+
+
+def judge(executions, **rest):
+    session = Session(MemoryStore(), Settings(), Policy())
+    session.absorb(RoundResult("round", executions, **rest), Origin(None, None, {}))
+    return session.conclude()
+
+
+@pytest.mark.parametrize(
+    ("executions", "rest", "code"),
+    [
+        ({"a": [PASS]}, {}, 0),
+        ({"a": [PASS]}, {"skipped": {"b": "incompatible"}}, 0),
+        ({"a": [PASS]}, {"unbuilt": {"b": "no such header"}}, 1),
+        ({"a": [PASS]}, {"build_errors": ["//lib: no such header"]}, 1),
+        ({"a": [failure()]}, {"trouble": "the executor died"}, 1),
+        ({"a": [PASS]}, {"trouble": "the executor died"}, 3),
+        ({"a": [PASS, LOST]}, {}, 3),
+        ({"a": []}, {}, 3),
+        ({}, {}, 4),
+        ({}, {"skipped": {"b": "incompatible"}}, 4),
+    ],
+)
+def test_exit_codes(executions, rest, code):
+    assert judge(executions, **rest).exit_code == code
+
+
+streams = st.dictionaries(st.sampled_from("abc"), st.lists(st.sampled_from([PASS, failure(), LOST]), max_size=3))
+
+
+@given(st.lists(streams, min_size=1, max_size=4))
+def test_no_mix_of_results_hides_a_failed_test(streams):
+    failed = {label for it in streams for label, runs in it.items() if failure() in runs and PASS not in runs}
+    together = worst_of([judge(stream) for stream in streams])
+    assert {label for label, test in together.tests.items() if test.result == "failed"} == failed
+    assert (together.exit_code == 1) == bool(failed)
