@@ -3,6 +3,7 @@
 import platform
 from collections.abc import Collection, Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
@@ -36,6 +37,12 @@ class _Survey(msgspec.Struct):
     surroundings: Digest = b""
 
 
+class _Digests(NamedTuple):
+    graph: Graph
+    own: list[Digest | None]
+    whole: list[Digest | None]
+
+
 class Fingerprinter:
     """Can be asked again and again. It calls Bazel only when the graph may have changed."""
 
@@ -48,6 +55,7 @@ class Fingerprinter:
         self._tests: set[Label] = set()
         self._survey: _Survey | None = None
         self._sources: Sources | None = None
+        self._latest: _Digests | None = None
         self._memo: Memo[_Survey] | None = None
         self._expected: tuple[BuildFlags, str] | None = None
 
@@ -72,9 +80,7 @@ class Fingerprinter:
         graph = self._current_graph(tests) if tests else None
         if graph is None or graph.setup.is_stamped or not self._is_expected(graph):
             return {}
-        sources = self._sources = self._sources or Sources(self._root, graph.setup.output_base)
-        digests = graph.digests(lambda node: self._own_digest(node, sources))
-        sources.save()
+        digests = self._digests(graph)
         host = f"{platform.system()} {platform.machine()} {graph.setup.digest}".encode()
         setting = digest_of([host, digest_of_variables(graph.setup.inherited_variables)])
         found = {}
@@ -84,6 +90,14 @@ class Fingerprinter:
                 digest = digest_of([setting, *sorted(filter(None, configured))])
                 found[test] = FINGERPRINT_PREFIX + digest.hex()[:_HEX_DIGITS]
         return found
+
+    def _digests(self, graph: Graph) -> list[Digest | None]:
+        sources = self._sources = self._sources or Sources(self._root, graph.setup.output_base)
+        own = [self._own_digest(node, sources) for node in graph.nodes]
+        sources.save()
+        if self._latest is None or self._latest.graph is not graph or self._latest.own != own:
+            self._latest = _Digests(graph, own, graph.digests(own))
+        return self._latest.whole
 
     def _own_digest(self, node: Node, sources: Sources) -> Digest | None:
         if node.is_stamped or (node.path and f"{node.path}/".startswith(self._own_prefixes)):

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import cached_property
 
 import msgspec
@@ -56,14 +56,12 @@ class Graph(msgspec.Struct, dict=True):
             places.setdefault(node.label, []).append(place)
         return places
 
-    def digests(self, own_digest: Callable[[Node], Digest | None]) -> list[Digest | None]:
-        """For each node, a digest of it and all under it; None if `own_digest` gives None for any of those."""
+    def digests(self, own_digests: Iterable[Digest | None]) -> list[Digest | None]:
+        """For each node, a digest of it and all under it; None if any of those has no digest of its own."""
         digests: list[Digest | None] = []
-        for node in self.nodes:
-            own = own_digest(node)
+        for node, own in zip(self.nodes, own_digests, strict=True):
             below = {digests[dep] for dep in node.deps}
-            known = own is not None and None not in below
-            digests.append(digest_of([own or b"", *sorted(filter(None, below))]) if known else None)
+            digests.append(digest_of([own, *sorted(filter(None, below))]) if own and None not in below else None)
         return digests
 
 

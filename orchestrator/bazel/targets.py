@@ -74,15 +74,10 @@ def declared_under(bazel: Bazel, roots: Collection[Label]) -> Declared:
     return Declared(deps, paths)
 
 
-def loaded_files(bazel: Bazel, targets: Iterable[Label]) -> dict[str, list[Label]]:
-    """For the package of each target, the .bzl files that it loads, directly or not."""
+def defining_files(bazel: Bazel, targets: Iterable[Label]) -> list[Label]:
+    """The BUILD files of the targets, and the .bzl files that those load, directly or not."""
     one_of_each = {labels.package_of(target): target for target in targets}.values()
-    files = (target.source_file for target in _query(bazel, f"buildfiles({query_set(one_of_each)})"))
-    return {
-        labels.package_of(label_of(file.name)): [*map(label_of, file.subinclude)]
-        for file in files
-        if file.subinclude and labels.name_of(label_of(file.name)) in ("BUILD", "BUILD.bazel")
-    }
+    return [label_of(file.source_file.name) for file in _query(bazel, f"buildfiles({query_set(one_of_each)})")]
 
 
 def _query(bazel: Bazel, expression: str, *options: str) -> Sequence[proto.Target]:

@@ -42,6 +42,8 @@ class Selection:
 
     changed_files: Sequence[str]
     base: str | None
+    total: int
+    """How many tests there were to choose from."""
     affected: Mapping[Label, Impact] = field(default_factory=dict)
     selected: Sequence[Label] = ()
     """In rank order, then the tests that only come along."""
@@ -59,6 +61,7 @@ class Selection:
         return {
             "base": self.base,
             "changed_files": self.changed_files,
+            "total": self.total,
             "affected": sorted(self.affected),
             "selected": self.selected,
             "left_out": self.left_out,
@@ -106,7 +109,7 @@ class Selection:
 
 
 def _explanation(impact: Impact) -> str:
-    return f"{impact.file}: {impact.reason}" if impact.file else impact.reason
+    return f"{impact.file}: {impact.reason}"
 
 
 def _some(tests: Sequence[Label]) -> str:

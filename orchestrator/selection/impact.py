@@ -18,7 +18,7 @@ from orchestrator.selection.suspects import AffectsEverything, Cause, Suspects
 class Impact:
     """How a change reaches a target."""
 
-    file: str | None
+    file: str
     """From the workspace's root."""
     targets: tuple[Label, ...]
     """Each depends on the one before, and the last is the target itself."""
@@ -28,7 +28,7 @@ class Impact:
 
     @property
     def path(self) -> list[str]:
-        return [*([self.file] if self.file else []), *self.targets]
+        return [self.file, *self.targets]
 
 
 def trace(change: Change, graph: Graph, bazel: Bazel, root: Path, targets: Collection[Label]) -> dict[Label, Impact]:
@@ -81,7 +81,7 @@ def _chain(target: Label, reached_from: Mapping[Label, Label | None]) -> tuple[L
 
 
 def _impact(cause: Cause, targets: tuple[Label, ...], root: Path, in_doubt: bool = False) -> Impact:
-    return Impact(shown(cause.file, root) if cause.file else None, targets, cause.reason, in_doubt)
+    return Impact(shown(cause.file, root), targets, cause.reason, in_doubt)
 
 
 def shown(file: Path, root: Path) -> str:

@@ -42,7 +42,7 @@ class Selector:
     def select(self, change: Change, limits: Limits, with_build_targets: bool) -> Selection:
         names = [shown(file, self.root) for file in change.files]
         if not change.files:
-            return Selection(names, change.base)
+            return Selection(names, change.base, len(self.found.tests))
         found, catalog = self.found, self.found.catalog
         buildable = list_buildable(self.bazel, found.patterns)
         facts = {f"{label}{_FACTS_SUFFIX}": label for label in catalog.wrappers}
@@ -50,7 +50,7 @@ class Selector:
         others = [target for target in buildable.targets if with_build_targets or target in facts]
         targets = [*found.tests, *disabled, *others]
         if not targets:
-            return Selection(names, change.base, load_errors=buildable.load_errors)
+            return Selection(names, change.base, 0, load_errors=buildable.load_errors)
         graph = query_graph(self.bazel, self.root, targets)
         impacts = trace(change, graph, self.bazel, self.root, targets)
         # A wrapper that changed itself, as by enabling its test, affects the test. Otherwise it is only a bystander.
@@ -70,6 +70,7 @@ class Selector:
         return Selection(
             changed_files=names,
             base=change.base,
+            total=len({*found.tests, *needed_by}),
             affected=affected,
             selected=[*chosen, *needed_by],
             scores=scores,

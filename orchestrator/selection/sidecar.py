@@ -14,7 +14,7 @@ import msgspec
 from filelock import FileLock
 
 from orchestrator.bazel.client import Bazel
-from orchestrator.bazel.graph import Digest, Graph
+from orchestrator.bazel.graph import Digest, Graph, Node
 from orchestrator.bazel.graph_query import query_graph
 from orchestrator.bazel.memo import Memo
 from orchestrator.bazel.sources import Sources
@@ -42,7 +42,12 @@ class Snapshot(msgspec.Struct):
 def comparable_digests(graph: Graph, root: Path) -> list[Digest | None]:
     """For each node. A source file that is missing on both sides has not changed."""
     sources = Sources(root, graph.setup.output_base)
-    digests = graph.digests(lambda node: sources.own_digest(node) or node.definition)
+
+    def own_digest(node: Node) -> Digest | None:
+        own = sources.own_digest(node) or node.definition
+        return own and own + ascii(node.unchosen).encode()
+
+    digests = graph.digests(map(own_digest, graph.nodes))
     sources.save()
     return digests
 

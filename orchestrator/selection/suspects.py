@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,25 +10,29 @@ from pathlib import Path
 
 from orchestrator.bazel.client import Bazel
 from orchestrator.bazel.graph import Graph
-from orchestrator.bazel.targets import loaded_files
 from orchestrator.model import labels
 from orchestrator.model.errors import InfrastructureError
 from orchestrator.model.labels import Label
 from orchestrator.selection.change import Change, Edit
+from orchestrator.selection.layout import (
+    BUILD_FILES,
+    STARLARK_SUFFIXES,
+    WORKSPACE_FILES,
+    Layout,
+    content_of,
+    repository_of,
+)
 from orchestrator.selection.sidecar import comparable_digests, snapshot_of_base
 
-_SETUP_FILES = (".bazelrc", ".bazelversion", ".bazeliskrc", "tools/bazel", "MODULE.bazel", "WORKSPACE.bzlmod")
-_WORKSPACE_FILES = ("WORKSPACE", "WORKSPACE.bazel")
-_BUILD_FILES = ("BUILD.bazel", "BUILD")
-_STARLARK_SUFFIXES = (".bzl", ".scl")
-_REPOSITORY_FILES = ("MODULE.bazel", "MODULE.bazel.lock", "REPO.bazel", ".bazelignore", *_WORKSPACE_FILES)
+_SETUP_FILES = (".bazelrc", ".bazelversion", ".bazeliskrc", "tools/bazel", "MODULE.bazel", *WORKSPACE_FILES)
+_REPOSITORY_FILES = ("MODULE.bazel.lock", ".bazelignore", *WORKSPACE_FILES)
 
 _FileId = tuple[int, int]
 
 
 @dataclass(frozen=True)
 class Cause:
-    file: Path | None
+    file: Path
     reason: str
 
 
@@ -43,6 +47,7 @@ class Suspects:
         self._graph = graph
         self._bazel = bazel
         self._root = root
+        self._layout = Layout(graph, bazel, root, change.repository)
         self._read_as_sources: set[Path] = set()
         self._has_folder_sources = False
 
@@ -57,7 +62,7 @@ class Suspects:
         return found
 
     def _check_setup(self) -> None:
-        names = (*_SETUP_FILES, *_WORKSPACE_FILES, *self._graph.setup.rc_files)
+        names = (*_SETUP_FILES, *self._graph.setup.rc_files)
         setup = {meaning for name in names for meaning in (self._root / name, (self._root / name).resolve())}
         for file in self._change.files:
             if file in setup:
@@ -97,27 +102,7 @@ class Suspects:
         )
 
     def _may_define_targets(self, file: Path) -> bool:
-        is_starlark = file.name in _BUILD_FILES or file.suffix in (*_STARLARK_SUFFIXES, ".bazel")
-        return is_starlark or file.name in _REPOSITORY_FILES or self._may_feed_a_repository(file)
-
-    def _may_feed_a_repository(self, file: Path) -> bool:
-        name = os.fsencode(file.name)
-        return any(before + name in self._repository_definitions for before in (b":", b"/", b'"', b"'"))
-
-    @cached_property
-    def _repository_definitions(self) -> bytes:
-        """The text in which a file is named if a repository rule or a module extension reads it."""
-        output_base = Path(self._graph.setup.output_base)
-        modules = {self._root, *self._repository_folders.values()}
-        files = [folder / name for folder in modules for name in ("MODULE.bazel", *_WORKSPACE_FILES)]
-        files += [*output_base.glob("external/*.marker"), self._root / "MODULE.bazel.lock"]
-        texts = [_content(file) for file in files]
-        if repository := self._change.repository:
-            # An extension's reads leave no mark in the repositories that it makes.
-            search = ("grep", "-lzE", "--untracked", r"module_extension|module_ctx|mctx|use_extension", "--")
-            listing = repository.ask(*search, "*.bzl", "*.bazel") or ""
-            texts += [_content(repository.top / name) for name in listing.split("\0") if name]
-        return b"\n".join(texts)
+        return _is_definition(file) or self._layout.may_feed_a_repository(file)
 
     def _compared_with_base(self, targets: Collection[Label]) -> Iterator[tuple[Label, Cause]]:
         graph, first = self._graph, next(iter(self._change.files))
@@ -136,106 +121,82 @@ class Suspects:
     def _in_changed_modules(self) -> Iterator[tuple[Label, Cause]]:
         modules = {file.parent: file for file in self._change.files if file.name == "MODULE.bazel"}
         for label in self._graph.places if modules else ():
-            if file := modules.get(self._repository_folders[_repository_of(label)]):
+            if file := modules.get(self._layout.module_folders[repository_of(label)]):
                 yield label, Cause(file, "it defines the module")
 
     def _inferred_from_names(self) -> Iterator[tuple[Label, Cause]]:
         """With no base to compare with, a file is taken to have changed all that it could have."""
-        packages: dict[str, Cause] = {}
         for file in self._change.files:
-            loaders = self._loaders.get(file.resolve(), []) if file.suffix in _STARLARK_SUFFIXES else []
-            packages |= dict.fromkeys(loaders, Cause(file, "the package loads it"))
-            if self._may_change_repositories(file, is_loaded=bool(loaders)):
+            if self._may_reach_any_package(file):
                 raise AffectsEverything(Cause(file, "it may define repositories or toolchains; --diff-base can tell"))
-            if file.name in _BUILD_FILES:
-                packages |= dict.fromkeys(self._packages_at.get(file.parent, ()), Cause(file, "it defines the package"))
-            if file.is_dir():
-                inside = (name for at, names in self._packages_at.items() if at.is_relative_to(file) for name in names)
-                packages |= dict.fromkeys(inside, Cause(file, "the package is in it"))
-            if not file.exists() or (file.name in _BUILD_FILES and self._may_be_new(file)):
-                owners = self._packages_around(file.parent if file.name in _BUILD_FILES else file)
-                packages |= dict.fromkeys(owners, Cause(file, "a glob of the package may have lost files"))
         for node in self._graph.nodes:
-            if not node.path and (cause := packages.get(labels.package_of(node.label))):
+            if not node.path and (cause := self._altered_packages.get(labels.package_of(node.label))):
                 yield node.label, cause
 
-    def _may_change_repositories(self, file: Path, is_loaded: bool) -> bool:
-        if file.name in _BUILD_FILES:
-            return any(call in _content(file) for call in (b"toolchain(", b"platform("))
-        if file.suffix in _STARLARK_SUFFIXES:
-            calls = (b"repository_rule(", b"module_extension(", b"native.toolchain(")
-            return not is_loaded or any(call in _content(file) for call in calls)
+    def _may_reach_any_package(self, file: Path) -> bool:
+        if file.name in BUILD_FILES:
+            return _mentions(file, b"toolchain(", b"platform(")
+        if file.suffix in STARLARK_SUFFIXES:
+            is_loaded = bool(self._layout.packages_loading(file))
+            return not is_loaded or _mentions(file, b"repository_rule(", b"module_extension(", b"native.toolchain(")
         return self._may_define_targets(file)
 
-    def _may_be_new(self, build_file: Path) -> bool:
-        """A new BUILD file takes files from the globs of the package above, if that has any."""
-        above = next((folder for folder in build_file.parents[1:] if folder in self._packages_at), None)
-        if above is None:
-            return False
-        return any(word in _content(above / name) for name in _BUILD_FILES for word in (b"glob(", b"subpackages("))
+    @cached_property
+    def _altered_packages(self) -> dict[str, Cause]:
+        """The packages that the changed files can redefine, each with the nearest cause."""
+        layout = self._layout
+        direct: dict[str, Cause] = {}
+        indirect: dict[str, Cause] = {}
+        for file in self._change.files:
+            indirect |= dict.fromkeys(layout.packages_loading(file), Cause(file, "the package loads it"))
+            if file.name in BUILD_FILES:
+                direct |= dict.fromkeys(layout.packages_at.get(file.parent, ()), Cause(file, "it defines the package"))
+                # If it is new, it takes files from the globs of the package above.
+                above = [name for name in layout.packages_around(file.parent) if self._has_globs(name)]
+                indirect |= dict.fromkeys(above, Cause(file, "it bounds the globs of the package above"))
+            elif file.is_dir():
+                inside = (name for at, names in layout.packages_at.items() if at.is_relative_to(file) for name in names)
+                indirect |= dict.fromkeys(inside, Cause(file, "the package is in it"))
+            elif not file.exists():
+                indirect |= dict.fromkeys(layout.packages_around(file), Cause(file, "a glob may have lost it"))
+        return indirect | direct
 
-    def likeliest_file(self, label: Label) -> Path | None:
-        """The changed file that best explains a change to the target."""
-        package = labels.package_of(label)
-        if package not in self._explanations:
-            folder = self._folder_of(package)
-            files = [file for file in self._change.files if file not in self._read_as_sources]
-            starlark = [file for file in self._change.files if file.suffix in _STARLARK_SUFFIXES]
-            candidates: Iterable[Path] = (
-                *(folder / name for name in _BUILD_FILES if folder / name in self._change.files),
-                *(file for file in starlark if package in self._loaders.get(file.resolve(), ())),
-                *(file for file in files if not file.exists() and package in self._packages_around(file)),
-                *(file for file in files if file.name in _BUILD_FILES and file.is_relative_to(folder)),
-                *(file for file in self._change.files if self._may_define_targets(file)),
-                *files,
-                *self._change.files,
-            )
-            self._explanations[package] = next(iter(candidates), None)
-        return self._explanations[package]
+    def _has_globs(self, package: str) -> bool:
+        """A macro can hold one too, so the package's files are the evidence, besides its own text."""
+        folder = self._layout.folder_of(package)
+        in_text = any(_mentions(folder / name, b"glob(", b"subpackages(") for name in BUILD_FILES)
+        return in_text or package in self._packages_with_nested_sources
 
     @cached_property
-    def _explanations(self) -> dict[str, Path | None]:
-        return {}
+    def _packages_with_nested_sources(self) -> set[str]:
+        return {labels.package_of(n.label) for n in self._graph.nodes if n.path and "/" in labels.name_of(n.label)}
+
+    def likeliest_file(self, label: Label) -> Path:
+        """The changed file that best explains why a target is not as it was."""
+        if cause := self._altered_packages.get(labels.package_of(label)):
+            return cause.file
+        return self._likeliest_outside if repository_of(label) else self._likeliest_inside
 
     @cached_property
-    def _loaders(self) -> dict[Path, list[str]]:
-        """The packages that load each .bzl file."""
-        by_label: dict[Label, list[str]] = {}
-        for package, loaded in loaded_files(self._bazel, self._graph.places).items():
-            for label in loaded:
-                by_label.setdefault(label, []).append(package)
-        by_path: dict[Path, list[str]] = {}
-        for label, packages in by_label.items():
-            path = self._folder_of(labels.package_of(label)) / labels.name_of(label)
-            by_path.setdefault(path.resolve(), []).extend(packages)
-        return by_path
+    def _likeliest_outside(self) -> Path:
+        files = (file for file in self._change.files if not _is_definition(file))
+        return next(filter(self._layout.may_feed_a_repository, files), self._likeliest_inside)
 
     @cached_property
-    def _packages_at(self) -> dict[Path, list[str]]:
-        found: dict[Path, list[str]] = {}
-        for package in {labels.package_of(label) for label in self._graph.places}:
-            found.setdefault(self._folder_of(package), []).append(package)
-        return found
+    def _likeliest_inside(self) -> Path:
+        def likelihood(file: Path) -> tuple[bool, bool, bool]:
+            defines = _is_definition(file)
+            return defines and self._may_reach_any_package(file), defines, file not in self._read_as_sources
 
-    def _packages_around(self, path: Path) -> list[str]:
-        """The packages of the graph whose globs could reach a path."""
-        for folder in path.parents:
-            if folder in self._packages_at or any((folder / name).is_file() for name in _BUILD_FILES):
-                return self._packages_at.get(folder, [])
-        return []
-
-    @cached_property
-    def _repository_folders(self) -> dict[str, Path]:
-        return {name: self._folder_of(f"{name}//") for name in {*map(_repository_of, self._graph.places)}}
-
-    def _folder_of(self, package: str) -> Path:
-        repository, _, folder = package.partition("//")
-        top = Path(self._graph.setup.output_base, "external", repository.lstrip("@")) if repository else self._root
-        return (top / folder).resolve()
+        return max(self._change.files, key=likelihood)
 
 
-def _repository_of(label: Label) -> str:
-    return label.partition("//")[0]
+def _is_definition(file: Path) -> bool:
+    return file.name in (*BUILD_FILES, *_REPOSITORY_FILES) or file.suffix in (*STARLARK_SUFFIXES, ".bazel")
+
+
+def _mentions(file: Path, *words: bytes) -> bool:
+    return any(map(content_of(file).__contains__, words))
 
 
 def _identity(path: Path) -> _FileId | None:
@@ -243,9 +204,3 @@ def _identity(path: Path) -> _FileId | None:
         status = path.stat()
         return status.st_dev, status.st_ino
     return None
-
-
-def _content(path: Path) -> bytes:
-    with suppress(OSError):
-        return path.read_bytes()
-    return b""

@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n$orchestrator/bazel/proto/query.proto\x12\x14rules_test_set.query\"]\n\tAttribute\x12\x0c\n\x04name\x18\x01 \x01(\x0c\x12\x11\n\tint_value\x18\x03 \x01(\x05\x12\x14\n\x0cstring_value\x18\x05 \x01(\x0c\x12\x19\n\x11string_list_value\x18\x06 \x03(\x0c\">\n\x13\x43onfiguredRuleInput\x12\r\n\x05label\x18\x01 \x01(\x0c\x12\x18\n\x10\x63onfiguration_id\x18\x03 \x01(\r\"\xb2\x01\n\x04Rule\x12\x0c\n\x04name\x18\x01 \x01(\x0c\x12\x12\n\nrule_class\x18\x02 \x01(\x0c\x12\x11\n\tattribute\x18\x04 \x03(\x0c\x12\x12\n\nrule_input\x18\x05 \x03(\x0c\x12\x17\n\x0f\x64\x65\x66\x61ult_setting\x18\x07 \x03(\x0c\x12H\n\x15\x63onfigured_rule_input\x18\x0f \x03(\x0b\x32).rules_test_set.query.ConfiguredRuleInput\"@\n\nSourceFile\x12\x0c\n\x04name\x18\x01 \x01(\x0c\x12\x10\n\x08location\x18\x02 \x01(\x0c\x12\x12\n\nsubinclude\x18\x03 \x03(\x0c\"6\n\rGeneratedFile\x12\x0c\n\x04name\x18\x01 \x01(\x0c\x12\x17\n\x0fgenerating_rule\x18\x02 \x01(\x0c\"\x15\n\x05Group\x12\x0c\n\x04name\x18\x01 \x01(\x0c\"\xa4\x02\n\x06Target\x12*\n\x04rule\x18\x02 \x01(\x0b\x32\x1a.rules_test_set.query.RuleH\x00\x12\x37\n\x0bsource_file\x18\x03 \x01(\x0b\x32 .rules_test_set.query.SourceFileH\x00\x12=\n\x0egenerated_file\x18\x04 \x01(\x0b\x32#.rules_test_set.query.GeneratedFileH\x00\x12\x34\n\rpackage_group\x18\x05 \x01(\x0b\x32\x1b.rules_test_set.query.GroupH\x00\x12\x38\n\x11\x65nvironment_group\x18\x06 \x01(\x0b\x32\x1b.rules_test_set.query.GroupH\x00\x42\x06\n\x04kind\";\n\x0bQueryResult\x12,\n\x06target\x18\x01 \x03(\x0b\x32\x1c.rules_test_set.query.Target\"Z\n\x10\x43onfiguredTarget\x12,\n\x06target\x18\x01 \x01(\x0b\x32\x1c.rules_test_set.query.Target\x12\x18\n\x10\x63onfiguration_id\x18\x03 \x01(\r\"G\n\x0c\x43queryResult\x12\x37\n\x07results\x18\x01 \x03(\x0b\x32&.rules_test_set.query.ConfiguredTarget\"\x8f\x05\n\x10\x43ommandLineEvent\x12O\n\x19unstructured_command_line\x18\x0c \x01(\x0b\x32,.rules_test_set.query.CommandLineEvent.Words\x12\x46\n\x0eoptions_parsed\x18\r \x01(\x0b\x32..rules_test_set.query.CommandLineEvent.Options\x12S\n\x17structured_command_line\x18\x16 \x01(\x0b\x32\x32.rules_test_set.query.CommandLineEvent.CommandLine\x1a\x15\n\x05Words\x12\x0c\n\x04\x61rgs\x18\x01 \x03(\x0c\x1a\x33\n\x06Option\x12\x13\n\x0boption_name\x18\x02 \x01(\x0c\x12\x14\n\x0coption_value\x18\x03 \x01(\x0c\x1aK\n\nOptionList\x12=\n\x06option\x18\x01 \x03(\x0b\x32-.rules_test_set.query.CommandLineEvent.Option\x1aQ\n\x07Section\x12\x46\n\x0boption_list\x18\x03 \x01(\x0b\x32\x31.rules_test_set.query.CommandLineEvent.OptionList\x1ak\n\x0b\x43ommandLine\x12\x1a\n\x12\x63ommand_line_label\x18\x01 \x01(\x0c\x12@\n\x08sections\x18\x02 \x03(\x0b\x32..rules_test_set.query.CommandLineEvent.Section\x1a\x34\n\x07Options\x12\x17\n\x0fstartup_options\x18\x01 \x03(\x0c\x12\x10\n\x08\x63md_line\x18\x03 \x03(\x0c\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n$orchestrator/bazel/proto/query.proto\x12\x14rules_test_set.query\"]\n\tAttribute\x12\x0c\n\x04name\x18\x01 \x01(\x0c\x12\x11\n\tint_value\x18\x03 \x01(\x05\x12\x14\n\x0cstring_value\x18\x05 \x01(\x0c\x12\x19\n\x11string_list_value\x18\x06 \x03(\x0c\">\n\x13\x43onfiguredRuleInput\x12\r\n\x05label\x18\x01 \x01(\x0c\x12\x18\n\x10\x63onfiguration_id\x18\x03 \x01(\r\"\xb2\x01\n\x04Rule\x12\x0c\n\x04name\x18\x01 \x01(\x0c\x12\x12\n\nrule_class\x18\x02 \x01(\x0c\x12\x11\n\tattribute\x18\x04 \x03(\x0c\x12\x12\n\nrule_input\x18\x05 \x03(\x0c\x12\x17\n\x0f\x64\x65\x66\x61ult_setting\x18\x07 \x03(\x0c\x12H\n\x15\x63onfigured_rule_input\x18\x0f \x03(\x0b\x32).rules_test_set.query.ConfiguredRuleInput\",\n\nSourceFile\x12\x0c\n\x04name\x18\x01 \x01(\x0c\x12\x10\n\x08location\x18\x02 \x01(\x0c\"6\n\rGeneratedFile\x12\x0c\n\x04name\x18\x01 \x01(\x0c\x12\x17\n\x0fgenerating_rule\x18\x02 \x01(\x0c\"\x15\n\x05Group\x12\x0c\n\x04name\x18\x01 \x01(\x0c\"\xa4\x02\n\x06Target\x12*\n\x04rule\x18\x02 \x01(\x0b\x32\x1a.rules_test_set.query.RuleH\x00\x12\x37\n\x0bsource_file\x18\x03 \x01(\x0b\x32 .rules_test_set.query.SourceFileH\x00\x12=\n\x0egenerated_file\x18\x04 \x01(\x0b\x32#.rules_test_set.query.GeneratedFileH\x00\x12\x34\n\rpackage_group\x18\x05 \x01(\x0b\x32\x1b.rules_test_set.query.GroupH\x00\x12\x38\n\x11\x65nvironment_group\x18\x06 \x01(\x0b\x32\x1b.rules_test_set.query.GroupH\x00\x42\x06\n\x04kind\";\n\x0bQueryResult\x12,\n\x06target\x18\x01 \x03(\x0b\x32\x1c.rules_test_set.query.Target\"Z\n\x10\x43onfiguredTarget\x12,\n\x06target\x18\x01 \x01(\x0b\x32\x1c.rules_test_set.query.Target\x12\x18\n\x10\x63onfiguration_id\x18\x03 \x01(\r\"G\n\x0c\x43queryResult\x12\x37\n\x07results\x18\x01 \x03(\x0b\x32&.rules_test_set.query.ConfiguredTarget\"\x8f\x05\n\x10\x43ommandLineEvent\x12O\n\x19unstructured_command_line\x18\x0c \x01(\x0b\x32,.rules_test_set.query.CommandLineEvent.Words\x12\x46\n\x0eoptions_parsed\x18\r \x01(\x0b\x32..rules_test_set.query.CommandLineEvent.Options\x12S\n\x17structured_command_line\x18\x16 \x01(\x0b\x32\x32.rules_test_set.query.CommandLineEvent.CommandLine\x1a\x15\n\x05Words\x12\x0c\n\x04\x61rgs\x18\x01 \x03(\x0c\x1a\x33\n\x06Option\x12\x13\n\x0boption_name\x18\x02 \x01(\x0c\x12\x14\n\x0coption_value\x18\x03 \x01(\x0c\x1aK\n\nOptionList\x12=\n\x06option\x18\x01 \x03(\x0b\x32-.rules_test_set.query.CommandLineEvent.Option\x1aQ\n\x07Section\x12\x46\n\x0boption_list\x18\x03 \x01(\x0b\x32\x31.rules_test_set.query.CommandLineEvent.OptionList\x1ak\n\x0b\x43ommandLine\x12\x1a\n\x12\x63ommand_line_label\x18\x01 \x01(\x0c\x12@\n\x08sections\x18\x02 \x03(\x0b\x32..rules_test_set.query.CommandLineEvent.Section\x1a\x34\n\x07Options\x12\x17\n\x0fstartup_options\x18\x01 \x03(\x0c\x12\x10\n\x08\x63md_line\x18\x03 \x03(\x0c\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -38,31 +38,31 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_RULE']._serialized_start=222
   _globals['_RULE']._serialized_end=400
   _globals['_SOURCEFILE']._serialized_start=402
-  _globals['_SOURCEFILE']._serialized_end=466
-  _globals['_GENERATEDFILE']._serialized_start=468
-  _globals['_GENERATEDFILE']._serialized_end=522
-  _globals['_GROUP']._serialized_start=524
-  _globals['_GROUP']._serialized_end=545
-  _globals['_TARGET']._serialized_start=548
-  _globals['_TARGET']._serialized_end=840
-  _globals['_QUERYRESULT']._serialized_start=842
-  _globals['_QUERYRESULT']._serialized_end=901
-  _globals['_CONFIGUREDTARGET']._serialized_start=903
-  _globals['_CONFIGUREDTARGET']._serialized_end=993
-  _globals['_CQUERYRESULT']._serialized_start=995
-  _globals['_CQUERYRESULT']._serialized_end=1066
-  _globals['_COMMANDLINEEVENT']._serialized_start=1069
-  _globals['_COMMANDLINEEVENT']._serialized_end=1724
-  _globals['_COMMANDLINEEVENT_WORDS']._serialized_start=1327
-  _globals['_COMMANDLINEEVENT_WORDS']._serialized_end=1348
-  _globals['_COMMANDLINEEVENT_OPTION']._serialized_start=1350
-  _globals['_COMMANDLINEEVENT_OPTION']._serialized_end=1401
-  _globals['_COMMANDLINEEVENT_OPTIONLIST']._serialized_start=1403
-  _globals['_COMMANDLINEEVENT_OPTIONLIST']._serialized_end=1478
-  _globals['_COMMANDLINEEVENT_SECTION']._serialized_start=1480
-  _globals['_COMMANDLINEEVENT_SECTION']._serialized_end=1561
-  _globals['_COMMANDLINEEVENT_COMMANDLINE']._serialized_start=1563
-  _globals['_COMMANDLINEEVENT_COMMANDLINE']._serialized_end=1670
-  _globals['_COMMANDLINEEVENT_OPTIONS']._serialized_start=1672
-  _globals['_COMMANDLINEEVENT_OPTIONS']._serialized_end=1724
+  _globals['_SOURCEFILE']._serialized_end=446
+  _globals['_GENERATEDFILE']._serialized_start=448
+  _globals['_GENERATEDFILE']._serialized_end=502
+  _globals['_GROUP']._serialized_start=504
+  _globals['_GROUP']._serialized_end=525
+  _globals['_TARGET']._serialized_start=528
+  _globals['_TARGET']._serialized_end=820
+  _globals['_QUERYRESULT']._serialized_start=822
+  _globals['_QUERYRESULT']._serialized_end=881
+  _globals['_CONFIGUREDTARGET']._serialized_start=883
+  _globals['_CONFIGUREDTARGET']._serialized_end=973
+  _globals['_CQUERYRESULT']._serialized_start=975
+  _globals['_CQUERYRESULT']._serialized_end=1046
+  _globals['_COMMANDLINEEVENT']._serialized_start=1049
+  _globals['_COMMANDLINEEVENT']._serialized_end=1704
+  _globals['_COMMANDLINEEVENT_WORDS']._serialized_start=1307
+  _globals['_COMMANDLINEEVENT_WORDS']._serialized_end=1328
+  _globals['_COMMANDLINEEVENT_OPTION']._serialized_start=1330
+  _globals['_COMMANDLINEEVENT_OPTION']._serialized_end=1381
+  _globals['_COMMANDLINEEVENT_OPTIONLIST']._serialized_start=1383
+  _globals['_COMMANDLINEEVENT_OPTIONLIST']._serialized_end=1458
+  _globals['_COMMANDLINEEVENT_SECTION']._serialized_start=1460
+  _globals['_COMMANDLINEEVENT_SECTION']._serialized_end=1541
+  _globals['_COMMANDLINEEVENT_COMMANDLINE']._serialized_start=1543
+  _globals['_COMMANDLINEEVENT_COMMANDLINE']._serialized_end=1650
+  _globals['_COMMANDLINEEVENT_OPTIONS']._serialized_start=1652
+  _globals['_COMMANDLINEEVENT_OPTIONS']._serialized_end=1704
 # @@protoc_insertion_point(module_scope)

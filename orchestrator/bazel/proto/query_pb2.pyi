@@ -43,14 +43,12 @@ class Rule(_message.Message):
     def __init__(self, name: _Optional[bytes] = ..., rule_class: _Optional[bytes] = ..., attribute: _Optional[_Iterable[bytes]] = ..., rule_input: _Optional[_Iterable[bytes]] = ..., default_setting: _Optional[_Iterable[bytes]] = ..., configured_rule_input: _Optional[_Iterable[_Union[ConfiguredRuleInput, _Mapping]]] = ...) -> None: ...
 
 class SourceFile(_message.Message):
-    __slots__ = ("name", "location", "subinclude")
+    __slots__ = ("name", "location")
     NAME_FIELD_NUMBER: _ClassVar[int]
     LOCATION_FIELD_NUMBER: _ClassVar[int]
-    SUBINCLUDE_FIELD_NUMBER: _ClassVar[int]
     name: bytes
     location: bytes
-    subinclude: _containers.RepeatedScalarFieldContainer[bytes]
-    def __init__(self, name: _Optional[bytes] = ..., location: _Optional[bytes] = ..., subinclude: _Optional[_Iterable[bytes]] = ...) -> None: ...
+    def __init__(self, name: _Optional[bytes] = ..., location: _Optional[bytes] = ...) -> None: ...
 
 class GeneratedFile(_message.Message):
     __slots__ = ("name", "generating_rule")

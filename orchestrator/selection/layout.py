@@ -1,0 +1,124 @@
+"""Where the graph's packages are on disk, and which files define them."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+from orchestrator.bazel.client import Bazel
+from orchestrator.bazel.graph import Graph
+from orchestrator.bazel.targets import defining_files
+from orchestrator.model import labels
+from orchestrator.model.labels import Label
+from orchestrator.selection.repository import Repository
+
+BUILD_FILES = ("BUILD.bazel", "BUILD")
+WORKSPACE_FILES = ("WORKSPACE", "WORKSPACE.bazel", "WORKSPACE.bzlmod")
+STARLARK_SUFFIXES = (".bzl", ".scl")
+# Any such string counts, which can only make more packages look like loaders than are.
+_STARLARK_LABEL = re.compile(r"""["']([^"'\n]+\.(?:bzl|scl))["']""")
+
+
+class Layout:
+    """A package is named as in a label: `//a/b`, or `@@repository//a/b`."""
+
+    def __init__(self, graph: Graph, bazel: Bazel, root: Path, repository: Repository | None) -> None:
+        self._graph = graph
+        self._bazel = bazel
+        self._root = root
+        self._repository = repository
+
+    def folder_of(self, package: str) -> Path:
+        repository, _, folder = package.partition("//")
+        top = Path(self._graph.setup.output_base, "external", repository.lstrip("@")) if repository else self._root
+        return (top / folder).resolve()
+
+    @cached_property
+    def module_folders(self) -> dict[str, Path]:
+        """By the part of a label before its slashes."""
+        return {name: self.folder_of(f"{name}//") for name in {*map(repository_of, self._graph.places)}}
+
+    @cached_property
+    def packages_at(self) -> dict[Path, list[str]]:
+        found: dict[Path, list[str]] = {}
+        for package in {labels.package_of(label) for label in self._graph.places}:
+            found.setdefault(self.folder_of(package), []).append(package)
+        return found
+
+    def packages_around(self, path: Path) -> list[str]:
+        """The packages whose globs could reach a path."""
+        for folder in path.parents:
+            if folder in self.packages_at or any((folder / name).is_file() for name in BUILD_FILES):
+                return self.packages_at.get(folder, [])
+        return []
+
+    def packages_loading(self, file: Path) -> set[str]:
+        """Directly or not."""
+        if file.suffix not in STARLARK_SUFFIXES:
+            return set()
+        real = file.resolve()
+        pending = [label for label, path in self._defining_files.items() if path == real]
+        reached = set(pending)
+        while pending:
+            loaders = self._loaders[pending.pop()] - reached
+            reached |= loaders
+            pending += loaders
+        return {labels.package_of(label) for label in reached if labels.name_of(label) in BUILD_FILES}
+
+    def may_feed_a_repository(self, file: Path) -> bool:
+        """Whether a repository rule or a module extension may read the file."""
+        name = os.fsencode(file.name)
+        return any(before + name in self._repository_definitions for before in (b":", b"/", b'"', b"'"))
+
+    @cached_property
+    def _repository_definitions(self) -> bytes:
+        modules = {self._root, *self.module_folders.values()}
+        files = [folder / name for folder in modules for name in ("MODULE.bazel", *WORKSPACE_FILES)]
+        files += [*Path(self._graph.setup.output_base).glob("external/*.marker"), self._root / "MODULE.bazel.lock"]
+        if repository := self._repository:
+            # An extension's reads leave no mark in the repositories that it makes.
+            search = ("grep", "-lzE", "module_extension|module_ctx|mctx|use_extension", "--", "*.bzl", "*.bazel")
+            files += [repository.top / name for name in (repository.ask(*search) or "").split("\0") if name]
+        return b"\n".join(map(content_of, files))
+
+    @cached_property
+    def _defining_files(self) -> dict[Label, Path]:
+        found = defining_files(self._bazel, self._graph.places)
+        return {label: (self.folder_of(labels.package_of(label)) / labels.name_of(label)).resolve() for label in found}
+
+    @cached_property
+    def _loaders(self) -> defaultdict[Label, set[Label]]:
+        """The files that load each .bzl file. Bazel tells that only of packages whose file is named BUILD."""
+        by_path: defaultdict[str, list[Label]] = defaultdict(list)
+        for label in self._defining_files:
+            by_path[_path_in_repository(label)].append(label)
+        loaders: defaultdict[Label, set[Label]] = defaultdict(set)
+        for loader, file in self._defining_files.items():
+            for path in _loaded_paths(loader, file):
+                for loaded in by_path[path]:
+                    loaders[loaded].add(loader)
+        return loaders
+
+
+def _loaded_paths(loader: Label, file: Path) -> Iterator[str]:
+    for spelling in _STARLARK_LABEL.findall(os.fsdecode(content_of(file))):
+        in_own_package = f"{labels.package_of(loader)}:{spelling.removeprefix(':')}"
+        yield _path_in_repository(spelling if "//" in spelling else in_own_package)
+
+
+def _path_in_repository(label: Label) -> str:
+    """Which repository is left open, since each module has its own names for the others."""
+    return label.partition("//")[2]
+
+
+def repository_of(label: Label) -> str:
+    return label.partition("//")[0]
+
+
+def content_of(path: Path) -> bytes:
+    with suppress(OSError):
+        return path.read_bytes()
+    return b""

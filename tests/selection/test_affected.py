@@ -1,0 +1,128 @@
+"""Pairs of commits on real Bazel. A missed test is a failure, and so is a surplus one."""
+
+import shutil
+
+import pytest
+
+
+def select(workspace, *arguments, cwd=""):
+    finished = workspace.testset("select", "--json", "-", *arguments, cwd=cwd)
+    assert finished.code == 0, finished.output
+    return finished.json
+
+
+def first_files(selection):
+    return {label: test["path"][0] for label, test in selection["tests"].items()}
+
+
+def test_edited_sources_affect_exactly_the_tests_that_read_them(zoo):
+    zoo.workspace.commit()
+    expected = zoo.edit_sources()
+    zoo.append("not_taken/b.txt")
+    selection = select(zoo.workspace, "--diff-base=HEAD")
+    assert first_files(selection) == {**expected, "//not_taken:t": "not_taken/b.txt"}
+    assert sorted(selection["selected"]) == selection["affected"] == sorted(selection["tests"])
+    path = ["generated/a.txt", "//generated:g", "//generated:out", "//generated:t"]
+    assert selection["tests"]["//generated:t"]["path"] == path
+
+
+@pytest.mark.parametrize("which", ["zoo", "oldest_zoo"])
+@pytest.mark.bazel
+def test_edits_to_the_graph_affect_exactly_the_tests_that_they_alter(request, which):
+    zoo = request.getfixturevalue(which)
+    base = zoo.workspace.commit()
+    expected = zoo.edit_graph()
+    zoo.append(zoo.ODD_NAME)
+    zoo.workspace.package("added", t="true")
+    zoo.workspace.write("README.md", "Nothing reads this.")
+    zoo.workspace.commit()
+    expected |= {"//odd:t": zoo.ODD_NAME, "//added:t": "added/BUILD.bazel"}
+    assert first_files(select(zoo.workspace, "--diff-base", base)) == expected
+
+
+def test_named_files_affect_all_that_they_could_have_changed(zoo):
+    def affected(*arguments, cwd=""):
+        return {label.partition(":")[0] for label in select(zoo.workspace, *arguments, cwd=cwd)["affected"]}
+
+    names = "attribute/BUILD.bazel,rule/word.bzl, shrunk/gone.txt,split/sub/BUILD.bazel\r\nmodules/inner/BUILD.bazel"
+    expected = {"//attribute", "//rule", "//shrunk", "//split", "//module", "//odd", "//edited"}
+    arguments = ("--changed-files", names, "--changed-files", zoo.ODD_NAME, "--changed-files=a.txt")
+    assert affected(*arguments, cwd="edited") == expected
+    assert {"//fetched", "//pinned"} <= affected("--changed-files=fetched/pinned.txt")
+    assert "//toolchain" in affected("--changed-files=registered/BUILD.bazel")
+
+
+def test_a_source_that_a_repository_rule_also_reads_affects_its_users(zoo):
+    shutil.rmtree(zoo.workspace.root / "folder")  # a folder as a source would have the base asked in any case
+    zoo.workspace.commit()
+    zoo.append("fetched/pinned.txt")
+    assert select(zoo.workspace, "--diff-base=HEAD")["affected"] == ["//fetched:t", "//pinned:t"]
+
+
+def test_the_files_that_set_up_the_build_affect_every_test_and_say_why(workspace):
+    workspace.package("a", t="true")
+    workspace.package("b", t="true")
+    workspace.write("tools/more.rc", "common --color=no\n")
+    workspace.write(".bazelrc", (workspace.root / ".bazelrc").read_text() + "import %workspace%/tools/more.rc\n")
+    workspace.commit()
+    for name in ("MODULE.bazel", ".bazelrc", ".bazelversion", "tools/more.rc"):
+        finished = workspace.testset("select", "--changed-files", name)
+        assert finished.stdout == "//a:t\n//b:t\n"
+        assert f"{name}: it sets up the whole build" in finished.stderr
+
+
+def test_the_change_runs_from_the_merge_base_to_the_working_tree_and_nothing_is_disturbed(workspace):
+    names = ("committed", "staged", "unstaged", "untracked", "upstream", "touched")
+    for name in names:
+        workspace.package(name, 'script_test(name = "t", script = "true", data = glob(["*.txt"]))')
+        workspace.write(f"{name}/a.txt", "a")
+    workspace.commit()
+    workspace.write("upstream/a.txt", "b")
+    workspace.commit()
+    workspace.git("switch", "--quiet", "--create", "topic", "HEAD~")
+    workspace.write("committed/a.txt", "b")
+    workspace.commit()
+    workspace.write("staged/a.txt", "b")
+    workspace.git("add", "staged")
+    for name in ("unstaged/a.txt", "untracked/b.txt"):
+        workspace.write(name, "b")
+    workspace.write("touched/a.txt", "a")
+    analyse = ("build", "--nobuild", "//...", "--define=mine=1")
+    assert workspace.bazel(*analyse).code == 0
+
+    def state():
+        return {path: path.read_bytes() for path in workspace.root.rglob("*") if path.is_file()}
+
+    before = state()
+    selection = select(workspace, "--diff-base=main")
+    assert selection["affected"] == ["//committed:t", "//staged:t", "//unstaged:t", "//untracked:t"]
+    assert state() == before
+    assert "0 targets configured" in workspace.bazel(*analyse, "--noallow_analysis_cache_discard").stderr
+    assert workspace.bazel("build", "--nobuild", "//...").code == 0  # for the tests that share this server
+
+
+def test_a_workspace_below_the_git_root_sees_a_module_beside_it(workspace):
+    top = workspace.root.parent
+    beside = top / "beside"
+    try:
+        workspace.write("../beside/MODULE.bazel", 'module(name = "beside")\n')
+        workspace.write(
+            "../beside/BUILD", 'filegroup(name = "f", srcs = glob(["*.txt"]), visibility = ["//visibility:public"])'
+        )
+        for name in ("../beside/a.txt", "../beside/b.txt", "own/a.txt"):
+            workspace.write(name, "a")
+        module = 'bazel_dep(name = "beside")\nlocal_path_override(module_name = "beside", path = "../beside")\n'
+        workspace.write("MODULE.bazel", (workspace.root / "MODULE.bazel").read_text() + module)
+        workspace.package("own", t={"script": "true", "data": ["a.txt"]}, other="true")
+        workspace.package("user", t={"script": "true", "data": ["@beside//:f"]})
+        workspace.git("init", "--quiet", str(top))
+        workspace.write("../.git/info/exclude", f"/{workspace.root.name}-*\n")
+        workspace.git("add", "--all")
+        workspace.git("commit", "--quiet", "--message=Start")
+        (beside / "b.txt").unlink()
+        workspace.write("own/a.txt", "b")
+        selection = select(workspace, "--diff-base=HEAD", cwd="own")
+        assert first_files(selection) == {"//own:t": "own/a.txt", "//user:t": "../beside/b.txt"}
+    finally:
+        shutil.rmtree(top / ".git", ignore_errors=True)
+        shutil.rmtree(beside, ignore_errors=True)
