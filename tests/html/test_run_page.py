@@ -40,7 +40,8 @@ def test_a_red_run_says_why_and_what_follows_from_it(workspace, visit):
     workspace.set_states(dict.fromkeys(["//:db", "//:api", "//:good", "//:other"], "stable"))
     for name, days_ago, status in (("INC-1", 40, "resolved"), ("INC-2", 2, "open"), ("INC-3", 1, "fixing")):
         workspace.write(f".tests/incidents/{name}.json", incident(name, days_ago, status))
-    workspace.bazel("test", "//:good")
+    workspace.bazel("test", "//:good", "--build_event_json_file=events.json")
+    assert "<title>Pass" in workspace.testset("ingest", "events.json", "--no-record", "--html", "-").stdout
 
     finished = workspace.testset("run", "//:server", "--html", "out/report.html")
     assert finished.code == 1, finished.output
