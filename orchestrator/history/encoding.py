@@ -25,6 +25,9 @@ class _Header(msgspec.Struct, omit_defaults=True):
     deflaked: str | None = None
 
 
+_HEADER = msgspec.json.Decoder(_Header)
+
+
 def record_from_json(keys: dict[str, Any], history: Sequence[Run]) -> TestRecord:
     """Unknown keys inside `since`, `mute` or `breaker` are kept in `unknown_keys` under that name."""
     header = msgspec.convert(keys, _Header)
@@ -33,23 +36,29 @@ def record_from_json(keys: dict[str, Any], history: Sequence[Run]) -> TestRecord
         if keys.get(part) and (extra := {key: value for key, value in keys[part].items() if key not in known}):
             unknown[part] = extra
     check_nesting(unknown)
-    since = header.since
-    if since.run > len(history):  # someone has cut the history short; the next runs must still count
-        since = msgspec.structs.replace(since, run=len(history))
-    return TestRecord(
-        header.state, history, header.last_updated, since, header.mute, header.breaker, unknown, header.deflaked
-    )
+    return _record(header, history, unknown)
 
 
 def header_to_json(record: TestRecord) -> dict[str, Any]:
-    header = _Header(record.state, record.last_updated, record.since, record.mute, record.breaker, record.deflaked)
-    keys: dict[str, Any] = msgspec.to_builtins(header)
+    keys: dict[str, Any] = msgspec.to_builtins(_header(record))
     for key, value in record.unknown_keys.items():
         if key not in _PART_KEYS:
             keys[key] = value
         elif getattr(record, key) is not None:
             keys[key] = keys.get(key, {}) | value
     return keys
+
+
+def decode_header(text: bytes, history: Sequence[Run]) -> TestRecord:
+    """The record, from what `encode_header` gave and its history."""
+    header = _HEADER.decode(text)
+    if encode(header) == text:  # so it has no unknown keys
+        return _record(header, history, {})
+    return record_from_json(msgspec.json.decode(text), history)
+
+
+def encode_header(record: TestRecord) -> bytes:
+    return encode(header_to_json(record) if record.unknown_keys else _header(record))
 
 
 def decode_runs(text: bytes) -> tuple[Run, ...]:
@@ -82,6 +91,19 @@ def check_nesting(keys: dict[str, Any]) -> None:
         if not (level := [value for value in inner if isinstance(value, dict | list)]):
             return
     raise msgspec.ValidationError(f"nested more than {NESTING_LIMIT} deep")
+
+
+def _header(record: TestRecord) -> _Header:
+    return _Header(record.state, record.last_updated, record.since, record.mute, record.breaker, record.deflaked)
+
+
+def _record(header: _Header, history: Sequence[Run], unknown: dict[str, Any]) -> TestRecord:
+    since = header.since
+    if since.run > len(history):  # someone has cut the history short; the next runs must still count
+        since = msgspec.structs.replace(since, run=len(history))
+    return TestRecord(
+        header.state, history, header.last_updated, since, header.mute, header.breaker, unknown, header.deflaked
+    )
 
 
 def _with_unknown_keys_apart(keys: dict[str, Any]) -> dict[str, Any]:

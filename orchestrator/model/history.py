@@ -11,7 +11,7 @@ from typing import Protocol, overload
 from orchestrator.model.records import Run
 
 FAILED, PASSED = 0, 1
-_passed = attrgetter("passed")
+_passed, _id = attrgetter("passed"), attrgetter("id")
 
 
 class StoredRuns(Protocol):
@@ -82,7 +82,7 @@ def holds_any(history: Sequence[Run], runs: Sequence[Run]) -> bool:
     ids = {run.id for run in runs if run.id}
     if isinstance(history, LazyHistory) and not any(map(history.stored.may_hold, ids)):
         history = history.added
-    return not ids.isdisjoint(map(attrgetter("id"), history))
+    return not ids.isdisjoint(map(_id, history))
 
 
 def extended(history: Sequence[Run], runs: Sequence[Run]) -> Sequence[Run]:

@@ -20,6 +20,8 @@ from orchestrator.model.errors import UsageError
 _WRITERS_LOCK = int.from_bytes(b"testset")
 # Without these, a server that has vanished would hold a job for a quarter of an hour or more.
 _PATIENCE = {"connect_timeout": 10, "keepalives_idle": 30, "keepalives_interval": 10, "tcp_user_timeout": 60_000}
+# Pages that hold several rows each, and a cache (in KiB) that seldom has to sync in the middle of a transaction.
+_SQLITE_TUNING = ("PRAGMA page_size = 16384", "PRAGMA cache_size = -16000")
 _DAMAGE = (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT)
 DAMAGE_HINT = "It was left as it is. Check history_url, or restore the database from a backup."
 
@@ -70,7 +72,8 @@ class Database:
                 file.parent.mkdir(parents=True, exist_ok=True)
         with self._connected() as connection:
             if file:
-                connection.exec_driver_sql("BEGIN IMMEDIATE")
+                for statement in (*_SQLITE_TUNING, "BEGIN IMMEDIATE"):
+                    connection.exec_driver_sql(statement)
             else:
                 # A job that hangs with the lock loses it before those that wait for it give up.
                 connection.exec_driver_sql(

@@ -18,7 +18,8 @@ from typing import Any, Protocol
 
 import msgspec
 
-from orchestrator.history.encoding import decode_runs, encode, encode_runs, header_to_json, record_from_json
+from orchestrator.history.encoding import decode_header, decode_runs, encode, encode_header, encode_runs
+from orchestrator.history.store import Unreachable
 from orchestrator.model.errors import UsageError
 from orchestrator.model.history import LazyHistory, outcomes_of
 from orchestrator.model.labels import Label
@@ -46,16 +47,19 @@ _LAYOUT = msgspec.json.Decoder(Layout)
 
 
 class BlockSource(Protocol):
-    def fetch(self, ids: Sequence[int]) -> list[bytes] | None:
-        """The blocks; or None if the database has gone down, and the command is to go on without them."""
+    def fetch(self, ids: Sequence[int]) -> list[bytes]: ...
+
+    def go_on_despite(self, outage: Unreachable) -> None:
+        """Raise the outage, unless the command can do with the outcomes alone."""
 
     def damaged(self, cause: Exception) -> UsageError: ...
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@dataclass(eq=False, slots=True)
 class RowRuns:
     """The runs that one row stood for when it was read."""
 
+    header: str
     layout_json: str
     outcomes: bytes
     id_hashes: bytes
@@ -79,6 +83,9 @@ class RowRuns:
     def load(self, start: int, stop: int) -> tuple[Run, ...]:
         try:
             return _load(self, start, stop)
+        except Unreachable as outage:
+            self.source.go_on_despite(outage)
+            return tuple(Run(bool(outcome), None) for outcome in self.outcomes[start:stop])
         except (ValueError, zlib.error) as error:
             raise self.source.damaged(error) from error
 
@@ -89,19 +96,20 @@ def _load(row: RowRuns, start: int, stop: int) -> tuple[Run, ...]:
     edges = list(itertools.accumulate(layout.sizes, initial=-layout.skipped))
     wanted = [index for index in range(len(layout.blocks)) if edges[index] < stop and edges[index + 1] > start]
     blocks = row.source.fetch([layout.blocks[index] for index in wanted]) if wanted else []
-    if blocks is None:
-        return tuple(Run(bool(outcome), None) for outcome in row.outcomes[start:stop])
     lines = b"".join([*map(zlib.decompress, blocks), row.recent_runs if stop > edges[-1] else b""])
     first = edges[wanted[0]] if wanted else edges[-1]
     return decode_runs(b"[%s]" % lines.rstrip().replace(b"\n", b","))[start - first : stop - first]
 
 
-def decode_row(row: Sequence[Any], source: BlockSource) -> TestRecord:
-    """The row's columns from `header` on."""
-    header, layout, outcomes, id_hashes, recent_runs = row
-    history = LazyHistory(RowRuns(layout, outcomes, id_hashes, recent_runs, source), 0, len(outcomes))
+def decode_row(columns: tuple[Any, ...], source: BlockSource, earlier: TestRecord | None) -> TestRecord:
+    """From the columns after the label. If the row is as it was when `earlier` was read, that serves again."""
+    row = row_behind(earlier)
+    if earlier and row and columns == (row.header, row.layout_json, row.outcomes, row.id_hashes, row.recent_runs):
+        return earlier
+    header, layout, outcomes, id_hashes, recent_runs = columns
+    history = LazyHistory(RowRuns(header, layout, outcomes, id_hashes, recent_runs, source), 0, len(outcomes))
     try:
-        return record_from_json(msgspec.json.decode(header, type=dict), history)
+        return decode_header(header.encode(), history)
     except ValueError as error:
         raise source.damaged(error) from error
 
@@ -147,17 +155,26 @@ def encode_row(label: Label, record: TestRecord, old: RowRuns | None, changes: B
         layout.blocks += [changes.seal(waiting[first : first + size]) for first in range(0, sealed, size)]
         layout.sizes += [size] * (sealed // size)
         lines = b"".join(waiting[sealed:])
-    now = int(time.time())
-    changes.expired += [block for block, until in before.retired if until <= now]
-    layout.retired = [(block, until) for block, until in before.retired if until > now]
-    layout.retired += [(block, now + _RETIREMENT_SECONDS) for block in set(before.blocks).difference(layout.blocks)]
+    _retire(before, layout, changes)
     return {
-        "header": encode(header_to_json(record)).decode(),
+        "header": encode_header(record).decode(),
         "layout": encode(layout).decode(),
         "outcomes": outcomes_of(history),
         "id_hashes": hashes + b"".join([_hash(run.id or "") for run in added]),
         "recent_runs": lines,
     }
+
+
+def _retire(before: Layout, after: Layout, changes: BlockChanges) -> None:
+    now = int(time.time())
+    # A block is only ever dropped from one end or the other.
+    if before.blocks and (before.blocks[0] not in after.blocks or before.blocks[-1] not in after.blocks):
+        after.retired = [(block, now + _RETIREMENT_SECONDS) for block in set(before.blocks).difference(after.blocks)]
+    for block, until in before.retired:
+        if until > now:
+            after.retired.append((block, until))
+        else:
+            changes.expired.append(block)
 
 
 def _what_remains(row: RowRuns, layout: Layout, start: int, stop: int) -> tuple[Layout, bytes]:

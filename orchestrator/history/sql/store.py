@@ -35,19 +35,18 @@ class _Blocks:
     on_outage: Callable[[Unreachable], None] | None = None
     """Told when older runs cannot be had, and the command goes on with their outcomes. Without it, that is an error."""
 
-    def fetch(self, ids: Sequence[int]) -> list[bytes] | None:
-        try:
-            with self.database.reading() as connection:
-                found = {row.id: row.runs for row in connection.execute(_SOME_BLOCKS, {"ids": ids})}
-        except Unreachable as outage:
-            if self.on_outage is None:
-                raise
-            self.on_outage(outage)
-            return None
+    def fetch(self, ids: Sequence[int]) -> list[bytes]:
+        with self.database.reading() as connection:
+            found = {row[0]: row[1] for row in connection.execute(_SOME_BLOCKS, {"ids": ids}).all()}
         if len(found) < len(ids):
             problem = f"{self.database.name}: a test's history was removed while this command was using it"
             raise InfrastructureError(problem, "Run the command again.")
         return [found[block] for block in ids]
+
+    def go_on_despite(self, outage: Unreachable) -> None:
+        if self.on_outage is None:
+            raise outage
+        self.on_outage(outage)
 
     def damaged(self, cause: Exception) -> UsageError:
         return UsageError(f"{self.database.name}: a test's stored history is damaged: {cause}", DAMAGE_HINT)
@@ -60,10 +59,11 @@ class SqlStore:
         self._database = database
         self._warn = warn
         self._has_warned = False
+        self._last_read: dict[Label, TestRecord] = {}
 
     def of_variant(self, variant: str) -> "SqlStore":
         store = copy.copy(self)
-        store.variant = variant
+        store.variant, store._last_read = variant, {}
         return store
 
     def require(self) -> None:
@@ -85,7 +85,8 @@ class SqlStore:
             if not self._database.has_tables():
                 return {}
             with self._database.reading() as connection:
-                return _select(connection, self.variant, labels, source)
+                self._last_read = _select(connection, self.variant, labels, source, {})
+            return dict(self._last_read)
         except Unreachable as outage:
             if labels is None:
                 raise
@@ -98,7 +99,7 @@ class SqlStore:
         source = _Blocks(self._database, self._lose_older_runs)
         with self._database.writing() as connection:
             for batch in _batches(dict.fromkeys(labels)):
-                stored = _select(connection, self.variant, batch, source)
+                stored = _select(connection, self.variant, batch, source, self._last_read)
                 changed = {}
                 for label in batch:
                     before = stored.get(label) or TestRecord()
@@ -134,7 +135,7 @@ class SqlStore:
     def _contents(self, connection: Connection) -> Contents:
         source = _Blocks(self._database)
         names = connection.scalars(select(tests.c.variant).distinct()).all()
-        contents = {name: Section(_select(connection, name, None, source)) for name in names}
+        contents = {name: Section(_select(connection, name, None, source, {})) for name in names}
         for name, keys in connection.execute(select(variants)):
             contents.setdefault(name, Section()).unknown_keys = msgspec.json.decode(keys)
         return contents
@@ -149,14 +150,18 @@ class SqlStore:
 
 
 def _select(
-    connection: Connection, variant: str, labels: Iterable[Label] | None, source: _Blocks
+    connection: Connection,
+    variant: str,
+    labels: Iterable[Label] | None,
+    source: _Blocks,
+    earlier: Mapping[Label, TestRecord],
 ) -> dict[Label, TestRecord]:
     results = (
         [connection.execute(_EVERY_TEST, {"in_variant": variant})]
         if labels is None
         else (connection.execute(_SOME_TESTS, {"in_variant": variant, "labels": batch}) for batch in _batches(labels))
     )
-    return {row[0]: rows.decode_row(row[1:], source) for result in results for row in result}
+    return {row[0]: rows.decode_row(row[1:], source, earlier.get(row[0])) for result in results for row in result.all()}
 
 
 def _save(
