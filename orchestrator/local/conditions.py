@@ -16,7 +16,7 @@ _DEFAULT_TIMEOUTS = {"short": 60, "moderate": 300, "long": 900, "eternal": 3600}
 # Bazel set these for the set itself. Each member gets its own, or none.
 _PER_TEST_VARIABLES = frozenset(
     {
-        *("_", "OLDPWD", "SHLVL", "BASH_FUNC_rlocation%%"),
+        *("_", "OLDPWD", "SHLVL", "BASH_FUNC_is_absolute%%", "BASH_FUNC_rlocation%%"),
         *("RUNFILES_MANIFEST_FILE", "RUNFILES_MANIFEST_ONLY", "TEST_RUN_NUMBER"),
         *("TEST_SHARD_INDEX", "TEST_SHARD_STATUS_FILE", "TEST_TOTAL_SHARDS"),
         *("GTEST_SHARD_INDEX", "GTEST_SHARD_STATUS_FILE", "GTEST_TOTAL_SHARDS"),

@@ -22,17 +22,17 @@ def _path_of(ctx, function, file):
     return file.path if function == "execpath" else file.short_path
 
 def _expand_location(ctx, function, label):
-    targets = {target.label: target for name in _LOCATION_ATTRIBUTES for target in _targets_in(ctx, name)}.values()
+    targets = {str(target): target for name in _LOCATION_ATTRIBUTES for target in _targets_in(ctx, name)}.values()
     singular = _PATH_FUNCTIONS[function.removesuffix("s")]
 
     # A program with several files stands for its executable in `args`, which `expand_location` does not always know.
-    named = ctx.expand_location("$(execpaths %s)" % label, targets)
+    paths = ctx.tokenize(ctx.expand_location("$(execpaths %s)" % label, targets))
+    named = sorted([path.removeprefix("./") for path in paths])
     for target in targets:
         info = target[DefaultInfo]
         program = info.files_to_run.executable if info.files_to_run else None
-        if program and program.path in named and len(info.files.to_list()) > 1:
-            if named == ctx.expand_location("$(execpaths %s)" % target.label, targets):
-                return _path_of(ctx, singular, program)
+        if program and len(named) > 1 and named == sorted([file.path for file in info.files.to_list()]):
+            return _path_of(ctx, singular, program)
     return ctx.expand_location("$(%ss %s)" % (singular, label), targets)
 
 def _expand_between_escapes(ctx, text, variables):
