@@ -1,4 +1,4 @@
-"""Makes docs/report.png from the demo: `python -m devtools.screenshot`."""
+"""Makes docs/report.png from the demo."""
 
 from pathlib import Path
 
@@ -37,7 +37,3 @@ def _photograph(report: Path, private: list[str]) -> None:
             raise click.ClickException(f"The picture would show {shown[0]}, a path of this machine")
         bottom = page.evaluate("document.getElementById('tests').getBoundingClientRect().bottom")
         page.screenshot(path=PICTURE, full_page=True, clip={"x": 0, "y": 0, "width": 1100, "height": bottom + 16})
-
-
-if __name__ == "__main__":
-    main()

@@ -16,6 +16,7 @@ from devtools.bazel import environment_with, provide_bazel
 from devtools.environment import ROOT, VENV
 
 _PASS_THROUGH = {"ignore_unknown_options": True, "allow_interspersed_args": False}
+_FUZZED_READERS = ("stream", "xml", "logs", "status", "config")
 _STARLARK_FILES = ("*.bzl", "*.bazel")
 
 
@@ -77,6 +78,39 @@ def bench(names: tuple[str, ...]) -> None:
         click.secho(f"\n{name}", bold=True)
         for figure in importlib.import_module(f"benchmarks.bench_{name}").measure():
             click.echo(f"  {figure}")
+
+
+@tasks.command()
+def mutate() -> None:
+    """Break the gate and the statistics on purpose, and check that the tests notice."""
+    from devtools.mutate import try_mutations
+
+    missed = False
+    for mutation, caught in try_mutations():
+        click.echo(f"{'caught' if caught else 'MISSED'}: {mutation.fault}")
+        missed |= not caught
+    sys.exit(missed)
+
+
+@tasks.command()
+@click.argument("readers", nargs=-1, type=click.Choice(_FUZZED_READERS))
+@click.option("--seconds", default=600, show_default=True, help="How long to fuzz. The readers run side by side.")
+def fuzz(readers: tuple[str, ...], seconds: int) -> None:
+    """Fuzz the named readers, or all of them."""
+    from devtools.fuzz import fuzz as run_fuzzers
+
+    outcomes = list(run_fuzzers(readers or _FUZZED_READERS, seconds))
+    for reader, _, log in outcomes:
+        click.echo(f"{reader}: {log}")
+    sys.exit(not all(held for _, held, _ in outcomes))
+
+
+@tasks.command()
+def screenshot() -> None:
+    """Remake the README's picture from the demo."""
+    from devtools.screenshot import main
+
+    main()
 
 
 @tasks.command()

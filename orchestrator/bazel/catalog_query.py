@@ -13,7 +13,7 @@ from orchestrator.model.text import repair_encoding
 # These names are those of rules/private.
 _WRAPPER_RULE, _WRAPPER_SUFFIX = "test_set_facts", ".facts"
 _SET_RULE, SUITE_SUFFIX = "orchestrated_set_test", ".suite"
-_ATTRIBUTES = "test,tests,subsets,depends_on,assertion,requirement_id,disabled"
+_ATTRIBUTES = "test,tests,$implicit_tests,subsets,depends_on,assertion,requirement_id,disabled"
 
 
 def load_catalog(bazel: Bazel, patterns: Iterable[str]) -> Catalog:
@@ -36,7 +36,7 @@ def load_catalog(bazel: Bazel, patterns: Iterable[str]) -> Catalog:
             elif kind == _SET_RULE:
                 sets[label] = TestSet(label, links["tests"], links["subsets"], **facts)
             else:
-                suites[label] = links["tests"]
+                suites[label] = links["tests"] or _labels_in(attributes.get("$implicit_tests"))
         unseen = {labels.package_of(label): label for label in named if labels.package_of(label) not in visited}
         visited.update(unseen)
         patterns = [label for label in unseen.values() if not any(labels.matches(tree, label) for tree in recursive)]
