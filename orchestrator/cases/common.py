@@ -1,7 +1,9 @@
 """What the readers of all formats share."""
 
-import math
 import re
+from typing import Any
+
+import msgspec
 
 from orchestrator.model.cases import UnreadableCases
 
@@ -14,6 +16,8 @@ _SET_UP = re.compile(
     r"|\b_FailedTest\b|\[(?:build|setup) failed\]"
     r"|\b(?:setUpClass|setUpModule|initializationError|classMethod|TestMain)\b"
 )
+# JavaScript writes half of a surrogate pair where it cuts a message in an emoji.
+_ESCAPE = re.compile(rb"(?i)(\\ud[89ab]\w\w\\ud[c-f]\w\w|\\\\)|\\ud[89a-f]\w\w")
 
 
 def is_set_up(name: str) -> bool:
@@ -47,4 +51,31 @@ def milliseconds(seconds: str | None) -> int | None:
 
 
 def whole_number(value: object) -> int | None:
-    return round(value) if isinstance(value, int | float) and 0 <= value < 1e15 and math.isfinite(value) else None
+    return round(value) if isinstance(value, int | float) and 0 <= value < 1e15 else None
+
+
+def decode_json(data: bytes, shape: Any) -> Any:
+    """Keys that `shape` lacks are passed over. A fault in the text of a message does not cost the results."""
+    try:
+        try:
+            return msgspec.json.decode(data, type=shape, strict=False)
+        except msgspec.ValidationError:
+            raise
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            mended = _ESCAPE.sub(lambda found: found[1] or b"?", data.decode(errors="replace").encode())
+            return msgspec.json.decode(mended, type=shape, strict=False)
+    except msgspec.ValidationError as error:
+        raise UnreadableCases(str(error).replace("`", "")) from error
+    except msgspec.DecodeError as error:
+        raise UnreadableCases(_why_not_json(data, str(error))) from error
+    except RecursionError as error:
+        raise UnreadableCases("the JSON is nested too deeply") from error
+
+
+def _why_not_json(data: bytes, message: str) -> str:
+    if b"\n<<<<<<< " in b"\n" + data:
+        return "it holds an unresolved merge conflict"
+    if found := re.search(r" \(byte (\d+)\)", message):
+        line = data.count(b"\n", 0, int(found[1])) + 1
+        return f"line {line}: {message[: found.start()]}"
+    return "the JSON is cut short" if "truncated" in message else message

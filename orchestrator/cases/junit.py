@@ -41,7 +41,7 @@ def read_junit(data: bytes) -> list[Case]:
 
 def parse_junit(data: bytes) -> JUnitReport:
     check_size(data)
-    data = _in_utf8(data).lstrip()
+    data = _in_utf8(data).lstrip().rstrip(b"\0\x1a")
     try:
         try:
             return _Reader().read(data)
@@ -49,7 +49,7 @@ def parse_junit(data: bytes) -> JUnitReport:
             cleaned, changes = _FORBIDDEN.subn("\ufffd".encode(), data)
             if not changes:
                 raise
-            return _Reader().read(cleaned.rstrip("\ufffd".encode()))
+            return _Reader().read(cleaned)
     except expat.ExpatError as error:
         where = f"line {error.lineno}, column {error.offset + 1}"
         raise UnreadableCases(f"{where}: the XML is cut short or malformed: {expat.ErrorString(error.code)}") from error
@@ -200,7 +200,9 @@ class _Reader:
         details = self._details or _Details()
         if details.failed or status is _FAILED:
             self._failures += 1
-            fatal = of_suite or is_set_up(name) or "collection failure" in details.messages
+            fatal = of_suite or is_set_up(name)
+            if "collection failure" in details.messages:  # pytest then runs no file at all
+                fatal, file = True, ""
             self._cases.append(Case(name, _FAILED, file, duration, details.error, group, fatal=fatal))
         else:
             self._failures += details.retries

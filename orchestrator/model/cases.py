@@ -1,5 +1,6 @@
 """The single cases inside a test target."""
 
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 from msgspec import Struct
@@ -30,3 +31,18 @@ class Case(Struct, frozen=True, gc=False):
 
 class UnreadableCases(Exception):
     """A report holds no usable result. The message says why."""
+
+
+UNNAMED = "(unnamed case)"
+"""The name of a case that a log counts but does not name."""
+
+
+@dataclass
+class Reading:
+    """What one report or log says."""
+
+    cases: list[Case] = field(default_factory=list)
+    crashes: dict[str, str] = field(default_factory=dict)
+    """The files whose run ended before its last case, and why. The empty name means all of them."""
+    gap: str = ""
+    """Why results may be missing, where the report does not tell a crash from a file that was cut."""

@@ -1,0 +1,183 @@
+"""Says what each difference from the baseline is."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from orchestrator.baseline.matching import Key, Seat, changed_pairs, key_of
+from orchestrator.baseline.paths import files_of
+from orchestrator.baseline.results import FAILED, PASSED, SKIPPED, Results, is_label, is_target
+from orchestrator.model.cases import UNNAMED, Case
+
+
+@dataclass
+class Suspect:
+    """A case that passed at the baseline and does not now. It is a regression unless a retry clears it."""
+
+    seat: Seat
+    error: str
+    needs_whole_run: bool = False
+    """A run of just this case could not clear it."""
+    failed_retries: int = 0
+    cleared: bool = False
+    cleared_alone: bool = False
+    """It passed in a run that was narrowed to it."""
+    confirmed: bool = False
+    muted: bool = False
+
+    @property
+    def case(self) -> Case:
+        return self.seat.case
+
+
+@dataclass
+class Comparison:
+    suspects: list[Suspect] = field(default_factory=list)
+    new: list[Case] = field(default_factory=list)
+    still_failing: list[Case] = field(default_factory=list)
+    fixed: list[Case] = field(default_factory=list)
+    missing: list[Case] = field(default_factory=list)
+    known_failures: set[Key] = field(default_factory=set)
+    baseline_size: int = 0
+
+    @property
+    def regressions(self) -> list[Suspect]:
+        return [suspect for suspect in self.suspects if not suspect.cleared]
+
+    @property
+    def flaky(self) -> list[Suspect]:
+        return [suspect for suspect in self.suspects if suspect.cleared]
+
+    @property
+    def new_failures(self) -> list[Case]:
+        return [case for case in self.new if case.status is FAILED]
+
+
+def compare(before: list[Case], present: Results) -> Comparison:
+    """What the baseline shows to have been lost, or not to have loaded, is added to `present`."""
+    return _Comparer(before, present).compare()
+
+
+class _Comparer:
+    def __init__(self, before: list[Case], present: Results) -> None:
+        self._before, self._present = before, present
+        self._found = Comparison(baseline_size=len(before))
+        self._found.known_failures = {key_of(case) for case in before if case.status is FAILED}
+        self._failing = [case for case in present.cases if case.status is FAILED]
+        self._failing_files = {case.file for case in self._failing}
+        self._crashes = dict(present.crashes)
+        for case in self._failing:
+            if case.fatal and key_of(case) not in self._found.known_failures:
+                self._crashes.setdefault(case.file, case.error or f"{case.name} failed")
+        self._failed_targets = {case.file: case.error for case in self._failing if is_target(case)}
+        self._accounted_for: set[str] = set()
+        """Files whose crash already shows in the cases that it took with it."""
+
+    def compare(self) -> Comparison:
+        gone, come = [], []
+        for old, new in changed_pairs(self._before, self._present.cases, self._present.is_joined):
+            # A skipped case did not run, and is as one that is not there.
+            if old and old.case.status is SKIPPED:
+                old = None
+            if new and new.case.status is SKIPPED:
+                new = None
+            if old and new:
+                self._take_pair(old, new)
+            elif old:
+                gone.append(old)
+            elif new:
+                come.append(new)
+        for seat in gone:
+            self._take_gone(seat)
+        for seat in come:
+            self._take_new(seat)
+        return self._found
+
+    def _take_pair(self, old: Seat, new: Seat) -> None:
+        case = new.case
+        if old.case.status is FAILED:
+            (self._found.still_failing if case.status is FAILED else self._found.fixed).append(case)
+        elif case.status is FAILED:
+            self._suspect(new, case.error, needs_whole_run=is_target(case) or case.file in self._crashes)
+        elif case.retries:
+            self._found.suspects.append(Suspect(new, case.error, failed_retries=case.retries - 1, cleared=True))
+
+    def _take_gone(self, seat: Seat) -> None:
+        case, present = seat.case, self._present
+        if crash := self._crash_of(case.file):
+            if case.status is FAILED:
+                self._found.still_failing.append(case)
+            elif not (is_target(case) and case.file in self._failing_files):
+                self._accounted_for.add(case.file)
+                self._suspect(seat, crash, needs_whole_run=True)
+        elif case.file in present.lost or present.troubles:
+            return
+        elif case.file in self._failed_targets:
+            self._take_gone_from_silent_target(seat)
+        elif is_target(case) and case.file in self._present_files:  # it names its cases now
+            if case.status is FAILED:
+                (self._found.still_failing if case.file in self._failing_files else self._found.fixed).append(case)
+        elif case.status is FAILED and {case.file, ""} & self._unnamed_now:
+            self._found.fixed.append(case)
+        elif case.name != UNNAMED or (case.file and case.file not in self._present_files):
+            self._found.missing.append(case)
+
+    def _take_gone_from_silent_target(self, seat: Seat) -> None:
+        """The target failed, and nothing says in which case."""
+        file = seat.case.file
+        self._accounted_for.add(file)
+        if file in self._failed_before:
+            self._present.lost[file] = "it failed, as at the baseline, but its cases are not here to be compared"
+        else:
+            self._suspect(seat, self._failed_targets[file], needs_whole_run=True)
+
+    def _take_new(self, seat: Seat) -> None:
+        case = seat.case
+        ends_the_run = case.status is FAILED and (is_target(case) or case.fatal)
+        if case.name == UNNAMED or (ends_the_run and case.file in self._accounted_for):
+            return
+        breaks_old_file = ends_the_run and case.file and case.file in self._passed_before
+        if breaks_old_file or (case.status is FAILED and self._may_have_passed_unnamed(case.file)):
+            self._suspect(seat, case.error, needs_whole_run=True)
+        else:
+            self._found.new.append(case)
+
+    def _suspect(self, seat: Seat, error: str, needs_whole_run: bool) -> None:
+        self._found.suspects.append(Suspect(seat, error, needs_whole_run))
+
+    def _crash_of(self, file: str) -> str:
+        crashes = self._crashes
+        if file in crashes:
+            return crashes[file]
+        if not is_label(file):
+            return crashes.get("", "") if file else next(iter(crashes.values()), "")
+        if self._present.build_errors and file not in self._present_files:
+            if error := self._present.loading_error(file):
+                crashes[file] = self._present.crashes[file] = f"its package does not load: {error}"
+                self._present.unbuilt.add(file)
+            else:
+                crashes[file] = ""
+        return crashes.get(file, "")
+
+    def _may_have_passed_unnamed(self, file: str) -> bool:
+        """Where the baseline did not name the cases that passed, a failure cannot be shown to be new."""
+        return file in self._unnamed_before or ("" in self._unnamed_before and not is_label(file))
+
+    @cached_property
+    def _unnamed_before(self) -> set[str]:
+        return {case.file for case in self._before if case.name in (UNNAMED, case.file) and case.status is PASSED}
+
+    @cached_property
+    def _unnamed_now(self) -> set[str]:
+        return {case.file for case in self._present.cases if case.name == UNNAMED}
+
+    @cached_property
+    def _passed_before(self) -> set[str]:
+        return {case.file for case in self._before if case.status is PASSED}
+
+    @cached_property
+    def _failed_before(self) -> set[str]:
+        return {file for _, file in self._found.known_failures}
+
+    @cached_property
+    def _present_files(self) -> set[str]:
+        return files_of(self._present)

@@ -1,0 +1,67 @@
+"""Pairs the cases of the baseline with those of the present."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import compress, zip_longest
+from operator import attrgetter
+from typing import NamedTuple
+
+from orchestrator.baseline.results import FAILED, PASSED
+from orchestrator.model.cases import Case
+
+Key = tuple[str, str]
+key_of = attrgetter("name", "file")
+
+
+class Seat(NamedTuple):
+    """A case, and its place among those that share its name and file."""
+
+    case: Case
+    position: int = 0
+    namesakes: int = 1
+
+
+_Groups = dict[Key, list[Seat]]
+
+
+def changed_pairs(
+    before: Sequence[Case], now: Sequence[Case], worst_first: bool = False
+) -> Iterator[tuple[Seat | None, Seat | None]]:
+    """Every pair but most of those that passed both times. `worst_first` is for a case that may be there twice."""
+    old_keys, new_keys = list(map(key_of, before)), list(map(key_of, now))
+    wanted = {key_of(case) for cases in (before, now) for case in cases if case.status is not PASSED or case.retries}
+    if old_keys != new_keys:
+        wanted.update(key for key, _ in Counter(old_keys).items() ^ Counter(new_keys).items())
+    old, new = _groups(before, old_keys, wanted), _groups(now, new_keys, wanted)
+    _match_those_without_a_file(old, new)
+    _match_those_without_a_file(new, old)
+    for key in {**new, **old}:
+        yield from _paired(old.get(key, []), new.get(key, []), worst_first)
+
+
+def _groups(cases: Sequence[Case], keys: list[Key], wanted: set[Key]) -> _Groups:
+    groups: defaultdict[Key, list[Case]] = defaultdict(list)
+    for case in compress(cases, map(wanted.__contains__, keys)):
+        groups[key_of(case)].append(case)
+    return {key: [Seat(case, index, len(group)) for index, case in enumerate(group)] for key, group in groups.items()}
+
+
+def _match_those_without_a_file(fileless: _Groups, others: _Groups) -> None:
+    """The file is optional, and a case that has none matches by its name."""
+    names = {name for name, file in fileless.keys() - others.keys() if not file}
+    for key in [key for key in others if key[0] in names and key not in fileless]:
+        others.setdefault((key[0], ""), []).extend(others.pop(key))
+
+
+def _paired(old: list[Seat], new: list[Seat], worst_first: bool) -> Iterator[tuple[Seat | None, Seat | None]]:
+    """Namesakes pair in order. Where some have come or gone, the order proves nothing, so failures pair first."""
+    if old and new and len(old) != len(new):
+        failing = [[seat for seat in seats if seat.case.status is FAILED] for seats in (old, new)]
+        still_failing = list(zip(*failing, strict=False))
+        yield from still_failing
+        taken = {id(seat) for pair in still_failing for seat in pair}
+        old, new = ([seat for seat in seats if id(seat) not in taken] for seats in (old, new))
+        old.sort(key=lambda seat: seat.case.status is not PASSED)
+        if worst_first:
+            new.sort(key=lambda seat: seat.case.status is not FAILED)
+    yield from zip_longest(old, new)

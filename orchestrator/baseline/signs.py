@@ -1,0 +1,74 @@
+"""Signs that a comparison is more than its single cases: a deliberate change, or a restructured suite."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from functools import lru_cache
+
+from orchestrator.baseline.comparison import Comparison, Suspect
+
+_SHARE_OF_SUITE, _FEWEST_CASES = 0.10, 3
+_SIMILAR_TOTAL = 0.25
+_GIST_LINES = 4
+# With fewer words than this, the numbers are all that tells one error from another.
+_WORDS_THAT_TELL = 5
+_DELIBERATE = re.compile(r"(?i)\b(?:re-?factor|re-?writ|rewrote|breaking[ _-]+change)|^\w+(?:\([^)\n]*\))?!:")
+_PLACE = re.compile(r"^\S+\.\w+:\d+(?::\d+)?:? *")
+_FRAME = re.compile(r'at |File "|Traceback|thread .* panicked at \S+$|collection failure$|the target (?:exited|failed)')
+_SAYS_LITTLE = re.compile(r"expect\(|assert[.(]|:$|^\w+$")
+
+
+@dataclass(frozen=True)
+class SharedError:
+    error: str
+    cases: int
+
+
+def shared_error(comparison: Comparison) -> SharedError | None:
+    """The error that a large part of the suite regressed with, if there is one."""
+    regressions = comparison.regressions
+    if not _is_many(len(regressions), comparison):
+        return None
+    kinds = [_kind_of(regression) for regression in regressions]
+    for kind, count in Counter(filter(None, kinds)).most_common(1):
+        if _is_many(count, comparison):
+            return SharedError(gist(regressions[kinds.index(kind)].error), count)
+    return None
+
+
+def is_restructured(comparison: Comparison) -> bool:
+    new, missing = len(comparison.new), len(comparison.missing)
+    similar = abs(new - missing) <= _SIMILAR_TOTAL * comparison.baseline_size
+    return similar and _is_many(min(new, missing), comparison)
+
+
+def speaks_of_deliberate_change(description: str) -> bool:
+    return _DELIBERATE.search(description) is not None
+
+
+def gist(error: str) -> str:
+    """The error's first line, and the next few where that one only says that a check failed."""
+    lines = [line for line in map(str.strip, error.splitlines()) if line]
+    lines = [line for line in lines if not _FRAME.match(line)] or lines
+    return "\n".join(lines[: _GIST_LINES if lines and _SAYS_LITTLE.search(lines[0]) else 1])[:500]
+
+
+def _is_many(count: int, comparison: Comparison) -> bool:
+    return count >= _FEWEST_CASES and count > _SHARE_OF_SUITE * comparison.baseline_size
+
+
+def _kind_of(suspect: Suspect) -> str:
+    case, text = suspect.case, _PLACE.sub("", gist(suspect.error))
+    for name in (case.name, case.name.removeprefix(f"{case.group}."), case.file):
+        if len(name) > 3:
+            text = text.replace(name, "<case>")
+    if len(re.findall("[A-Za-z]{2,}", text)) >= _WORDS_THAT_TELL:
+        text = re.sub(r"(?<![\w.-])\d{1,4}(?![\w.:/-])", "0", text)
+    return _normalized(text)
+
+
+@lru_cache(maxsize=1024)
+def _normalized(text: str) -> str:
+    from orchestrator.cases.signature import normalized  # its patterns are slow to compile
+
+    return normalized(text)

@@ -1,0 +1,36 @@
+"""`testset run` with verification enabled: the run is also compared with the baseline."""
+
+from dataclasses import replace
+
+from orchestrator.baseline.check import Check, GivenRetries
+from orchestrator.cli.baseline import baseline_files, commit_message
+from orchestrator.cli.baseline_live import LiveRun
+from orchestrator.cli.project import Project
+from orchestrator.cli.regression import is_regression_run
+from orchestrator.model.policy import Policy
+from orchestrator.model.records import State
+from orchestrator.model.verdicts import Verdict
+from orchestrator.report.model import Report
+
+
+def run_and_compare(project: Project, patterns: list[str], policy: Policy) -> Report:
+    """The comparison can add to what blocks, and never takes from it. It makes no runs of its own."""
+    files = baseline_files(project)
+    leaves_tests_out = policy.states != frozenset(State) or policy.max_failures or policy.skip_unchanged
+    is_selection = bool(leaves_tests_out) or is_regression_run(project)
+    live = LiveRun(project, patterns, policy, is_selection)
+    judgement = live.report.judgement
+    findings = Check(
+        files,
+        project.settings,
+        GivenRetries(),
+        description=lambda: commit_message(project),
+        # Nobody asked for a baseline, so a red or partial run must not become one.
+        may_store=judgement.verdict is Verdict.PASS and not is_selection and live.present.is_green,
+        muted=live.muted,
+    ).run(files.load(), live.present)
+    troubles = [gap for gap in findings.gaps if gap not in judgement.troubles and judgement.verdict is Verdict.PASS]
+    judgement = replace(
+        judgement, blockers=[*judgement.blockers, *findings.blockers], troubles=[*judgement.troubles, *troubles]
+    )
+    return replace(live.report, judgement=judgement, sections=[*live.report.sections, findings])

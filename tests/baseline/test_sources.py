@@ -1,0 +1,91 @@
+"""`--from`, on what real frameworks wrote."""
+
+from pathlib import Path
+
+import pytest
+
+REPORTS = Path(__file__).parents[1] / "cases/reports"
+
+
+def capture(bench, *files):
+    done = bench.folder.testset("baseline", "--from", *files)
+    assert done.code == 0, done.output
+
+
+@pytest.mark.parametrize(
+    ("report", "broken", "crashed"),
+    [
+        ("pytest-{}.xml", 3, 6),
+        ("pytest-{}.log", 3, 6),
+        ("unittest-{}.log", 2, 1),
+        ("jest-{}.json", 2, 1),
+        ("mocha-{}.json", 2, 1),
+        ("mocha-{}.xml", 2, 1),
+        ("go-{}.log", 3, 2),
+        ("cargo-{}.log", 1, 2),
+    ],
+)
+def test_failures_and_crashes_are_regressions_in_any_checkout(bench, report, broken, crashed):
+    capture(bench, REPORTS / report.format("green"))
+    for state, count in (("broken", broken), ("crash", crashed)):
+        text = (REPORTS / report.format(state)).read_text().replace("/home/ci/shop", "/builds/42")
+        done = bench.check_files(bench.folder.write("report", text))
+        assert (done.code, len(done.json["regressions"]), done.json["new"]) == (1, count, []), done.stderr
+
+
+@pytest.mark.parametrize(
+    ("before", "now"), [("pytest-green.xml", "pytest-quiet.log"), ("jest-green.xml", "jest-broken.json")]
+)
+def test_a_change_of_format_hides_nothing(bench, before, now):
+    capture(bench, REPORTS / before)
+    done = bench.check_files(REPORTS / now)
+    assert (done.code, done.json["new_failures"]) == (1, [])
+
+
+def test_a_failure_among_unnamed_cases_is_not_taken_for_new(bench):
+    capture(bench, bench.folder.write("quiet", "......\n6 passed in 0.12s\n"))
+    assert len(bench.check_files(REPORTS / "pytest-quiet.log").json["regressions"]) == 3
+
+
+def test_a_report_among_other_output_on_standard_input_in_utf16(bench):
+    capture(bench, REPORTS / "mocha-green.json")
+    text = f"> shop@1.0.0 test\n{(REPORTS / 'mocha-broken.json').read_text()}\nnpm error\n".replace("\n", "\r\n")
+    done = bench.folder.testset("check", "--json", "-", "--from", "-", stdin=text.encode("utf-16"))
+    assert len(done.json["regressions"]) == 2
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "",
+        "All tests passed!",
+        "{}",
+        '{"a":' * 5000,
+        "\x03\n\x01\x00",
+        "1..3\nok 1\n",
+        '{"failing": 2, "test_results": []}',
+    ],
+    ids=range(7),
+)
+def test_what_is_not_recognised_is_inconclusive(bench, content):
+    report = bench.folder.write("report", content)
+    assert bench.folder.testset("baseline", "--from", report).code == 3
+    assert not (bench.folder.root / ".tests/baseline-tests.json").exists()
+    bench.known("a passed")
+    done = bench.check_files(report, "--accept")
+    assert (done.code, done.json["missing"], bench.stored()) == (3, [], {"a": "passed"})
+    assert str(report) in done.stderr
+
+
+def test_bad_usage(bench):
+    for arguments in (["--from", "absent"], ["//...", "--from", "-"], ["--retry-from", "x"]):
+        assert bench.folder.testset("check", *arguments).code == 2
+
+
+@pytest.mark.parametrize(
+    ("stream", "code"), [("mostly-cached", 0), ("analysis-failure", 1), ("nothing-built", 4), ("remote-died-midway", 3)]
+)
+def test_public_streams(bench, sample_data, stream, code):
+    (known,), (now,) = (sample_data.glob(f"bep/{name}.*") for name in ("mostly-cached", stream))
+    capture(bench, known)
+    assert bench.check_files(now).code == code
