@@ -54,9 +54,16 @@ def query_graph(bazel: Bazel, root: Path, targets: Collection[Label]) -> Graph:
     if graph.nodes:
         return graph
     # Even with --keep_going, one target that does not exist empties the whole answer.
-    listing = bazel.query(query_set(targets), "--output=label", "--consistent_labels").stdout
-    existing = sorted(map(label_of, listing.splitlines()))
-    return _cquery(bazel, root, existing) if 0 < len(existing) < len(targets) else graph
+    spellings = {target: _spelled_for(graph.setup.bazel_version, target) for target in targets}
+    listing = bazel.query(query_set(spellings.values()), "--output=label", "--consistent_labels").stdout
+    existing = {*map(label_of, listing.splitlines())}
+    again = [spelling for target, spelling in spellings.items() if target in existing]
+    return _cquery(bazel, root, again) if again and again != list(targets) else graph
+
+
+def _spelled_for(bazel_version: str, label: Label) -> str:
+    """Bazel 7 reads a query file as UTF-8, but BUILD files as Latin-1."""
+    return os.fsencode(label).decode("latin-1") if bazel_version.startswith("7.") else label
 
 
 def _cquery(bazel: Bazel, root: Path, targets: Collection[Label]) -> Graph:

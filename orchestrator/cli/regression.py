@@ -1,5 +1,6 @@
 """The options that narrow a run to the tests that a change can break."""
 
+import os
 import re
 import shlex
 from collections.abc import Iterator
@@ -59,7 +60,11 @@ def read_change(project: Project) -> "Change":
     _require_one_change(project)
     own_files = [*project.own_files, cache_folder()]
     if lists := project.option("changed_files"):
-        return change_of(lists, project.workspace, own_files)
+        change = change_of(lists, project.workspace, own_files)
+        if missing := [str(file) for file in change.files if not os.path.lexists(file)]:
+            more = f" and {len(missing) - 1:,} more" if missing[1:] else ""
+            project.warn(f"--changed-files: not found, and so taken to be deleted: {missing[0]}{more}")
+        return change
     return change_since(project.option("diff_base"), project.workspace.bazel_root, own_files)
 
 

@@ -48,7 +48,7 @@ class Selector:
         facts = {f"{label}{_FACTS_SUFFIX}": label for label in catalog.wrappers}
         disabled = [test for test in found.skipped if catalog.why_disabled(test)]
         others = [target for target in buildable.targets if with_build_targets or target in facts]
-        targets = [*found.tests, *disabled, *others]
+        targets = sorted({*found.tests, *disabled, *others})
         if not targets:
             return Selection(names, change.base, 0, load_errors=buildable.load_errors)
         graph = query_graph(self.bazel, self.root, targets)
@@ -67,6 +67,8 @@ class Selector:
         left_out = _omissions(ranked, records, limits, found.flags.jobs or 1)
         chosen = [test for test in ranked if test not in left_out]
         needed_by = self._dependencies(chosen)
+        # Bazel does not tell a test that it cannot analyse from other targets, so one that is left out is still built.
+        to_build = impacts.keys() - {*chosen, *needed_by} if with_build_targets else set()
         return Selection(
             changed_files=names,
             base=change.base,
@@ -77,7 +79,7 @@ class Selector:
             needed_by=needed_by,
             left_out={test: option for test, option in left_out.items() if test not in needed_by},
             disabled=sorted(impacts.keys() & disabled),
-            build_targets=[target for target in others if with_build_targets and target in impacts],
+            build_targets=[target for target in others if target in to_build],
             load_errors=buildable.load_errors,
         )
 

@@ -90,6 +90,7 @@ alias(name = "chosen", actual = select({":on": ":other", "//conditions:default":
             'package_group(name = "friends", packages = ["//..."])\nfilegroup(name = "f", visibility = [":friends"])'
         )
         self._package("grouped", [":f"], group)
+        workspace.package("accented", **{"tést": "true"})
         self.append("MODULE.bazel", _MODULE)
 
     def append(self, name, text="# more\n"):

@@ -4,6 +4,8 @@ import shutil
 
 import pytest
 
+from devtools.workspace import Folder
+
 
 def select(workspace, *arguments, cwd=""):
     finished = workspace.testset("select", "--json", "-", *arguments, cwd=cwd)
@@ -126,3 +128,24 @@ def test_a_workspace_below_the_git_root_sees_a_module_beside_it(workspace):
     finally:
         shutil.rmtree(top / ".git", ignore_errors=True)
         shutil.rmtree(beside, ignore_errors=True)
+
+
+def test_the_base_has_what_no_commit_holds(workspace):
+    library = Folder(workspace.outside / "library")
+    library.write("BUILD", 'filegroup(name = "f", tags = ["old"], visibility = ["//visibility:public"])')
+    library.commit()
+    workspace.write(".gitignore", "/bazel-*\n/user.rc\nsecret.txt\n")
+    workspace.write(".bazelrc", (workspace.root / ".bazelrc").read_text() + "try-import %workspace%/user.rc\n")
+    workspace.write("user.rc", "test --test_arg=mine\n")
+    workspace.write("p/secret.txt", "ignored")
+    workspace.package("p", own={"script": "true", "data": ["secret.txt"]}, user={"script": "true", "data": ["//sub:f"]})
+    workspace.commit()
+    workspace.git("-c", "protocol.file.allow=always", "submodule", "--quiet", "add", str(library.root), "sub")
+    workspace.commit()
+    workspace.write("README.md", "Nothing reads this.")
+    assert select(workspace, "--diff-base=HEAD")["affected"] == []
+    workspace.git("add", "README.md")
+    workspace.git("commit", "--quiet", "--message=Move the base")
+    workspace.write("sub/BUILD", (library.root / "BUILD").read_text().replace("old", "new"))
+    assert select(workspace, "--diff-base=HEAD")["affected"] == ["//p:user"]
+    assert workspace.git("-C", "sub", "status", "--porcelain") == "M BUILD"

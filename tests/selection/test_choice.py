@@ -112,6 +112,7 @@ def test_a_broken_build_is_never_green(workspace):
     workspace.package("library", 'filegroup(name = "f")')
     hidden = workspace.run(*gate)
     assert (hidden.code, hidden.json["tests"]["//user:t"]["result"]) == (1, "build_failed")
+    assert workspace.run("--regression", "--diff-base=HEAD", "--state=stable").code == 1
 
     workspace.git("checkout", "--quiet", "library")
     workspace.write("other/BUILD.bazel", "script_test(")
