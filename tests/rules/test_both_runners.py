@@ -137,7 +137,7 @@ def test_a_set_gives_the_results_that_bazel_gives(sets_on_each_bazel):
     _write(workspace)
     timeouts = "2,300,900,3600"
     sets.add_flags(f"--test_timeout={timeouts}", f"--test_env=TESTSET_TEST_TIMEOUT={timeouts}")
-    sets.add_flags("--test_env=FIXED=1", "--test_env=BOTH=flag", "--test_env=PASSED_ON")
+    sets.add_flags("--test_env=FIXED=1", "--test_env=BOTH=flag", "--test_env=PASSED_ON", "--nocache_test_results")
 
     expected = _essence(workspace.run("//pkg:set").json)
     finished, report = sets.test("//pkg:set")

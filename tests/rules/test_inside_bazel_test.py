@@ -1,8 +1,10 @@
 """`bazel test` of a set or a gate."""
 
 import json
+import os
 import subprocess
 import time
+from pathlib import Path
 from xml.etree import ElementTree
 
 from devtools.environment import VENV
@@ -141,8 +143,13 @@ def _eventually(condition):
 
 
 def _has_ended(pid_file):
-    state = subprocess.run(["ps", "-o", "stat=", "-p", pid_file.read_text().strip()], capture_output=True).stdout
-    return state.strip()[:1] in (b"", b"Z")
+    pid = int(pid_file.read_text())
+    try:
+        os.kill(pid, 0)
+        # In a container, nothing may be there to collect an orphan that has died.
+        return ") Z " in Path(f"/proc/{pid}/stat").read_text()
+    except OSError as error:
+        return isinstance(error, ProcessLookupError)
 
 
 def test_no_process_outlives_its_run_and_an_interrupt_keeps_finished_runs(sets):
