@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from orchestrator.bazel import attempts
 from orchestrator.bazel.attempts import AWAITED, FAILED, LOST, PASSED
@@ -12,7 +12,7 @@ from orchestrator.bazel.flags import BuildFlags, FlagReader
 from orchestrator.bazel.proto import build_event_stream_pb2 as bep
 from orchestrator.bazel.spelling import label_of
 from orchestrator.model.labels import Label
-from orchestrator.model.results import Execution, OnResult, RoundResult
+from orchestrator.model.results import Execution, OnResult, Outcome, RoundResult
 from orchestrator.model.text import counted
 
 SUCCESS, BUILD_FAILURE, COMMAND_LINE_ERROR, TESTS_FAILED, NO_TESTS_FOUND = 0, 1, 2, 3, 4
@@ -96,7 +96,8 @@ class Invocation:
         if self.exit_code == BUILD_FAILURE and not trouble and not outage:
             never_ran = (label for label in self._unbuilt_by_summary if not _ran(executions[label]))
             unbuilt = dict.fromkeys(sorted(never_ran), self._why_the_build_failed()) | unbuilt
-            build_errors += self._unexplained_build_errors(explained=bool(unbuilt or build_errors))
+            unexplained = self._unexplained_build_errors(explained=bool(unbuilt or build_errors))
+            build_errors += [error for error in unexplained if not any(error in told for told in build_errors)]
         # A test that ran must be judged by its runs, whatever else failed to build under its label.
         build_errors += [f"{label}: {unbuilt.pop(label)}" for label in [*unbuilt] if _ran(executions.get(label, ()))]
         if self.exit_code == TESTS_FAILED:
@@ -136,12 +137,12 @@ class Invocation:
 
     def _hidden_behind_failures(self, executions: dict[Label, list[Execution]]) -> str | None:
         """Why excusing the failures that the stream shows would not be enough to make it a pass."""
-        outcomes = [run.outcome for runs in executions.values() for run in runs]
-        if FAILED not in outcomes:
+        if not has_outcome(executions, FAILED):
             return "Bazel says that tests failed, but its stream names none"
         if not self.identity:
             return "the event stream has no start, so results may be missing"
-        if (LOST in outcomes or self.flags.stops_at_failure) and (left := sorted(set().union(*self.unfinished()))):
+        may_have_stopped = self.flags.stops_at_failure or has_outcome(executions, LOST)
+        if may_have_stopped and (left := sorted(set().union(*self.unfinished()))):
             return f"Bazel stopped with {counted(len(left), 'target')} not built, such as {left[0]}"
         return None
 
@@ -186,8 +187,8 @@ class Invocation:
             case "action":
                 self.failures.note_action(event)
             case "expanded":
-                configured = (child.target_configured.label for child in event.children)
-                self.requested.extend(label_of(label) for label in configured if label)
+                configured = [child.target_configured.label for child in event.children]
+                self.requested += map(label_of, filter(None, configured))
             case "options_parsed":
                 self._flags.note_options(event.options_parsed.cmd_line)
             case "structured_command_line":
@@ -285,6 +286,10 @@ class Invocation:
             self.failures.note_aborted(event, kind)
         elif target.aspect:
             self._aborted_aspects.add(label_of(target.label))
+
+
+def has_outcome(executions: Mapping[Label, Sequence[Execution]], outcome: Outcome) -> bool:
+    return any(run.outcome is outcome for runs in executions.values() for run in runs)
 
 
 def _ran(runs: Iterable[Execution]) -> bool:

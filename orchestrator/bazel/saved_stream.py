@@ -11,7 +11,7 @@ from io import BufferedIOBase, BufferedReader
 from itertools import chain
 
 from orchestrator.bazel.framing import CHUNK_SIZE, Frames, UnreadableStream
-from orchestrator.bazel.invocation import CACHE_EVICTED, INTERRUPTED, ORDERLY_EXITS, Invocation
+from orchestrator.bazel.invocation import CACHE_EVICTED, INTERRUPTED, ORDERLY_EXITS, Invocation, has_outcome
 from orchestrator.bazel.json_events import JsonFrames, json_encoding
 from orchestrator.bazel.proto.build_event_stream_pb2 import BuildEvent
 from orchestrator.model.labels import Label
@@ -59,7 +59,7 @@ class SavedStream:
         if not invocation.requested or failures.bad_patterns or failures.has_broken_package:
             return False
         tests, others = invocation.unfinished()
-        return not others and bool(tests or _has(self.result, Outcome.LOST))
+        return not others and bool(tests or has_outcome(self.result.executions, Outcome.LOST))
 
 
 def read_streams(name: str, file: BufferedReader) -> list[SavedStream]:
@@ -87,6 +87,7 @@ def _no_garbage_collection() -> Iterator[None]:
     try:
         yield
     finally:
+        gc.freeze()
         if was_enabled:
             gc.enable()
 
@@ -101,12 +102,8 @@ def _was_restarted(stream: SavedStream, later: SavedStream | None) -> bool:
     if first.exit_code == CACHE_EVICTED:
         return True
     result = stream.result
-    found_fault = result.unbuilt or result.build_errors or _has(result, Outcome.FAILED)
+    found_fault = result.unbuilt or result.build_errors or has_outcome(result.executions, Outcome.FAILED)
     return first.exit_code not in ORDERLY_EXITS and not found_fault
-
-
-def _has(result: RoundResult, outcome: Outcome) -> bool:
-    return any(run.outcome is outcome for runs in result.executions.values() for run in runs)
 
 
 def _events(file: BufferedReader) -> Iterator[BuildEvent]:

@@ -5,14 +5,7 @@ from urllib.parse import unquote, urlparse
 
 from orchestrator.model import labels
 from orchestrator.model.labels import Label
-
-
-def repair_encoding(text: str) -> str:
-    """Bazel holds UTF-8 as Latin-1, and in places writes that out as UTF-8."""
-    try:
-        return text.encode("latin-1").decode()
-    except UnicodeError:
-        return text
+from orchestrator.model.text import repair_encoding
 
 
 def label_of(text: str) -> Label:

@@ -135,7 +135,8 @@ def test_lost_runs_are_made_up_but_a_cut_stream_never_passes(workspace):
 
 
 def test_tests_lost_with_the_executor_are_run_again(workspace):
-    workspace.package("a", t="true", never={"script": "true", "target_compatible_with": ["@platforms//:incompatible"]})
+    moon = 'constraint_setting(name = "body")\nconstraint_value(name = "moon", constraint_setting = ":body")'
+    workspace.package("a", extra=moon, t="true", never={"script": "true", "target_compatible_with": [":moon"]})
     workspace.commit()
     bazel_test(workspace, "//a:all")
     died = (workspace.root / "bep.json").read_text().replace('"PASSED"', '"REMOTE_FAILURE"')
