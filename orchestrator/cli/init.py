@@ -20,7 +20,13 @@ from orchestrator.system.files import write_atomically
 from orchestrator.system.workspace import BAZEL_ROOT_MARKERS, CONFIG_NAME
 
 _FIRST_SETTINGS = ("status_file", "max_reruns", "min_reliability", "statistical_significance")
-_SCRATCH_FILES = ("/.tests/**/*.lock", "/.tests/**/.*.tmp")
+_SCRATCH_FILES = (
+    "/.tests/**/*.lock",
+    "/.tests/**/.*.tmp",
+    "/.tests/current-tests*.json",
+    "/.tests/HEALTH_STATUS*.md",
+    "/.tests/spool/",
+)
 _DRIVER_KEY = "merge.testset.driver"
 _THROUGH_BAZEL = "bazel run @rules_test_set//orchestrator:main --"
 _NEXT_COMMANDS = (
@@ -94,7 +100,7 @@ class _LinesFile:
         ending = b"\r\n" if b"\r\n" in self._content else b"\n"
         joint = ending if self._content and not self._content.endswith(b"\n") else b""
         write_atomically(self._path, [self._content, joint, *(line + ending for line in missing)])
-        return f"Added to {self._path.name}: {'  '.join(map(os.fsdecode, missing))}"
+        return "\n  ".join([f"Added to {self._path.name}:", *map(os.fsdecode, missing)])
 
 
 def _write_config(path: Path) -> str:
@@ -132,11 +138,12 @@ def _attribute_pattern(path: Path) -> str:
 def _configure_driver(root: Path, top: Path) -> str:
     if _program() != _THROUGH_BAZEL:
         program = "testset" if shutil.which("testset") else shlex.join(_this_program())
-        command = f"{program} history merge %O %A %B"
+        command = f"{program} history merge %O %A %B %P"
     else:
         # Git starts a driver at the top of the repository, which may be above the workspace.
         folder = shlex.quote(f"./{root.relative_to(top.resolve())}")
-        command = f'top=$PWD && cd {folder} && {_THROUGH_BAZEL} history merge "$top"/%O "$top"/%A "$top"/%B'
+        files = '"$top"/%O "$top"/%A "$top"/%B "$top"/%P'
+        command = f"top=$PWD && cd {folder} && {_THROUGH_BAZEL} history merge {files}"
     if git.ask_git(root, "config", "--local", _DRIVER_KEY, command) is None:
         raise InfrastructureError(f"git could not set {_DRIVER_KEY}", "Check the permissions of .git/config.")
     return "Set up git's merge driver in this clone. Each other clone needs init --merge-driver too."

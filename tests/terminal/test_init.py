@@ -23,6 +23,7 @@ def test_init_ignores_scratch_files_only_and_can_be_repeated(folder):
     assert len([line for line in first.stdout.splitlines() if line.startswith("  testset ")]) == 3
     assert json.loads((folder.root / ".test_set_config").read_text())["status_file"] == ".tests/status"
     scratch = [".tests/status.lock", ".tests/.status.0a1b.tmp", ".tests/incidents/.a.json.0a1b.tmp"]
+    scratch += [".tests/current-tests.json", ".tests/HEALTH_STATUS.asan.md", ".tests/spool/1.json"]
     kept = [".tests/status", ".tests/baseline-tests.json", ".tests/incidents/a.json", ".test_set_config"]
     assert ignored(folder, *scratch, *kept) == scratch
     written = files_of(folder)

@@ -111,7 +111,7 @@ def test_init_offers_the_merge_driver_on_a_terminal(folder):
     on_a_terminal(folder, "init", typed=b"n\n")
     assert not (folder.root / ".gitattributes").exists()
     on_a_terminal(folder, "init", typed=b"y\n")
-    assert folder.git("config", "merge.testset.driver").endswith("history merge %O %A %B")
+    assert folder.git("config", "merge.testset.driver").endswith("history merge %O %A %B %P")
 
 
 @pytest.mark.parametrize("arguments", [["status"], ["--help"]])
