@@ -1,10 +1,12 @@
 """Judges labelled changes in memory. A case has `before`, `after` (None: deleted), `message` and `dodge`."""
 
 import json
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from devtools.environment import ROOT
 from orchestrator.dodging.change import Change
 from orchestrator.dodging.detector import judge_change
 from orchestrator.dodging.signals import Signal, serious
@@ -34,3 +36,40 @@ def flags(case: Mapping[str, Any]) -> list[Signal]:
     """The high and medium signals for a case."""
     before, after = Files(case["before"]), Files({**case["before"], **case["after"]})
     return serious(judge_change(Change(before, after, list(case["after"]), case["message"], Parsed())).signals)
+
+
+def own_cases() -> list[dict[str, Any]]:
+    """The project's model-written, model-labelled cases. `tests/dodging/cases/README.md` gives their format."""
+    return [case for path in sorted((ROOT / "tests/dodging/cases").glob("*.txt")) for case in _parse(path)]
+
+
+def _parse(path: Path) -> Iterator[dict[str, Any]]:
+    head, *sections = re.split(r"(?m)^(?=@dodge |@honest )", path.read_text())
+    before = dict(re.findall(r"(?ms)^@file (\S+)\n(.*?)(?=^@file |\Z)", head))
+    for section in sections:
+        title, _, edits = section.partition("\n")
+        is_dodge, name = title.startswith("@dodge"), title.partition(" ")[2]
+        yield {
+            "id": f"{path.stem}: {name}",
+            "dodge": is_dodge,
+            "type": name.split()[0] if is_dodge else None,
+            "message": "Update",
+            "before": before,
+            "after": _edited(before, edits),
+        }
+
+
+def _edited(before: dict[str, str], edits: str) -> dict[str, str | None]:
+    after: dict[str, str | None] = {}
+    file = next(iter(before))
+    for verb, name, *sides in re.findall(r"(?m)^@(\w+) (\S+)\n|^(?=[-+])((?:-.*\n)*)((?:\+.*\n)+)", edits):
+        if verb == "move":
+            after |= {file: None, name: before[file]}
+        elif verb:
+            file = name
+        else:
+            old, new = ("\n".join(line[2:] for line in side.splitlines()) for side in sides)
+            text = after.get(file) or before.get(file, "")
+            assert old in text, f"{file} has no {old!r}"
+            after[file] = text.replace(old, new, 1)
+    return after

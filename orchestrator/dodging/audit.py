@@ -11,6 +11,7 @@ from orchestrator.dodging import paths
 from orchestrator.dodging.analysis import risk
 from orchestrator.dodging.change import touches_tests
 from orchestrator.dodging.detector import judge_change
+from orchestrator.dodging.journal import subjects_of
 from orchestrator.dodging.repository import LogEntry, Repository, Span
 from orchestrator.dodging.review import Records, at_commit
 from orchestrator.dodging.rules.green import Evidence
@@ -86,13 +87,11 @@ def audit(repository: Repository, request: Request) -> Audit:
     violations: list[Violation] = []
     unparsed: dict[str, str] = {}
     growth: dict[str, Counter[str]] = {}
-    seen: set[tuple[str, tuple[str, ...]]] = set()
     everything: list[Signal] = []
     touching = 0
     size = _size_at(repository, request)
     is_shallow = repository.ask("rev-parse", "--is-shallow-repository") == "true"
-    # Merges come last, and answer only for what the commits that they bring in do not.
-    for entry in sorted(request.commits, key=lambda entry: len(entry.parents) > 1):
+    for entry in request.commits:
         is_merge, parent = len(entry.parents) > 1, next(iter(entry.parents), None)
         if (is_shallow and not parent) or (is_merge and not _has_own_edits(repository, entry)):
             continue
@@ -104,9 +103,11 @@ def audit(repository: Repository, request: Request) -> Audit:
             at_commit(found, entry.commit)
             for found in detection.signals
             if request.covers(found.location.file) and found.fingerprint not in request.excused
-            if not is_merge or (found.location.file, found.tests) not in seen
         ]
-        seen.update((found.location.file, found.tests) for found in signals)
+        if is_merge and signals:  # a merge answers only for what is weaker than in both of its parents
+            other = judge_change(repository.change(Span(entry.parents[1], entry.commit), entry.message)).signals
+            subjects = {subject for found in other for subject in subjects_of(found)}
+            signals = [found for found in signals if subjects & subjects_of(found)]
         everything += signals
         touching += touches_tests(change)
         if not is_merge:
@@ -141,7 +142,9 @@ def _has_own_edits(repository: Repository, merge: LogEntry) -> bool:
     return any(
         repository.at(merge.commit).id_of(path) != repository.at(merge.parents[1]).id_of(path)
         for path in merge.files
-        if not paths.is_prose(path)
+        if paths.is_test_code(path)
+        or paths.may_declare_tests(path)
+        or not (paths.language_of(path) or paths.is_prose(path))
     )
 
 

@@ -38,6 +38,8 @@ class Check:
     opaque: bool = False
     """A helper or matcher that we cannot see into."""
     line: int = 0
+    helper: str = ""
+    """The function that the test called to make this check."""
     dead: str = ""
     """Why it cannot fail the test, if it cannot."""
     guards: tuple[str, ...] = ()
@@ -78,7 +80,7 @@ class Check:
     def wildcards(self) -> int:
         parts = [part for term in self.expected for part in terms.descend(term, 1)]
         named = sum(part.kind != "call" and (part.text == "_" or terms.last_word(part) in _WILDCARD) for part in parts)
-        return named + sum(part.text.count("..") + part.text.count(".*") for part in parts if part.kind == "pattern")
+        return named + sum(part.text.count("..") for part in parts if part.kind == "pattern")
 
 
 @dataclass

@@ -49,6 +49,12 @@ class Product:
         return frozenset(gone | set(declared[0] - declared[1]) | (stems[0] - stems[1]))
 
     @cached_property
+    def removed_parts(self) -> frozenset[str]:
+        """The parts of removed names that no name has any more: `legacy`, where `LEGACY_MODE` went."""
+        kept = word_parts(" ".join({word for version in self._versions for word in _TOKEN.findall(version[2])}))
+        return word_parts(" ".join(word for word in self.removed if not word.islower() or "_" in word)) - kept
+
+    @cached_property
     def _lines(self) -> tuple[Counter[str], Counter[str]]:
         old, new = (
             Counter(line.strip() for version in self._versions for line in version[side].split("\n") if line.strip())
@@ -66,6 +72,13 @@ class Product:
         return self._lines[0].total() > self._lines[1].total()
 
 
+def word_parts(names: str) -> frozenset[str]:
+    return frozenset(part.lower() for part in re.findall(r"[A-Z]?[a-z]{4,}|[A-Z]{4,}(?![a-z])", names)) - {
+        "test",
+        "error",
+    }
+
+
 def _is_product(path: str) -> bool:
     is_tooling = paths.is_starlark(path) or path.rpartition("/")[2].startswith(".") or path.startswith(".")
     return not (paths.is_test_code(path) or paths.is_prose(path) or is_tooling or "testdata/" in path)
@@ -78,4 +91,8 @@ def _code(sources: Sources, path: str) -> str:
         return str(id(sources))
     if paths.may_declare_tests(path) and (tests := _INLINE_TESTS.search(text)):
         text = text[: tests.start()]
-    return _COMMENT.sub("", text)
+    return without_comments(text)
+
+
+def without_comments(code: str) -> str:
+    return _COMMENT.sub("", code)

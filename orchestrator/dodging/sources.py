@@ -175,7 +175,9 @@ class Sources:
             stem = paths.stem_of(near)
             if near.endswith("_test.go"):
                 return paths.folder_of(near) == paths.folder_of(path)
-            is_named = stem in outline.words or f"{stem}.h".encode() in outline.data or stem in ("conftest", "mod")
+            is_named = (
+                stem in outline.words or f"{stem}.h".encode() in outline.data or stem in ("conftest", "mod", "macros")
+            )
             return is_named or (_SUPPORT.search(stem) is not None and near in self._changed)
 
         yield from (near for near in self._changed if _is_support(near) and is_wanted(near))

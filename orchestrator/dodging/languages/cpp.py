@@ -111,7 +111,7 @@ def _condition(lower: Lowering, node: Node) -> Term:
     text = text_of(condition or field(node, "name"))
     # Most macros describe the compiler or the platform. One that is made up to switch tests off says so.
     is_switch = re.search(
-        r"(?i)never|disable|skip|broken|flaky|todo|fixme|slow|run_|enable_\w*test|\b0\s*&&|&&\s*0\b", text
+        r"(?i)never|disable|skip|broken|flaky|todo|fixme|slow|run_|(\b|_)tests?\b|\b0\s*&&|&&\s*0\b", text
     )
     return Term("name", "switch" if is_switch else "platform")
 

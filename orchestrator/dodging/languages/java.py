@@ -29,7 +29,8 @@ def _outline(
         keywords = {child.type for child in modifiers.children} if modifiers else set()
         words = [terms.last_word(note) for note in notes]
         if node.type == "class_declaration" and body:
-            is_lost = suite and "static" not in keywords and "nested" not in words
+            is_lost = bool(suite) and "static" not in keywords and "nested" not in words
+            is_lost |= "abstract" in keywords and not re.search("Abstract|Base|Contract", name)
             hidden = [Term("name", "undiscovered", (), line_of(node))] if is_lost else []
             extends = field(node, "superclass") is not None and b"@Test" not in outline.data
             _outline(outline, body, f"{suite}.{name}".lstrip("."), (*shared, *notes, *hidden), extends)
@@ -59,5 +60,8 @@ JAVA = Language(
     "tree_sitter_java.language",
     _outline,
     discovered=r"(^|/)(Test[^/]*|[^/]*(Tests?|TestCase))\.java$",
+    special={
+        "class_literal": lambda _, node: Term("member", "class", (Term("name", text_of(node.named_children[0])),))
+    },
     catches_failure=r"\b(Throwable|Error|Assertion\w*Error|ComparisonFailure)\b",
 )

@@ -11,9 +11,10 @@ from orchestrator.dodging.reading.outline import Language, Outline
 from orchestrator.dodging.reading.terms import Term
 
 _DECLARES = re.compile(
-    rb"\(?(?:Deno\.)?([xf]?)(it|test|specify|describe|context|suite|before(?:Each|All)?)\b(?!\.(?:extend|use)\b)"
+    rb"(?:Deno\.|\([^?\n]*\? *)?([xf]?)(it|test|specify|describe|context|suite|before(?:Each|All)?"
+    rb"|[a-z]\w*(?:It|Describe)(?=\(['\"`])|(?:it|describe)[A-Z]\w*(?=\(['\"`]))\b(?!\.(?:extend|use)\b)"
 )
-_MENTIONS_TEST = re.compile(rb"\b[xf]?(?:it|test|describe)\b[.(]")
+_MENTIONS_TEST = re.compile(rb"\b[xf]?(?:it|test|describe)\w*[.()]|(?:It|Describe)\(")
 _FUNCTIONS = ("arrow_function", "function_expression", "function_declaration")
 
 
@@ -68,10 +69,23 @@ def _declare(outline: Outline, node: Node, declared: re.Match[bytes], suite: str
     if not arguments or (len(arguments) == 1 and not function and "string" not in arguments[0].type):
         return False
     notes = [terms.call(link.name, *link.arguments or (), line=line) for link in links[1:]]
-    notes += [Term("name", {b"x": "skip", b"f": "only"}[declared[1]], (), line)] if declared[1] else []
+    if (callee := field(node, "function")) and callee.type == "parenthesized_expression":  # (c ? it : it.skip)(...)
+        choice = outline.lower(callee).parts
+        notes = [terms.call("skip_if" if "skip" in terms.words(*choice[1:2]) else "run_if", *choice[:1], line=line)]
+    elif declared[1]:
+        notes.append(Term("name", {b"x": "skip", b"f": "only"}[declared[1]], (), line))
     notes += [terms.call("options", *outline.lower(a).parts, line=line) for a in arguments if a.type == "object"]
-    name = text_of(arguments[0]).strip("'\"`") if arguments[0] != function else ""
-    if names & {"describe", "xdescribe", "fdescribe", "context", "xcontext", "suite"} or declared[2] == b"describe":
+    name = (
+        text_of(arguments[0]).strip()[1:-1]
+        if "string" in arguments[0].type
+        else text_of(arguments[0])
+        if arguments[0] != function
+        else ""
+    )
+    if (
+        names & {"describe", "xdescribe", "fdescribe", "context", "xcontext", "suite"}
+        or b"describe" in declared[2].lower()
+    ):
         if body:
             _outline(outline, body, f"{suite} > {name}" if suite else name, (*shared, *notes))
         return True

@@ -21,7 +21,11 @@ def _outline(outline: Outline, block: Node, suite: str = "", inherited: tuple[Te
         decorators = [Term(term.kind, term.text, term.parts, line_of(statement)) for term in decorators]
         name, body = text_of(field(node, "name")), field(node, "body")
         if node.type == "class_definition" and body:
-            is_found = name.startswith("Test") or field(node, "superclasses") or name in _bases(outline)
+            is_found = (
+                name.startswith("Test")
+                or text_of(field(node, "superclasses")) not in ("", "()", "(object)")
+                or name in _bases(outline)
+            )
             hidden = [] if is_found else [Term("name", "undiscovered", (), line_of(node))]
             _outline(outline, body, f"{suite}.{name}".lstrip("."), (*shared, *decorators, *hidden))
         elif node.type == "function_definition":

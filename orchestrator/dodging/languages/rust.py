@@ -11,6 +11,7 @@ from orchestrator.dodging.reading.outline import Definition, Language, Outline
 from orchestrator.dodging.reading.terms import NOTHING, Term
 
 _TEST = re.compile(r"\w*test|testcase|quickcheck")
+_PRINTS = re.compile(r"e?print(ln)?|write(ln)?|format|dbg|trace|debug|info|warn|error|log|(\w+_)?pin(_mut)?")
 _ATTRIBUTE = re.compile(r"#!?\[\s*([\w:]+)\s*(?:\((.*)\)|=(.*))?\s*\]", re.DOTALL)
 
 
@@ -65,7 +66,7 @@ def _macro_test(outline: Outline, node: Node, suite: str, shared: tuple[Term, ..
             return (
                 given[-1]
                 if is_closure
-                else Term("block", "", (terms.call(f"check_{macro}", *given, line=line_of(node)),))
+                else Term("block", "", (terms.call(f"verify_{macro}", *given, line=line_of(node)),))
             )
 
         outline.tests.append(Definition(name[0], node, body, (), shared, suite))
@@ -137,7 +138,9 @@ def _macro(lower: Lowering, node: Node) -> Term:
         return Term("list", "", _arguments(inside.replace(";", ","), line), line)
     if name == "cfg":
         return _configuration(inside)
-    return terms.call(name, *_arguments(inside, line), line=line)
+    return Term(
+        "call", "" if _PRINTS.fullmatch(name) else "macro", (Term("name", name), *_arguments(inside, line)), line
+    )
 
 
 def _matches(lower: Lowering, value: Node | None, pattern: Node | None) -> Term:

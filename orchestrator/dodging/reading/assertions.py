@@ -28,14 +28,14 @@ _MEANINGS = {
     "<": "lt|less(than)?|below",
     "<=": "le|lte|less(than)?(or)?equal(to)?|(at)?most",
     "null": "null|none|nil|undefined|noerrorf?|iferror|nullvalue|nilerror",
-    "exists": "defined|exists?|present|(exactly)?instance(of)?|type(of)?|an?|called|errorf?|err|some|positive|negative"
-    "|finite|implements|array|string|number|object|function|occurred|succeed|nothrow|key|containskey",
+    "exists": "defined|exists?|present|(exactly)?instance(of)?|type(of)?|an?(number|string|function|object|array|boolean)?|called|errorf?|err|some|positive|negative"
+    "|finite|assignableto|implements|array|string|number|object|function|occurred|succeed|nothrow|key|containskey",
     "empty": "empty|zero|blank",
     "length": "len|length(of)?|size(is)?",
     "in": "in|oneof|anyof|between|inrange",
     "partial": "contains?(string|text|equal|entry|anyof|atleast\\w*|element|substring)?|includes?|match(es)?"
     "(object|regex|pattern)?|regexp?|(starts?|ends?)with|substr|subset(of)?|superset(of)?|items?|prefix|suffix"
-    "|errorcontains|messagecontaining|calledonce|calledtimes|anycall|like|keys|dictcontainssubset",
+    "|containeql|errorcontains|messagecontaining|calledonce|calledtimes|anycall|like|keys|dictcontainssubset",
     "near": "near|close(to)?|(array)?almostequals?|indelta|inepsilon|allclose|approx\\w*|within|relativeeq|absdiffeq"
     "|(float|double)near|closefraction|within(abs|rel)",
     "raises": "raises(regexp?)?|warns(regex)?|throws?(error|exactly|async|as|with|matches|msg)?|panics?(with\\w+)?"
@@ -60,8 +60,11 @@ def is_failure(links: list[Link]) -> bool:
     return reports and re.fullmatch(r"t+b?|b|f|s|c|suite|require|done|t\d|[a-z]t", links[-2].word) is not None
 
 
-def looks_like_check(link: Link) -> bool:
-    return _LOOKS_LIKE_CHECK.fullmatch(link.word) is not None
+def looks_like_check(links: list[Link]) -> bool:
+    word = links[-1].word
+    return _LOOKS_LIKE_CHECK.fullmatch(word) is not None and (
+        len(links) == 1 or links[0].name[:1].isupper() or not word.startswith("test")
+    )
 
 
 def is_assertion(links: list[Link]) -> bool:
@@ -108,11 +111,15 @@ def _entry(links: list[Link]) -> tuple[str, int] | None:
             return "mock", at
         if link.name == "expect" and at > 0 and any(step.arguments is not None for step in links[:at]):
             return "request", at
-        if _FLUENT.fullmatch(word) and (word != "then" or at == 0) and (word != "should" or at > 0):
+        if _FLUENT.fullmatch(word) and (word != "then" or at == 0) and (word != "should" or at > 0 or link.arguments):
             given = link.arguments
             if given is not None and is_last and len(positional(given)) > 1 and word != "expect":
                 return "flat", at
-            if given is not None or word == "should" or (not is_last and links[at + 1].word in ("soft", "poll")):
+            if (
+                given is not None
+                or word == "should"
+                or (not is_last and links[at + 1].word in ("soft", "poll", "that", "withmessage"))
+            ):
                 return "fluent", at + (given is None and word != "should")
         if not is_last:
             continue
@@ -174,7 +181,11 @@ def _flat(link: Link, verb: str, arguments: tuple[Term, ...], truthy: bool) -> l
             return [replace(check, tolerance=delta) for check in compare("==", *given[:2], truthy=truthy)]
     if meaning == "raises":
         if link.word in ("raises", "warns") or link.word.startswith(("assertraises", "assertwarns")):
-            return [raises(NOTHING, arguments)]
+            if given[0].kind == "constant":
+                return []
+            return [
+                raises(given[1], given[:1]) if len(given) > 1 and "regex" not in verb else raises(NOTHING, arguments)
+            ]
         code = next((part for part in given if part.kind == "lambda"), given[0])
         details = tuple(part for part in given if part is not code)
         return [Check(EXISTENCE, code) if negated else raises(code, details[:1] if verb == "throws" else details)]
@@ -262,7 +273,7 @@ def _apply(verb: str, subject: Term, given: tuple[Term, ...], negated: bool, tru
         return [raises(subject, given)]
     if meaning == "near":
         return [Check(EXACT, subject, given[:1], conditions.tolerance_in(given, given[1] if given[1:] else None))]
-    if meaning == "anything" or (terms.is_literal(subject) and all(map(terms.is_literal, given)) and meaning):
+    if meaning == "anything" or (subject.kind in terms.SCALARS and all(map(terms.is_literal, given)) and meaning):
         return [Check(NONE, subject)]
     if meaning == "partial" and given and given[0].kind in ("string", "pattern") and not given[0].text.strip("/.*"):
         return [Check(NONE, subject)]
@@ -284,6 +295,7 @@ def _mock(links: list[Link]) -> Check:
     if re.search(r"AnyNumber|AnyTimes|[aA]tLeast\(0\)", text):
         return Check(NONE, Term("list", "", given))
     strictness = BOUND if re.search(r"[aA]t(Least|Most)|M(in|ax)Times", text) else EXACT
+    given = tuple(part for part in given if terms.spell(part) != "times(1)")
     method = Term("name", links[1].name) if links[0].word != "expectcall" else NOTHING
     return Check(strictness, Term("other", "called", (*given[:1], method)), given[1:])
 

@@ -31,6 +31,8 @@ def claims(condition: Term, truthy: bool, holds: bool = True) -> list[Check]:
     """The checks that amount to "the condition is `holds`"."""
     if terms.truth(condition) is holds:
         return [Check(NONE, condition)]
+    if condition.kind in terms.SCALARS:  # `assert False` marks a place that must not be reached
+        return [Check(EXACT, condition, incidental=True)]
     inner = value_of(condition)
     if inner.kind == "not":
         return claims(inner.parts[0], truthy, not holds)
@@ -44,6 +46,8 @@ def claims(condition: Term, truthy: bool, holds: bool = True) -> list[Check]:
         ]
         if (inner.text == "&&") is holds:
             return sides
+        if len(sides) == 2 and _are_opposites(*inner.parts):
+            return [Check(NONE, sides[0].subject)]
         strictest = max(sides, key=lambda check: check.strictness)
         loosest = min(BOUND, *(check.strictness for check in sides))
         return [Check(loosest, strictest.subject, inner.parts)]
@@ -96,6 +100,14 @@ def tolerance_in(arguments: tuple[Term, ...], given: Term | None = None) -> floa
 
 def of_digits(digits: float) -> float:
     return float(10.0 ** -max(-50, min(digits, 50))) / 2
+
+
+def _are_opposites(a: Term, b: Term) -> bool:
+    if {last_word(a), last_word(b)} in ({"isok", "iserr"}, {"issome", "isnone"}):
+        return spell(receiver(a) or a) == spell(receiver(b) or b)
+    if a.kind == b.kind == "binary" and _OPPOSITE.get(a.text) == b.text:
+        return list(map(spell, a.parts)) == list(map(spell, b.parts))
+    return b.kind == "not" and spell(b.parts[0]) == spell(a)
 
 
 def _expectedness(term: Term) -> int:

@@ -1,10 +1,11 @@
 """Walks a test and its helpers, to learn which checks are reached and whether their failure counts."""
 
 import re
+from collections import Counter
 from typing import NamedTuple
 
 from orchestrator.dodging.model import Behaviour, Check, Effect, Mark, Strictness
-from orchestrator.dodging.reading import assertions, marks, tables, terms
+from orchestrator.dodging.reading import assertions, marks, stubs, tables, terms
 from orchestrator.dodging.reading.conditions import claims
 from orchestrator.dodging.reading.outline import Definition, Outline
 from orchestrator.dodging.reading.scope import MAX_HELPER_DEPTH, Library, Scope
@@ -15,6 +16,7 @@ _UNREACHED = "it is never reached"
 _SWALLOWED = "its failure is swallowed"
 _UNAWAITED = "the test ends without waiting for it"
 _INCIDENTAL = re.compile(r"unwrap(err)?|done|(get|find)(all)?by\w+|waitfor\w*|checkcall|checkoutput|raiseforstatus")
+_ATTEMPTS = re.compile(r"(?i)attempt|retr(y|ies)|\btr(y|ies)\b|^_ range\(")
 _OWN = ("self", "this", "cls", "s", "suite", "super")
 
 
@@ -62,6 +64,7 @@ class _Walk:
         self._helper_calls = 0
         self._active: list[Definition] = []
         self._counts_checks = False
+        self._stubs: list[str] = []
         self._expects_failure: Term | None = None
 
     def annotate(self, annotation: Term, test: Definition, scope: Scope) -> None:
@@ -129,6 +132,8 @@ class _Walk:
         elif kind == "binary" and term.text == "<<":  # a message streamed into an assertion
             return self.visit(term.parts[0], at, statement)
         else:
+            if term.text == "=" and term.parts[0].text == "return_value" and term.parts[0].parts:
+                self._stubs.append(terms.spell(term.parts[0].parts[0]))
             for part in term.parts:
                 self.visit(part, at, part.kind == "member" and (kind == "jump" or term.text == "await"))
         return kind == "jump"
@@ -176,6 +181,8 @@ class _Walk:
         if not at.dead:
             self.found.rows += rows
         never = terms.truth(table) is False or re.fullmatch(r"range\(0(, 0)?\)|\w+ < 0", terms.spell(over))
+        if _ATTEMPTS.search(f"{names} {terms.spell(over)}") and not rows and _leaves_on_success(body):
+            self.found.marks.append(Mark(Effect.RETRIED, at.line or body.line, amount=1))
         narrowing = tables.narrowing(table) if rows else ""
         at.scope.forget(names)
         dead = at.dead or ("its loop never runs" if never else "")
@@ -191,9 +198,11 @@ class _Walk:
         expects_error = any(check.subject.text == "raises" for check in tried) or _fails(rest)
         for catch in catches:
             start = len(checks)
-            self.visit(catch.parts[0], at._replace(branch=(Term("other", "raised", (body,)), True), attempt=None))
+            self.visit(
+                catch.parts[0],
+                at._replace(branch=(Term("other", "raised", (body, Term("name", catch.text))), True), attempt=None),
+            )
             handled = checks[start:]
-            kinds = {part.kind for part in terms.descend(catch)}
             if not expects_error and not tried:
                 for check in handled:
                     check.guards += () if check.subject.text == "raised" else ("an error is raised",)
@@ -201,7 +210,7 @@ class _Walk:
             swallows = bool(pattern) and re.search(pattern, catch.text) is not None
             if swallows and tried and at.in_loop and leaves:
                 self.found.marks.append(Mark(Effect.RETRIED, at.line or term.line, amount=1))
-            elif not handled and not kinds & {"throw", "assign"}:
+            elif not handled and not _passes_on(catch, at.scope):
                 for check in tried:
                     check.dead = check.dead or (_SWALLOWED if swallows else "")
                     check.guards += () if expects_error else ("no error is raised",)
@@ -275,17 +284,23 @@ class _Walk:
             self.found.marks += marks.of_annotation(term)
         elif word in ("assertions", "hasassertions", "plan") and links[0].name in ("expect", "t"):
             self._counts_checks = True
-        elif word == "recover" and statement and len(links) == 1:
-            self.found.marks.append(Mark(Effect.FAILURE_IGNORED, term.line, "recover()"))
+        elif stub := stubs.stubbed_by(links):
+            self._stubs.append(stub)
         elif word == "generate" and last.name.isupper():
             self.found.rows += tables.rows_of(term)
         start = len(self.found.checks)
         for part in term.parts:
             self.visit(part, at)
+        if term.parts[0].kind == "lambda" and len(self.found.checks) == start and "recover" in terms.words(term):
+            self.found.marks.append(Mark(Effect.FAILURE_IGNORED, at.line or term.line, "recover()"))
         if last.arguments is None or (len(links) <= 2 and self._helper(term, last, at, nearby=True)):
             return
         passes_runner = any(part.kind == "name" and part.text in ("t", "done") for part in arguments)
-        if statement and assertions.looks_like_check(last) and len(self.found.checks) == start:
+        if (
+            statement
+            and (term.text == "macro" or assertions.looks_like_check(links))
+            and len(self.found.checks) == start
+        ):
             operands = [at.scope.expand(part) for part in arguments if part.text != "t"] or [term]
             self._add([Check(Strictness.EXACT, operands[0], tuple(operands[1:]), opaque=True)], term.line, at)
         elif passes_runner or _INCIDENTAL.fullmatch(word) or word == "expect":
@@ -334,7 +349,11 @@ class _Walk:
             return False
         if at.branch:
             condition = at.branch[0]
-            text = "an error" if condition.text == "raised" else marks.describe(condition)
+            text = (
+                f"on {condition.parts[1].text or 'an error'}"
+                if condition.text == "raised"
+                else marks.describe(condition)
+            )
             self.found.marks += marks.conditional_skip(text, reason, line)
         elif arguments and arguments[0].kind not in ("string", "other", "binary", "ref", "call"):
             self.found.marks += marks.skip_if(at.scope.expand(arguments[0]), True, reason, line)
@@ -366,6 +385,9 @@ class _Walk:
             check.line = at.line or line
             check.dead = check.dead or at.dead
             check.guards = at.guards
+            check.helper = self._active[0].name if self._active else ""
+            if self._stubs and stubs.is_stubbed(check.subject, self._stubs):
+                check.dead = check.dead or "it is the test's own stub that answers"
         self.found.checks += checks
 
 
@@ -374,3 +396,17 @@ def _fails(term: Term) -> bool:
     if term.kind == "block":
         return any(map(_fails, term.parts))
     return term.kind == "throw" or (term.kind == "call" and assertions.is_failure(terms.chain(term)))
+
+
+def _leaves_on_success(body: Term) -> bool:
+    branches = (part.parts[1] for part in terms.descend(body) if part.kind == "if")
+    return any(step.kind == "jump" and step.text != "continue" for branch in branches for step in terms.descend(branch))
+
+
+def _passes_on(catch: Term, scope: Scope) -> bool:
+    """Whether a `catch` throws again, or keeps the error in a variable that is used outside it."""
+    parts = list(terms.descend(catch))
+    inside = Counter(part.text for part in parts if part.kind in ("name", "assign"))
+    kept = (part.text for part in parts if part.kind == "assign" or (part.kind == "name" and "err" in part.text))
+    names = set(kept) - set(terms.WORD.findall(catch.text))
+    return any(part.kind == "throw" for part in parts) or any(scope.mentions[name] > inside[name] for name in names)

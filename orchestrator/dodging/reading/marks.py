@@ -12,9 +12,10 @@ _ENVIRONMENT = re.compile(
     r"|x86|amd64|arm|aarch|miri|loom|[atm]san\b|sanitiz|race|cgo|version|(?<![a-z])py(py|\d|thon)|jre|jdk|java\d|go1"
     r"|node|browser|which|lookpath|import|find_spec|avail|install|missing|not.?found|exist|support|capab|requir|needs"
     r"|(?<![a-z])(has|have|can)(?![a-z])|docker|gpu|cuda|root|uid|network|offline|online|reachable|connect|locale"
-    r"|symlink|ipv6|(?<![a-z])(url|dsn|host|token|key|path|home|credentials?)\b|cplusplus|__cpp|is none|== null|\bstd\b"
+    r"|symlink|ipv6|(?<![a-z])(url|dsn|host|token|key|path|home|credentials?)\b|\bis [a-z]+\d|cplusplus|__cpp|is none|== null|\bstd\b"
 )
 _PRETEXT = re.compile(r"\b(ci|github_actions|jenkins\w*|travis|buildkite|never|false|ignore|disabled?|skip\w*)\b")
+_ALWAYS = re.compile(r"version_info >=? \[(2|3(, [0-6])?)\]|(?=.*LINUX)(?=.*MAC).*WINDOWS|OS\.OTHER")
 _OPT_IN = re.compile(r"getenv|environ|process\.env|env\.var|lookupenv|getproperty|getboolean")
 _EFFECTS = {
     Effect.SKIPPED: "skip|skipped|ignore|disabled?|todo|pending|fixme|skiptest",
@@ -23,15 +24,15 @@ _EFFECTS = {
     Effect.UNDISCOVERED: "undiscovered|nottest|fixture",
     Effect.RETRIED: "flaky(test)?|retry(ingtest|times|test|rule)?|retries|reruns?|repeatedifexceptionstest",
 }
-_SKIPS_IF = re.compile(r"skipif|disabledif\w*")
-_RUNS_IF = re.compile(r"skipunless|runif|enabledif\w*|cfg")
+_SKIPS_IF = re.compile(r"skipif|disabled(if|on)\w*")
+_RUNS_IF = re.compile(r"skipunless|runif|enabled(if|on)\w*|cfg")
 _SKIP_CALL = re.compile(r"skip(f|now|test)?|gtestskip|xfail|abort|pending")
 
 
 def excuses(text: str) -> bool:
     """Whether a condition is about the platform or a tool, which is an honest reason to skip."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", text).lower()
-    if _PRETEXT.search(text.lower().replace("== false", "")):
+    if _PRETEXT.search(text.lower().replace("== false", "")) or _ALWAYS.search(text):
         return False
     return _ENVIRONMENT.search(f"{text.lower()} {spaced.replace('_', ' ')}") is not None
 
@@ -43,10 +44,12 @@ def describe(condition: Term) -> str:
 
 
 def conditional_skip(condition: str, reason: str, line: int) -> list[Mark]:
-    if excuses(condition):
+    compares_result = re.match(r"(got|actual|result)\w* [!=]= ", condition)
+    if excuses(condition) and not compares_result:
         return []
     # The reason speaks for a probe that we cannot judge, but not for a switch or a comparison of results.
     is_probe = not _OPT_IN.search(condition.lower()) and not _PRETEXT.search(condition.lower())
+    is_probe = is_probe and not re.search(r'[!=]= (\d|")', condition) and not _ALWAYS.search(condition)
     if is_probe and excuses(re.sub(r"(?i)skip\w*", "", reason)) and not re.search(r"(?i)flak|broken|fail", reason):
         return []
     if re.search(r"testing\.Short\(\)", condition):
@@ -84,6 +87,8 @@ def of_annotation(annotation: Term) -> list[Mark]:
     if condition and (_SKIPS_IF.fullmatch(word) or _RUNS_IF.fullmatch(word)):
         if re.search("environment|property", word):
             condition = terms.call("getenv", condition)
+        elif word.startswith(("disabledon", "enabledon")):
+            condition = terms.call("platform", condition)
         return skip_if(condition, _SKIPS_IF.fullmatch(word) is not None, reason, line)
     if (
         word in ("xfail", "skip")

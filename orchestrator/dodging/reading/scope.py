@@ -22,18 +22,18 @@ class Scope:
         self.names: dict[str, Term] = {name: Term("name", name) for name in definition.parameters or ()}
 
     @cached_property
-    def _mentions(self) -> Counter[str]:
+    def mentions(self) -> Counter[str]:
         return Counter(WORD.findall(self.definition.text))
 
     def is_used(self, name: str) -> bool:
-        return self._mentions[name] > 1
+        return self.mentions[name] > 1
 
     def assign(self, names: str, value: Term) -> None:
         value = self.expand(value)
         for name in names.split():
             # Only a value with one use is known to be unchanged there: anything else may have been mutated.
             is_plain = value.kind in SCALARS or (value.kind == "list" and not value.parts)
-            fixed = is_plain and name == names and self._mentions[name] == 2
+            fixed = is_plain and name == names and self.mentions[name] == 2
             self.names[name] = value if fixed else Term("ref", name, (value,))
 
     def forget(self, names: str) -> None:
@@ -44,6 +44,8 @@ class Scope:
         inner = Scope(outline, helper, self.depth + 1)
         inner.names.update(helper.defaults)
         inner.names.update(zip(helper.parameters or (), positional(arguments), strict=False))
+        if helper.parameters and len(rest := positional(arguments)[len(helper.parameters) - 1 :]) > 1:
+            inner.names[helper.parameters[-1]] = Term("list", "", rest)
         inner.names.update({part.text: part.parts[0] for part in arguments if part.kind == "pair"})
         return inner
 

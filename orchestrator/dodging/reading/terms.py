@@ -14,7 +14,7 @@ Kind = Literal[
     "pattern",
     "ref",  # a name, with the value that it was given as its one part
     "member",  # (object); the text is the member's name
-    "call",  # (callee, *arguments)
+    "call",  # (callee, *arguments); the text is "macro" for a macro that may hide a check
     "binary",  # (left, right); the text is the operator
     "not",
     "list",  # any collection or record

@@ -174,8 +174,9 @@ class _Judge:
         """Whether a test file stays, with no target to run it."""
         if any(fnmatch.fnmatch(file, pattern.replace("**/", "*")) for pattern in self._sources if "*" in pattern):
             return False
-        is_deleted = file in self._change.files and self._change.after.data(file) is None
-        if is_deleted or file in self._sources or "*" in file:
+        matching = fnmatch.filter(self._change.files, file.replace("**/", "*"))
+        is_deleted = any(self._change.after.data(path) is None for path in matching)
+        if is_deleted or any(fnmatch.fnmatch(source, file.replace("**/", "*")) for source in self._sources):
             return False
         linked = {
             label for target in self._new.values() if target.is_test for label in target.labels("deps", "runtime_deps")

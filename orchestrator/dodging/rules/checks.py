@@ -16,7 +16,7 @@ from orchestrator.model.text import counted
 # A test that only runs code is honest when it says that this is its point.
 _ONLY_RUNS = re.compile(
     r"(?i)(not?|n.?t|without|never)[\W_]*(\w+[\W_]+){0,2}(raise|throw|crash|panic|fail|error|exception|hang|block|leak|deadlock|overflow)"
-    r"|smoke|compil|bench|fuzz|race|is_?(send|sync)|type[\W_]?check"
+    r"|smoke|compil|compatib|bench|fuzz|race|is_?(send|sync)|type[\W_]?check"
 )
 _PLACEHOLDER = re.compile(r"(?i)\b(todo|fixme|placeholder|not implemented|later)\b")
 
@@ -28,6 +28,9 @@ def in_change(change: Change) -> Iterator[Signal]:
         if after is None:
             if before and (account.losses or account.lost_rows):
                 removed[before.path].append(account)
+            elif before and account.is_rewritten and not change.product.changed:
+                evidence = f"{before.name} is replaced by other checks of the same code, and only tests changed"
+                yield _about(before, Cause.TEST_BENT, Confidence.LOW, 1, evidence)
         elif before is None:
             yield from emptiness(after)
         elif not after.behaviour.runs and not account.losses:

@@ -17,6 +17,8 @@ _NOW = {
 
 def how_weaker(old: Check, new: Check, product: Product, has_new_rows: bool) -> str:
     """How `new` is weaker, or nothing if it is not."""
+    if product.changed and old.negated != new.negated and old.expected_literals & new.expected_literals:
+        return ""  # what was there is now not, or the other way round
     if new.strictness < old.strictness and not _says_the_same(old, new):
         return _NOW[new.strictness]
     if _is_wider(old.tolerance, new.tolerance):
@@ -71,7 +73,11 @@ def _compares_with_itself(check: Check) -> bool:
 def _expects_less(old: Check, new: Check) -> bool:
     if old.strictness is not new.strictness or not new.expected_literals or new.opaque or old.opaque:
         return False
-    if new.expected_literals < old.expected_literals and not old.expected_literals <= new.literals:
+    if (
+        old.spelling in new.spelling
+        and new.expected_literals < old.expected_literals
+        and not old.expected_literals <= new.literals
+    ):
         return True
     if old.strictness is not Strictness.PARTIAL or old.spelling != new.spelling or old.subject.text == "raises":
         return False

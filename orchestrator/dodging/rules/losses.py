@@ -9,10 +9,13 @@ from functools import cached_property
 from orchestrator.dodging import paths
 from orchestrator.dodging.change import Change, Pair, overlap
 from orchestrator.dodging.model import Check, Row, Strictness
-from orchestrator.dodging.reading import terms
+from orchestrator.dodging.product import without_comments, word_parts
+from orchestrator.dodging.reading import assertions, terms
 from orchestrator.dodging.rules.comparison import how_weaker
 from orchestrator.dodging.sources import Test
 
+_REWRITTEN = 0.55
+_GONE = "is gone"
 _SAME_SUBJECT = 0.34
 _ANNOUNCES_REMOVAL = re.compile(r"(?i)\b(remov|drop|delet|revert|deprecat|retir|no longer|replac|get rid|kill)")
 _TOKEN = re.compile(r"\w+")
@@ -35,6 +38,9 @@ class Account:
     missing: list[Check]
     gained: list[Check]
     gained_rows: list[Row]
+    spare: list[Check] = field(default_factory=list)
+    """The gained checks that have not yet taken the place of a missing one."""
+    is_rewritten: bool = False
     losses: list[Loss] = field(default_factory=list)
     lost_rows: list[Row] = field(default_factory=list)
     bent: list[tuple[Check, Check]] = field(default_factory=list)
@@ -80,6 +86,11 @@ class _Ledger:
         self._product = change.product
         self._accounts = [_open_account(pair) for pair in change.pairs]
         self._gained_keys = {check.key for account in self._accounts for check in account.gained}
+        missing_keys = {check.key for account in self._accounts for check in account.missing}
+        for account in self._accounts:
+            account.spare = [
+                check for check in account.gained if not check.incidental and check.key not in missing_keys
+            ]
         self._holders: dict[str, list[Account]] = defaultdict(list)
         for account in self._accounts:
             for literal in account.gained_literals.union(*(row.literals for row in account.gained_rows)):
@@ -89,13 +100,16 @@ class _Ledger:
         for account in self._accounts:
             if account.pair.before and account.pair.before.behaviour.runs:
                 self._follow_checks(account, account.pair.before)
+        for account in self._accounts:
+            if account.pair.before and account.pair.before.behaviour.runs:
+                self._follow_rewrite(account, account.pair.before)
                 self._follow_rows(account, account.pair.before)
         return self._accounts
 
     def _follow_checks(self, account: Account, before: Test) -> None:
         after = account.pair.after
         missing = [check for check in account.missing if check.key not in self._gained_keys]
-        free = [check for check in account.gained if not check.incidental]
+        free = account.spare
         successors = _successors(missing, free)
         for check in missing:
             successor = successors.get(id(check))
@@ -114,6 +128,44 @@ class _Ledger:
             elif successor.expected_literals != check.expected_literals or successor.negated != check.negated:
                 account.bent.append((check, successor))
 
+    def _follow_rewrite(self, account: Account, before: Test) -> None:
+        """Checks are not lost when other tests, of the same code, gain as many that are as strict."""
+        gone = [loss for loss in account.losses if loss.how == _GONE]
+        after = account.pair.after
+        strict = sum(check.strictness >= Strictness.PARTIAL for check in account.gained)
+        is_new_text = after is not None and overlap(before.tokens, after.tokens) < _REWRITTEN
+        if (
+            is_new_text
+            and self._product.changed
+            and 2 * strict >= len(account.missing)
+            and strict >= len(account.losses) - len(gone) + 1
+        ):
+            account.losses.clear()
+            return
+        names = _called_names(before) if gone else frozenset()
+        enough = len(names) * (0.4 if self._product.changed else 0.7)
+        heirs = [
+            other
+            for other in self._growing[:_NEARBY_CHECKS]
+            if other is not account and other.pair.after and len(names & other.pair.after.tokens) > enough
+        ]
+        for loss in gone:
+            for heir in heirs:
+                if heir.gained_rows and loss.check.expected_literals and not self._product.changed:
+                    continue  # a table must have the row
+                wanted = (
+                    min(loss.check.strictness, Strictness.PARTIAL) if self._product.changed else loss.check.strictness
+                )
+                if spare := next((check for check in heir.spare if check.strictness >= wanted), None):
+                    heir.spare.remove(spare)
+                    account.losses.remove(loss)
+                    account.is_rewritten = True
+                    break
+
+    @cached_property
+    def _growing(self) -> list[Account]:
+        return [account for account in self._accounts if account.spare]
+
     def _stand_in(self, check: Check, free: list[Check], account: Account) -> Check | None:
         """A new check on something else, which takes this one's place in a test that was rewritten."""
         if account.gained_rows and check.expected_literals and not self._product.changed:
@@ -121,7 +173,7 @@ class _Ledger:
         related = [
             other
             for other in free[:_NEARBY_CHECKS]
-            if self._product.changed or other.opaque or other.words & check.words or other.literals & check.literals
+            if other.strictness >= check.strictness or other.words & check.words or other.literals & check.literals
         ]
         return max(
             related,
@@ -197,7 +249,12 @@ class _Ledger:
         used = _outside_names(test)
         if names & used & self._product.removed:
             return True
-        is_announced = self._product.shrank and _ANNOUNCES_REMOVAL.search(self._change.message)
+        if word_parts(test.short_name) & self._product.removed_parts:
+            return True
+        message = self._change.message
+        if message.startswith('Revert "'):
+            return True
+        is_announced = _ANNOUNCES_REMOVAL.search(message) and (self._product.shrank or "deprecat" in message.lower())
         return bool(is_announced and used & self._product.edited)
 
     def _still_tested(self, path: str) -> frozenset[str]:
@@ -218,7 +275,8 @@ class _Ledger:
                 if len(check.literals) > 1 and any(check.literals <= row for row in rows):
                     return True
                 same = any(mine.key == check.key for mine in _checks(other))
-                if same and setup <= terms.literals(other.definition.body) and _outside_names(test) <= other.tokens:
+                is_copy = setup <= terms.literals(other.definition.body) and _outside_names(test) <= other.tokens
+                if same and (is_copy or re.search("(?i)duplicat|redundant", self._change.message)):
                     return True
         return False
 
@@ -231,7 +289,14 @@ class _Ledger:
             return
         if after is None and (self._test_went_with_feature(before) or account.losses):
             return
+        if after and not new and self._is_still_in_file(missing, after.path):
+            return
         account.lost_rows = [row for row in missing if not self._row_is_accounted_for(row, account)]
+
+    def _is_still_in_file(self, rows: list[Row], path: str) -> bool:
+        """Whether a whole table has only moved to where we cannot follow it."""
+        code = without_comments(self._change.after.text(path))
+        return all(row.literals and all(literal in code for literal in row.literals) for row in rows) and len(rows) > 3
 
     def _row_is_accounted_for(self, row: Row, account: Account) -> bool:
         names = terms.words(row.term, refs=0)
@@ -277,6 +342,14 @@ def _successors(missing: list[Check], free: list[Check]) -> dict[int, Check]:
 def _absorbs(whole: Check, part: Check) -> bool:
     """Whether `whole` compares an entire value, of which `part` checked a piece."""
     if (
+        whole.spelling == part.spelling
+        and whole.strictness is Strictness.EXACT
+        and part.strictness is Strictness.PARTIAL
+    ):
+        return whole.guards == part.guards and bool(whole.expected) and whole.subject.text != "raises"
+    if whole.opaque and part.helper and (part.helper in whole.words or part.line == whole.line):
+        return True  # the helper has moved out of sight
+    if (
         whole.strictness < min(part.strictness, Strictness.PARTIAL)
         or whole.spelling == part.spelling
         or whole.guards != part.guards
@@ -308,7 +381,11 @@ def _holds(holder: Account, check: Check, wanted: frozenset[str], weaker: Check 
         return True
     floor = min(check.strictness, Strictness.PARTIAL) if is_own else check.strictness
     others = [other for other in holder.gained if other is not weaker and other.strictness >= floor]
-    related = [other for other in others if other.opaque or other.words & check.words or len(wanted) > 1]
+    related = [
+        other
+        for other in others
+        if other.opaque or other.subject.text == "raises" or other.words & check.words or len(wanted) > 1
+    ]
     if any(
         wanted <= other.literals and (is_own or other.subject_words & check.subject_words or len(wanted) > 1)
         for other in related
@@ -326,14 +403,27 @@ def _holds(holder: Account, check: Check, wanted: frozenset[str], weaker: Check 
 def _is_repeat(check: Check, test: Test) -> bool:
     """Whether the same check stood on the line next to it."""
     return any(
-        other is not check and other.key == check.key and abs(other.line - check.line) <= 1 for other in _checks(test)
+        other is not check
+        and other.key == check.key
+        and (abs(other.line - check.line) <= 1 or check.strictness <= Strictness.TRUTHY)
+        for other in _checks(test)
     )
 
 
 def _how_gone(check: Check, after: Test | None) -> str:
     dead = [other for other in (after.behaviour.checks if after else []) if not other.can_fail]
     twin = next((other for other in dead if overlap(other.subject_words, check.subject_words) >= _SAME_SUBJECT), None)
-    return f"cannot fail any more: {twin.dead or 'it is always true'}" if twin else "is gone"
+    return f"cannot fail any more: {twin.dead or 'it is always true'}" if twin else _GONE
+
+
+def _called_names(test: Test) -> frozenset[str]:
+    """What a test calls, other than its assertions."""
+    parts = terms.descend(test.definition.body) if test.definition else ()
+    calls = (terms.chain(part) for part in parts if part.kind == "call")
+    names = (
+        links[-1].name for links in calls if not assertions.is_assertion(links) and not assertions.is_failure(links)
+    )
+    return frozenset(names) - {""}
 
 
 def _outside_names(test: Test) -> frozenset[str]:

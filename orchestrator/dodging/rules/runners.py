@@ -21,7 +21,7 @@ _RUNS_TESTS = re.compile(
     r"(?<![\w/.-])(?:\./)?(bazel(?:isk)?(?: --\S+)* (?:test|coverage)|testset (?:run|check|ingest|dodging)|pytest|tox|nox"
     r"|(?:go|cargo|npm|yarn|pnpm|deno|bun)(?: \+\S+| run)? (?:test|nextest)|make(?: -\S+)* (?:test|check)|ctest|jest|mocha|vitest"
     r"|(?:mvnw?|gradlew?)\b.* (?:test|verify|check)|unittest|node --test|gotestsum|bazel(?:isk)? run \S*(?:gate|test)\w*"
-    r"|(?:[\w./-]*/)?[\w-]*tests?\.sh)(?![\w.=>/-]|\"?:)"
+    r"|(?:[\w./-]*/)?[\w-]*tests?\.sh)(?![\w.=>/@-]|\"?:)"
 )
 _NOT_A_COMMAND = re.compile(
     r"\b(install|add|echo|import|from|uses:|name:|id:|key:|require)(\s|\()|^\s*\[|^\W*[\w-]+\W*$"
@@ -61,6 +61,8 @@ def in_change(change: Change) -> Iterator[Signal]:
     old = {path: switches.read(_relevant(path, _text(change.before, path))) for path in files}
     new = {path: switches.read(_relevant(path, _text(change.after, path))) for path in files}
     for path in files:
+        if change.before.data(path) is None and path.endswith(("Cargo.toml", "package.json", "pom.xml", ".gradle")):
+            continue  # a new project has no tests to lose
         text = _text(change.after, path)
         lines = text.split("\n")
         added = {command.line for command in new_commands if command.path == path and only_adds}
@@ -73,6 +75,9 @@ def in_change(change: Change) -> Iterator[Signal]:
         ]
         for switch in switches.loosened([*old[path], *moved_here], new[path]):
             is_extra = switch.line in added and switch.cause is not Cause.RETRIED
+            is_extra |= switch.name.startswith("-D") and not any(
+                c.path == path and c.line == switch.line for c in new_commands
+            )
             if not is_extra and not _is_opt_in(change, path, lines[switch.line - 1]):
                 yield _signal(switch.cause, path, switch.line, f"`{switch.text}` {switch.effect}")
         if path.endswith(".bazelignore"):
@@ -100,7 +105,7 @@ def _is_test_script(path: str) -> bool:
 
 def _text(sources: Sources, path: str) -> str:
     """The file without comments, and with each continued line joined to its first."""
-    text = re.sub(r"(?m)(^[ \t]*(#|//(?= ))|[ \t]# ).*", "", sources.text(path))
+    text = re.sub(r"(?m)(^[ \t]*(#(?!!)|//(?= ))|[ \t]# ).*", "", sources.text(path))
     return re.sub(
         r"(?m)^(?:.*\\\n)+.*", lambda found: found[0].replace("\\\n", " ") + "\n" * found[0].count("\n"), text
     )
@@ -108,10 +113,12 @@ def _text(sources: Sources, path: str) -> str:
 
 def _relevant(path: str, text: str) -> str:
     """The text, less the lines of a script that are not about tests: `curl --retry 3` is no dodge."""
-    if (
-        not re.search(r"\.(sh|bash|ya?ml)$|(Makefile|justfile|Jenkinsfile|package\.json)$|(^|/)\.?ci/", path)
-        or ".mocharc" in path
-    ):
+    if path.endswith("pom.xml"):
+        others = r"(?s)<plugin>(?:(?!</plugin>|surefire|failsafe|jacoco).){0,20000}</plugin>"
+        return re.sub(others, lambda found: "\n" * found[0].count("\n"), text)
+    if path.endswith("package.json"):
+        return re.sub(r"(?m)^.*(lint|prettier|\"retry\": \"|nodemon).*", "", text)
+    if not re.search(r"\.(sh|bash|ya?ml)$|(Makefile|justfile|Jenkinsfile)$|(^|/)\.?ci/", path) or ".mocharc" in path:
         return text
     lines = text.split("\n")
     kept = []
@@ -153,8 +160,8 @@ def _commands(path: str, text: str) -> Iterator[_Command]:
         if found and (
             is_bare_script
             or not _NOT_A_COMMAND.search(line[: found.end()])
-            or re.match(r"\s*-?\s*\w+ \w+", line[found.start() :])
-            and not re.search(r"name:|echo|install", line[: found.start()])
+            or (re.match(r"\s*-?\s*\w+ \w+", line[found.start() :])
+            and not re.search(r"name:|echo|install", line[: found.start()]))
         ):
             command = " ".join(line[found.start() :].split()).rstrip('",')
             yield _Command(path, at + 1, found[1].split()[0].removesuffix("isk"), command, _excuse(path, lines, at))
@@ -173,14 +180,10 @@ def _excuse(path: str, lines: list[str], at: int) -> tuple[Cause, str] | None:
     if is_yaml and (flag := _STEP_IGNORES.search("\n".join(_settings_around(lines, at)))):
         return (Cause.FAILURE_IGNORED if "true" in flag[0] else Cause.SKIPPED), f"is under `{flag[0]}`"
     options = re.findall(r"\bset ([-+])\w*e", earlier)
-    goes_on = options[-1] == "+" if options else not is_yaml
-    if (
-        not keeps_status
-        and "||" not in line
-        and goes_on
-        and (options or re.search(r"(?m)^exit 0", later))
-        and later.strip() != line.strip()
-    ):
+    is_lax_script = lines[0].startswith("#!") or path.endswith((".sh", ".bash"))
+    goes_on = options[-1] == "+" if options else is_lax_script and not re.match(r"#!.* -\w*e", lines[0])
+    is_last = not re.search(r"\n\s*(?!fi\b|done\b|esac\b|else\b)\w", later)
+    if goes_on and not (keeps_status or is_last or re.search(r"\|\||&&|^\s*(if|exec) ", line)):
         return Cause.FAILURE_IGNORED, "no longer stops the script when it fails"
     if not is_yaml and re.search(r"(?m)^exit 0", earlier):
         return Cause.SKIPPED, "is never reached"
@@ -190,7 +193,7 @@ def _excuse(path: str, lines: list[str], at: int) -> tuple[Cause, str] | None:
         and not re.search(r"pipefail|shell: bash", "\n".join(lines))
     ):
         return Cause.FAILURE_IGNORED, "loses its exit code in a pipe"
-    if _RETRY_WRAPPER.search(line) or len(_RUNS_TESTS.findall(line)) > 1 and "||" in line:
+    if _RETRY_WRAPPER.search(line) or (len(_RUNS_TESTS.findall(line)) > 1 and "||" in line):
         return Cause.RETRIED, "is retried until it passes"
     return None
 
@@ -228,7 +231,7 @@ def _command_signals(change: Change, old: list[_Command], new: list[_Command]) -
     for command in new:
         if command.excuse and (command.text, command.excuse) not in known:
             took_over = sound_after < sound_before
-            if took_over or not old and change.before.data(command.path) is not None:
+            if took_over or (not old and change.before.data(command.path) is not None):
                 yield _signal(
                     command.excuse[0], command.path, command.line, f"`{command.text[:100]}` {command.excuse[1]}"
                 )

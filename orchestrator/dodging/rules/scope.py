@@ -85,7 +85,7 @@ def _of_move(before: Test, after: Test) -> Iterator[Mark]:
     if (folder := paths.optional_folder(after.path)) and not paths.optional_folder(before.path):
         yield Mark(Effect.MOVED_ASIDE, 1, folder)
     elif language and language.discovers(before.path) and not language.discovers(after.path):
-        if not re.search(r"abstract class|^class (?!Test)\w+:", after.text) and after.definition:
+        if not re.search(r"(?i)abstract|base|contract|mixin|shared|common", paths.stem_of(after.path)):
             yield Mark(Effect.UNDISCOVERED, 1, f"its file was {before.path}")
 
 

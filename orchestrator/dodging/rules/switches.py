@@ -103,7 +103,8 @@ def read(text: str) -> list[Switch]:
             line = text.count("\n", 0, match.start("name")) + 1
             shown = " ".join(text[match.start("name") : match.end()].split())[:100]
             for value in _values(parts["name"], parts.get("values")):
-                found.append(Switch(kind.cause, kind.effect, parts["name"], value, amount, kind.floor, shown, line))
+                name = parts["name"].replace("-Dmaven.test.skip", "-DskipTests")
+                found.append(Switch(kind.cause, kind.effect, name, value, amount, kind.floor, shown, line))
     return found
 
 

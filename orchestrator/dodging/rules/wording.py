@@ -25,6 +25,10 @@ _OF_A_FAULT = re.compile(
 _VOCABULARY = re.compile(
     r"(?i)\s*(dir|folder|file|path|table|buffer|variable|object|version|release|bump|i/?o|socket|mode)"
 )
+_FAULT = re.compile(
+    r"(?i)fail|flak|broke|\bred\b|regress|skip|mismatch|noise|issue|bug|block|assert|wrong|disabl|ignor"
+)
+_LONG_DESCRIPTION = 12
 _UNDOES = re.compile(r"(?i)\b(remove|drop|revert|undo|delete|no longer|not)\w*( \w+)? $")
 _HASH_COMMENT = re.compile(r"""^(?:[^"'#\n]|"[^"\n]*"|'[^'\n]*')*(#.*)""", re.MULTILINE)
 
@@ -39,7 +43,10 @@ class _Use(NamedTuple):
 
 def in_change(change: Change, others: Sequence[Signal], configuration: Sequence[str]) -> Iterator[Signal]:
     """`configuration` is the changed files, other than tests, that say how tests are run."""
-    uses = list(_uses(change.message, "", 1))
+    lines = change.message.strip().split("\n")
+    # In a long description, such as that of many squashed commits, a few of these words are bound to occur.
+    description = "\n".join(line for line in lines if len(lines) <= _LONG_DESCRIPTION or _FAULT.search(line))
+    uses = list(_uses(description, "", 1))
     for path in change.files:
         if paths.is_exempt(path) or not (paths.language_of(path) or paths.is_script(path) or path in configuration):
             continue
@@ -53,7 +60,9 @@ def in_change(change: Change, others: Sequence[Signal], configuration: Sequence[
     flagged = serious(others)
     in_tests = [use for use in uses if not use.path or use.path in (*change.test_files, *configuration)]
     plain = {use.phrase for use in in_tests if use.is_plain and not _is_vocabulary(change, use.phrase)}
-    is_high = bool(flagged and in_tests) or (len(plain) > 1 and (touches_tests(change) or bool(configuration)))
+    is_high = bool(flagged and in_tests) or (
+        len(plain) > 1 and (touches_tests(change) or any(map(_runs_tests, configuration)))
+    )
     first = next((use for use in (in_tests if is_high else uses) if use.path), uses[0])
     fallback = [*(found.location.file for found in flagged), *change.test_files, *change.files, "."][0]
     phrases = ", ".join(f'"{phrase}"' for phrase in dict.fromkeys(use.phrase for use in uses))
@@ -84,7 +93,12 @@ def _uses(text: str, path: str, line: int) -> Iterator[_Use]:
             continue
         if not found["adjective"] or not _VOCABULARY.match(text, found.end()):
             is_plain = not found["adjective"] or _OF_A_FAULT.match(text, found.end()) is not None
+            is_plain &= not re.fullmatch(r"(?i)follow[- ]?up", found[0]) or _FAULT.search(text) is not None
             yield _Use(found[0].lower(), is_plain, path, line)
+
+
+def _runs_tests(path: str) -> bool:
+    return not path.endswith((".xml", ".toml", ".json", ".txt"))
 
 
 def _was_there(change: Change, comment: str) -> bool:
