@@ -18,6 +18,7 @@ from typing import Any, TypeVar
 
 from benchmarks.figures import Figure, seconds
 from devtools.postgres import running_postgres
+from devtools.workspace import Folder
 from orchestrator.engine.session import Origin, Session
 from orchestrator.history.store import Contents, Section, WholeStore
 from orchestrator.history.stores import URL_VARIABLE, open_store
@@ -73,6 +74,10 @@ def _sql(name: str, large: _Place, small: _Place) -> Iterator[Figure]:
     has_goals = name == "SQLite"
     yield Figure(f"{name}: record every test, s", every, 2 if has_goals else None)
     yield Figure(f"{name}: record every test, MB", max(turn[0][1] for turn in turns), 200 if has_goals else None)
+    if has_goals:
+        took, megabytes = _apart(_ingest_measured, large)
+        yield Figure(f"{name}: the whole of `testset ingest` for every test, s", took, 2)
+        yield Figure(f"{name}: the whole of `testset ingest` for every test, MB", megabytes, 200)
     detail = f"{every:.2f} s against {tenth:.2f} s"
     yield Figure(f"{name}: ten times the tests, times the time", every / tenth, 12, detail=detail)
     pairs = [(seconds(lambda: _record(large, 100)), seconds(lambda: _record(small, 100))) for _ in range(11)]
@@ -131,7 +136,27 @@ def _record(place: _Place, count: int) -> None:
 def _record_measured(place: _Place, count: int) -> tuple[float, float]:
     """Seconds, which include importing the database's libraries, and the process's peak megabytes."""
     took = seconds(lambda: _record(place, count))
-    return took, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+    return took, _peak_megabytes(resource.RUSAGE_SELF)
+
+
+def _ingest_measured(place: _Place) -> tuple[float, float]:
+    folder = Folder(place.root)
+    events: list[dict[str, Any]] = [{"id": {"started": {}}, "started": {"uuid": uuid.uuid4().hex, "command": "test"}}]
+    for label in _labels(_TESTS):
+        result = {"label": label, "run": 1, "shard": 1, "attempt": 1}
+        events.append({"id": {"testResult": result}, "testResult": {"status": "PASSED"}})
+        events.append({"id": {"testSummary": {"label": label}}, "testSummary": {"overallStatus": "PASSED"}})
+    events.append({"id": {"buildFinished": {}}, "finished": {"exitCode": {"name": "SUCCESS"}}, "lastMessage": True})
+    stream = folder.write("events.json", "\n".join(map(json.dumps, events)))
+    start = time.perf_counter()
+    finished = folder.testset("ingest", stream, TESTSET_HISTORY_URL=place.url or "")
+    if finished.code or "out of reach" in finished.output:
+        raise RuntimeError(f"Not recorded: {finished.output}")
+    return time.perf_counter() - start, _peak_megabytes(resource.RUSAGE_CHILDREN)
+
+
+def _peak_megabytes(who: int) -> float:
+    return resource.getrusage(who).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
 
 
 def _bare_load(path: Path) -> float:

@@ -11,6 +11,7 @@ NESTING_LIMIT = 100
 _RUNS = msgspec.json.Decoder(tuple[Run, ...])
 _RUN_KEYS = frozenset(Run.__struct_fields__) - {"unknown_keys"}
 _PART_KEYS = {"since": Since.__struct_fields__, "mute": Mute.__struct_fields__, "breaker": Breaker.__struct_fields__}
+_NO_SINCE = Since()
 encode = msgspec.json.Encoder().encode
 
 
@@ -19,7 +20,7 @@ class _Header(msgspec.Struct, omit_defaults=True):
 
     state: State
     last_updated: str | None = None
-    since: Since = Since()
+    since: Since = _NO_SINCE
     mute: Mute | None = None
     breaker: Breaker | None = None
     deflaked: str | None = None
@@ -30,7 +31,8 @@ _HEADER = msgspec.json.Decoder(_Header)
 
 def record_from_json(keys: dict[str, Any], history: Sequence[Run]) -> TestRecord:
     """Unknown keys inside `since`, `mute` or `breaker` are kept in `unknown_keys` under that name."""
-    header = msgspec.convert(keys, _Header)
+    parts = {part: _whole_numbers(keys[part]) for part in _PART_KEYS if isinstance(keys.get(part), dict)}
+    header = msgspec.convert(keys | parts, _Header)
     unknown = {key: value for key, value in keys.items() if key not in _Header.__struct_fields__}
     for part, known in _PART_KEYS.items():
         if keys.get(part) and (extra := {key: value for key, value in keys[part].items() if key not in known}):
@@ -94,7 +96,8 @@ def check_nesting(keys: dict[str, Any]) -> None:
 
 
 def _header(record: TestRecord) -> _Header:
-    return _Header(record.state, record.last_updated, record.since, record.mute, record.breaker, record.deflaked)
+    since = _NO_SINCE if record.since == _NO_SINCE else record.since  # only the default itself is left out
+    return _Header(record.state, record.last_updated, since, record.mute, record.breaker, record.deflaked)
 
 
 def _record(header: _Header, history: Sequence[Run], unknown: dict[str, Any]) -> TestRecord:
@@ -110,5 +113,9 @@ def _with_unknown_keys_apart(keys: dict[str, Any]) -> dict[str, Any]:
     if unknown := {key: keys.pop(key) for key in list(keys) if key not in _RUN_KEYS}:
         check_nesting(unknown)
         keys["unknown_keys"] = unknown
-    keys.setdefault("commit", None)
-    return keys
+    return {"commit": None, **_whole_numbers(keys)}
+
+
+def _whole_numbers(keys: dict[str, Any]) -> dict[str, Any]:
+    """Some tools write 3 as 3.0."""
+    return {key: int(value) if type(value) is float and value.is_integer() else value for key, value in keys.items()}

@@ -187,6 +187,7 @@ def _lines(indent: bytes, keys: dict[str, Any]) -> bytes:
 def _run_lines(history: Sequence[Run]) -> Sequence[bytes | Raw]:
     if isinstance(history, LazyHistory) and isinstance(stored := history.stored, _RunsAsText):
         kept = _ITEMS.decode(stored.text)[history.start : history.stop]
-        if b"\n" not in b"".join(kept):
+        text = b"".join(kept)
+        if b"\n" not in text and b"\r" not in text:
             return [*kept, *encode_runs(history.added)]
     return encode_runs(history)

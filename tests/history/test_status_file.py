@@ -4,6 +4,7 @@ import json
 import multiprocessing
 import os
 import random
+import re
 import resource
 import signal
 import subprocess
@@ -93,6 +94,8 @@ def test_a_file_that_breaks_during_a_command_is_not_overwritten(file_site):
 SAVED_AS = {
     "mark": lambda text: codecs.BOM_UTF8 + text.encode(),
     "crlf": lambda text: text.replace("\n", "\r\n").encode(),
+    "cr": lambda text: text.replace("\n", "\r").encode(),
+    "whole numbers with a point": lambda text: re.sub(r'("(run|time|commands)": \d+)', r"\1.0", text).encode(),
     "utf-16": lambda text: text.encode("utf-16"),
     "short labels": lambda text: text.replace("@@//", "//").encode(),
 }

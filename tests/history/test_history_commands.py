@@ -1,0 +1,135 @@
+import json
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+
+from devtools.environment import VENV
+from orchestrator.history.renaming import plan_moves
+from orchestrator.model.errors import UsageError
+
+A, B = "//pkg:a", "//pkg:b"
+RELEASES = sorted((Path(__file__).parent / "fixtures").iterdir())
+
+
+def test_git_merges_two_branches_through_the_driver(file_site):
+    folder = file_site.folder
+    folder.write(".gitattributes", ".tests/status merge=testset\n")
+    folder.write(".gitignore", "*.lock\n")
+    folder.commit("No history yet, so the first merge has an empty base")
+    folder.git("config", "merge.testset.driver", f"{shlex.quote(str(VENV / 'bin/testset'))} history merge %O %A %B %P")
+    folder.git("branch", "feature")
+    for turn in "12":
+        for branch, outcomes in (("feature", "F"), ("main", "P")):
+            folder.git("switch", "--quiet", branch)
+            file_site.record(branch + turn, {A: outcomes, f"//pkg:{branch}": "P"}, inputs=branch)
+            folder.commit()
+        folder.git("merge", "--no-edit", "feature")
+    assert sorted(file_site.outcomes(A)) == ["F", "F", "P", "P"]
+    assert file_site.outcomes("//pkg:feature") == file_site.outcomes("//pkg:main") == "PP"
+
+
+def test_a_merge_with_a_faulty_side_leaves_ours_as_it_was(folder):
+    ours = '{"tests": {"@@//pkg:a": {"state": "new"}}}'
+    files = [folder.write(name, text) for name, text in (("base", ""), ("ours", ours), ("theirs", '{"schema": 9}'))]
+    finished = folder.testset("history", "merge", *files)
+    assert (finished.code, "theirs: written by a newer" in finished.stderr, files[1].read_text()) == (2, True, ours)
+
+
+def test_import_adds_to_what_is_stored(site_at, folder):
+    source = site_at(folder)
+    source.record("shared", {A: "PP"})
+    source.record("only here", {A: "F", B: "P"})
+    assert folder.testset("history", "export", "backup.json").code == 0
+    target = site_at(folder, "sqlite:///history.db")
+    target.record("shared", {A: "PP"})
+    target.record("only there", {A: "P"})
+    assert folder.testset("history", "import", "backup.json", "--json", "-").json["imported"] == [A, B]
+    assert (sorted(target.outcomes(A)), target.outcomes(B)) == (["F", "P", "P", "P"], "P")
+    for command in (["export", "history.db"], ["import", "missing.json"], ["import", ".test_set_config"]):
+        assert folder.testset("history", *command).code == 2
+    assert len(target.outcomes(A)) == 4
+
+
+def test_rename_moves_every_variant_and_joins_newer_runs(site):
+    site.record("1", {A: "PF" * 30, B: "P"})
+    site.record("2", {A: "F"}, variant="arm")
+    site.record("3", {"//moved:a": "P"})
+    assert site.folder.testset("history", "rename", A, B).code == 2  # they ran side by side
+    assert site.folder.testset("history", "rename", "@@//pkg:a", "//moved:a").code == 0
+    assert (site.outcomes("//moved:a"), site.outcomes("//moved:a", "arm")) == ("PF" * 30 + "P", "F")
+    assert (set(site.open().labels()), set(site.open("arm").labels())) == ({"//moved:a", B}, {"//moved:a"})
+
+
+STORED = ["//:top", "//pkg:a", "//pkg/sub:a", "//pkg2:b"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "moves"),
+    [
+        ("b", "c", {"//pkg2:b": "//pkg2:c"}),
+        (":a", "//auth", {"//pkg:a": "//auth:auth"}),
+        ("//pkg:all", "//auth:all", {"//pkg:a": "//auth:a"}),
+        ("//pkg/...", "//x/y/...", {"//pkg:a": "//x/y:a", "//pkg/sub:a": "//x/y/sub:a"}),
+        ("//pkg/...", "//...", {"//pkg:a": "//:a", "//pkg/sub:a": "//sub:a"}),
+        ("//...", "//x/...", {"//:top": "//x:top", **{label: f"//x{label[1:]}" for label in STORED[1:]}}),
+    ],
+)
+def test_what_a_rename_moves(old, new, moves):
+    assert plan_moves(old, new, STORED, "pkg") == moves
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [("a", "c", "ambiguous"), ("tpo", "c", "Did you mean top"), ("//pkg/...", A, "cannot"), (A, A, "cannot")],
+)
+def test_a_rename_that_is_unclear_is_refused(old, new, message):
+    with pytest.raises(UsageError) as refusal:
+        plan_moves(old, new, STORED, "")
+    assert message in refusal.value.problem + refusal.value.hint
+
+
+def test_prune_drops_only_what_is_known_to_be_gone(workspace):
+    workspace.package("pkg", a="true", manual={"script": "true", "tags": ["manual"]})
+    workspace.write("broken/BUILD.bazel", "no_such_rule(name = 'c')\n")
+    kept, gone = [A, "//pkg:manual", "//broken:c", "other+//pkg:d"], ["//deleted:e", B]
+    workspace.set_states(dict.fromkeys(kept + gone, "stable"))
+    path = workspace.root / ".tests/status"
+    before = path.read_bytes()
+    assert workspace.testset("history", "prune").code == 3
+    listed = workspace.testset("history", "prune", "--dry-run", "--json", "-", "--", "-//broken/...").json
+    assert (listed["missing"], listed["dropped"], path.read_bytes()) == (gone, False, before)
+    assert workspace.testset("history", "prune", "--", "-//broken/...").stdout.split("\n")[:2] == gone
+    assert set(json.loads(path.read_text())["tests"]) == {f"@@{label}" for label in kept}
+
+
+@pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
+@pytest.mark.parametrize(("name", "url"), [("status", None), ("history.db", "sqlite:///.tests/history.db")])
+def test_what_each_release_wrote_still_opens(site_at, folder, release, name, url):
+    """The files are never written again: a new format gets a folder of its own."""
+    site = site_at(folder, url)
+    shutil.copytree(release, folder.root / ".tests")
+    (folder.root / ".tests" / {"status": "history.db", "history.db": "status"}[name]).unlink()
+    written, exported = json.loads((release / "status").read_text()), site.exported()
+    assert (exported["tests"], exported["variants"]) == (written["tests"], written["variants"])
+    tests = folder.testset("status", "--json", "-").json["tests"]
+    assert {label: (test["state"], test["runs"]) for label, test in tests.items()} == {
+        "//pkg:broken": ("new", 8),
+        "//pkg:burning": ("burning_in", 30),
+        "//pkg:flaky": ("flaky", 6),
+        "//pkg:stable": ("stable", 70),
+    }
+    site.record("later", {"//pkg:burning": "P" * 33})
+    assert site.open().read()["//pkg:burning"].state == "stable"
+
+
+@pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
+def test_each_releases_baseline_still_tells_a_regression_from_a_known_failure(folder, release):
+    shutil.copytree(release, folder.root / ".tests")
+    for outcome, code in (("", 0), ("<failure/>", 1)):
+        cases = {"test_valid": outcome, "test_expiry": '<failure message="expired"/>'}
+        body = "".join(f'<testcase classname="LoginTest" name="{name}">{how}</testcase>' for name, how in cases.items())
+        results = folder.write("junit.xml", f'<testsuite name="login">{body}</testsuite>')
+        finished = folder.testset("check", "--require-baseline", "--from", results)
+        assert finished.code == code, finished.output
