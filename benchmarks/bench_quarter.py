@@ -45,6 +45,7 @@ class World:
     hit_by_burst: set[Label] = field(default_factory=set)
     runs: int = 0
     tally: Counter[str] = field(default_factory=Counter)
+    causes: Counter[str] = field(default_factory=Counter)
 
     def execute(self, label: Label) -> Execution:
         self.runs += 1
@@ -58,7 +59,9 @@ class World:
             return failure(f"burst {label}")
         return failure(f"flake {label}") if self.rng.random() < self.rates[label] else PASS
 
-    def live_through(self, commits: list[Commit], bazel: SimulatedBazel, blocking: Callable[[], set[Label]]) -> None:
+    def live_through(
+        self, commits: list[Commit], bazel: SimulatedBazel, blocking: Callable[[], dict[Label, str]]
+    ) -> None:
         self.runs = 0
         for self.commit in commits:
             self.rates.update(self.commit.newly_flaky)
@@ -68,10 +71,15 @@ class World:
                 bazel.versions[label] = bazel.versions.get(label, 0) + 1
             self._score(blocking())
 
-    def _score(self, blocking: set[Label]) -> None:
-        self.tally["let through"] += bool(self.commit.broken - blocking)
-        if blocking and not self.commit.broken and not blocking & self.commit.down:
-            self.tally["false reds" if blocking - self.hit_by_burst else "false reds from bursts"] += 1
+    def _score(self, blocking: dict[Label, str]) -> None:
+        """`blocking` gives the rule by which each test blocks."""
+        self.tally["let through"] += bool(self.commit.broken - blocking.keys())
+        if not blocking or self.commit.broken or blocking.keys() & self.commit.down:
+            return
+        innocent = blocking.keys() - self.hit_by_burst
+        self.tally["false reds" if innocent else "false reds from bursts"] += 1
+        if innocent:
+            self.causes[blocking[min(innocent)]] += 1
 
 
 def measure() -> Iterator[Figure]:
@@ -96,6 +104,8 @@ def measure() -> Iterator[Figure]:
     yield Figure("broken commits let through", ours.tally["let through"], at_most=0, detail=f"of {broken}")
     three_attempts = worlds["--flaky_test_attempts=3"].tally["false reds"]
     yield Figure("false reds against three attempts", ours.tally["false reds"] / three_attempts, at_most=0.1)
+    for cause, builds in ours.causes.most_common():
+        yield Figure(f"  false reds from a {cause}", builds)
     yield Figure("runs against plain bazel test", ours.runs / worlds["plain bazel test"].runs, at_most=1.1)
     began = {label: index for index, commit in enumerate(commits) for label in commit.newly_flaky}
     delays = [demoted_at[label] - index for label, index in began.items() if demoted_at.get(label, -1) >= index]
@@ -136,7 +146,7 @@ def _with_attempts(attempts: int, rates: dict[Label, float], commits: list[Commi
 
     for label in rates:  # every strategy starts with a warm cache
         fails(label)
-    world.live_through(commits, bazel, lambda: set(filter(fails, rates)))
+    world.live_through(commits, bazel, lambda: dict.fromkeys(filter(fails, rates), "failed"))
     return world
 
 
@@ -150,13 +160,17 @@ def _with_converge(rates: dict[Label, float], commits: list[Commit]) -> tuple[Wo
     demoted_at: dict[Label, int] = {}
     numbers = iter(range(len(commits)))
 
-    def blocking() -> set[Label]:
+    def blocking() -> dict[Label, str]:
         tests, number = bazel.command(rates, store, policy).tests, next(numbers)
         demoted = {label for label, test in tests.items() if test.record.state is not test.previous_state}
         demoted_at.update(dict.fromkeys(demoted, number))
-        blocked = {label for label, test in tests.items() if test.blocking}
         # Blocking the very change that made a test flaky is no false red.
-        return blocked - (demoted & world.commit.newly_flaky.keys() - world.commit.broken)
+        deserved = demoted & world.commit.newly_flaky.keys() - world.commit.broken
+        return {
+            label: f"{test.previous_state} test {'demoted' if label in demoted else 'confirmed as failed'}"
+            for label, test in tests.items()
+            if test.blocking and label not in deserved
+        }
 
     world.live_through(commits, bazel, blocking)
     return world, demoted_at

@@ -24,7 +24,7 @@ class Figure:
     detail: str = ""
 
     def __str__(self) -> str:
-        parts = [f"{self.name}: {self.value:,.{0 if abs(self.value) >= 1000 else 3}f}"]
+        parts = [f"{self.name}: {self.value:,.{0 if isinstance(self.value, int) or self.value >= 1000 else 3}f}"]
         if self.at_most is not None:
             parts.append(f"[{'met' if self.value <= self.at_most else 'MISSED'}: at most {self.at_most:g}]")
         if self.at_least is not None:

@@ -40,8 +40,7 @@ def load_catalog(bazel: Bazel, patterns: Iterable[str]) -> Catalog:
         unseen = {labels.package_of(label): label for label in named if labels.package_of(label) not in visited}
         visited.update(unseen)
         patterns = [label for label in unseen.values() if not any(labels.matches(tree, label) for tree in recursive)]
-    ours = {*wrappers, *(label + SUITE_SUFFIX for label in sets)}
-    return Catalog(wrappers, sets, {label: tests for label, tests in suites.items() if label not in ours})
+    return Catalog(wrappers, sets, {label: tests for label, tests in suites.items() if label not in wrappers})
 
 
 def list_tests(bazel: Bazel, patterns: Iterable[str]) -> list[Label]:

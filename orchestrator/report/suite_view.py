@@ -79,7 +79,7 @@ def _tables(suite: Suite, report: Report) -> Iterator[tuple[str, Table]]:
         for label, found in suite.upkeep.items()
     ]
     for title, table in (
-        ("Failed in their newest runs", Table(("Test", "Result", "Why"), troubled)),
+        ("Failures in their newest runs", Table(("Test", "Result", "Why"), troubled)),
         ("Flakiest", Table(("Test", "Flake rate", "Red builds", "Time lost"), flakiest)),
         ("Flaky tests to look after", Table(("Test", "Owner", "Why", "Next"), upkeep)),
     ):
