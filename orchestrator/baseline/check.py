@@ -85,7 +85,7 @@ class Check:
             enough = max(1, self.retrier.retries_to_confirm(file))
             suspect.confirmed = file in present.unbuilt or suspect.failed_retries >= enough
             suspect.muted = file in self.muted
-        if shared := signs.shared_error(comparison):
+        if shared := signs.shared_error(comparison, present.unbuilt):
             self._flag_as_intentional(findings, shared)
         if signs.is_restructured(comparison):
             findings.flags.append(Flag.RESTRUCTURED)

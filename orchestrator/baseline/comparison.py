@@ -133,7 +133,8 @@ class _Comparer:
     def _take_new(self, seat: Seat) -> None:
         case = seat.case
         ends_the_run = case.status is FAILED and (is_target(case) or case.fatal)
-        if case.name == UNNAMED or (ends_the_run and case.file in self._accounted_for):
+        shows_already = case.file in self._accounted_for if case.file else bool(self._accounted_for)
+        if case.name == UNNAMED or (ends_the_run and shows_already):
             return
         breaks_old_file = ends_the_run and case.file and case.file in self._passed_before
         if breaks_old_file or (case.status is FAILED and self._may_have_passed_unnamed(case.file)):

@@ -85,9 +85,7 @@ class Results:
     def loading_error(self, target: str) -> str:
         """Bazel says nothing of the tests in a package that does not load."""
         package = re.escape(package_of(target).partition("//")[2])
-        naming = re.compile(
-            rf"(?:: |'|//){package}(?:$|['\s:])" if package else r": ?$|''|//:|package contains errors$"
-        )
+        naming = re.compile(rf"(?:: |'|//){package}(?:$|['\s:])" if package else r"''|//:|contains errors(?:: :|:? ?$)")
         for error in self.build_errors:
             lines = error.splitlines()
             about_loading = [line for line in lines if _LOADING_ERROR.search(line)]

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -24,9 +25,9 @@ class SharedError:
     cases: int
 
 
-def shared_error(comparison: Comparison) -> SharedError | None:
-    """The error that a large part of the suite regressed with, if there is one."""
-    regressions = comparison.regressions
+def shared_error(comparison: Comparison, unbuilt: Collection[str]) -> SharedError | None:
+    """The error that a large part of the suite regressed with, if there is one. Nobody means not to build."""
+    regressions = [regression for regression in comparison.regressions if regression.case.file not in unbuilt]
     if not _is_many(len(regressions), comparison):
         return None
     kinds = [_kind_of(regression) for regression in regressions]

@@ -11,7 +11,7 @@ from orchestrator.bazel.saved_stream import SavedStream, _events, _was_restarted
 from orchestrator.model.cases import UnreadableCases
 
 # File times are coarse, and a test's files are written just before the stream's end.
-_CLOCK_SLACK_SECONDS = 0.05
+_CLOCK_SLACK_SECONDS = 0.2
 
 
 def read_stream(name: str, file: BufferedReader, saved_at: float, inconclusive_exit_codes: Collection[int]) -> Results:

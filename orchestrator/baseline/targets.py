@@ -25,8 +25,11 @@ _LOG_END_SIZE = 64 << 10
 _CRASH = re.compile(rb"^(?:panic: |Fatal Python error|!+ (?:stopping after|Interrupted:)).*", re.MULTILINE)
 _BAZEL_PREAMBLE = re.compile(r"\A.*?Executing tests from \S+\n-+\n?", re.DOTALL)
 _WARNING = re.compile(r"^(?:WARNING: |warning[:\[]|.{1,300}?:\d+(?::\d+)?: warning: ).*", re.MULTILINE)
-# These tell of how Bazel was called, not of the code.
-_INCIDENTAL = re.compile(r"discarding analysis cache|Test execution time|server needs to be killed|Streamed test")
+# These tell of how Bazel was called, or repeat an error.
+_INCIDENTAL = re.compile(
+    r"discarding analysis cache|Test execution time|server needs to be killed|Streamed test"
+    r"|Target pattern parsing failed|errors encountered while analyzing|errors parsing the target pattern"
+)
 
 
 class BuildWatcher:
@@ -117,7 +120,7 @@ class Collector:
         killed = execution.timed_out or execution.exit_code in _KILLED_BY_SIGNAL
         unexplained = None
         for output in execution.outputs:
-            xml, log = self._if_current(output.xml), self._if_current(output.log)
+            xml, log = self._if_current(output.xml, execution), self._if_current(output.log, execution)
             reading = self._reading(label, output, xml, log)
             run.cases += [replace(case, file=label) for case in reading.cases]
             if output.passed or not (xml or log):
@@ -160,10 +163,13 @@ class Collector:
         reading.gap = reading.gap or damage
         return reading
 
-    def _if_current(self, path: Path | None) -> Path | None:
+    def _if_current(self, path: Path | None, execution: Execution) -> Path | None:
+        """The path in a saved stream may now hold the file of a later run, or on another machine of an earlier one."""
         with suppress(OSError, ValueError):
-            if path and path.is_file() and (self._written_by is None or path.stat().st_mtime <= self._written_by):
-                return path
+            if path and path.is_file():
+                earliest = 0 if execution.cached else (execution.started or 0) - 1
+                if self._written_by is None or earliest <= path.stat().st_mtime <= self._written_by:
+                    return path
         return None
 
 

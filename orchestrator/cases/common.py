@@ -18,6 +18,7 @@ _SET_UP = re.compile(
 )
 # JavaScript writes half of a surrogate pair where it cuts a message in an emoji.
 _ESCAPE = re.compile(rb"(?i)(\\ud[89ab]\w\w\\ud[c-f]\w\w|\\\\)|\\ud[89a-f]\w\w")
+_NOT_A_NUMBER = re.compile(rb'": ?(?:NaN|-?Infinity)\b')
 
 
 def is_set_up(name: str) -> bool:
@@ -63,6 +64,7 @@ def decode_json(data: bytes, shape: Any) -> Any:
             raise
         except (msgspec.DecodeError, UnicodeDecodeError):
             mended = _ESCAPE.sub(lambda found: found[1] or b"?", data.decode(errors="replace").encode())
+            mended = _NOT_A_NUMBER.sub(b'": null', mended)
             return msgspec.json.decode(mended, type=shape, strict=False)
     except msgspec.ValidationError as error:
         raise UnreadableCases(str(error).replace("`", "")) from error

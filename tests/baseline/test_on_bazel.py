@@ -68,20 +68,24 @@ def test_regressions_flakes_and_crashes(workspace):
 
 def test_build_regressions_even_where_the_build_was_already_broken(workspace):
     failing = 'genrule(name = "gen", outs = ["out"], cmd = "exit 1")'
-    workspace.package("a", t="true")
-    workspace.package("b", t="true")
+    for package in ("", "a", "b", "d/e"):
+        workspace.package(package, t="true")
     workspace.package("c", t="true", deleted="true")
     assert workspace.testset("baseline").code == 0
-    workspace.package("c", f'{failing}\nprint("hello")', t="true", deleted="true")
+    workspace.package("c", failing, t="true", deleted="true")
     done = check(workspace)
     assert (done.code, done.json["flags"], done.json["regressions"]) == (1, ["build_regression"], [])
     assert check(workspace, "--accept").code == 0
     workspace.package("a", failing, t={"script": "true", "data": [":gen"]})
     workspace.write("b/BUILD.bazel", 'load(":absent.bzl", "rule")\n')
+    workspace.write("d/e/BUILD.bazel", "not Starlark (")
+    workspace.write("BUILD.bazel", "undefined()")
     workspace.package("c", failing, t="true")
     done = check(workspace)
     assert (done.code, done.json["flags"]) == (1, [])
-    assert [item["name"] for item in done.json["regressions"]] == ["//a:t", "//b:t"]
+    assert sorted(item["name"] for item in done.json["regressions"]) == ["//:t", "//a:t", "//b:t", "//d/e:t"], (
+        done.stderr
+    )
     assert found(done, "missing") == [("deleted", "//c:deleted")]
 
 
@@ -104,7 +108,7 @@ def test_a_saved_stream_is_read_with_its_own_xml_only(live):
     workspace.bazel("test", "//p:t", "--build_event_binary_file=first")
     assert workspace.testset("baseline", "--from", "first").code == 0
     assert json.loads(live.text(".tests/baseline-build.json"))["status"] == "success"
-    workspace.package("p", t=suite("sleep 0.2", a="false", old="false"))
+    workspace.package("p", t=suite("sleep 0.5", a="false", old="false"))
     workspace.bazel("test", "//p:t", "--build_event_json_file=second")
     assert live.lists(live.check_files("second")) == {"regressions": ["a"], "still_failing": ["old"]}
     assert live.check_files("first").code == 3

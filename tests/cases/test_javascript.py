@@ -27,8 +27,10 @@ def test_a_failed_import_or_hook_is_fatal(name, read):
     assert "rates" in failure.error
 
 
-def test_half_an_emoji_does_not_cost_the_results():
-    report = rb'{"stats": {}, "tests": [{"title": "a \ud83d\ude00", "err": {"message": "cut \ud83d"}}]}'
+def test_half_an_emoji_and_nan_do_not_cost_the_results():
+    report = (
+        rb'{"stats": {}, "tests": [{"title": "a \ud83d\ude00", "duration": NaN, "err": {"message": "cut \ud83d"}}]}'
+    )
     (case,) = read_mocha(report).cases
     assert (case.name, case.error) == ("a \U0001f600", "cut ?")
 
