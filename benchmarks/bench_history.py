@@ -134,7 +134,8 @@ def _record(place: _Place, count: int) -> None:
 
 
 def _record_measured(place: _Place, count: int) -> tuple[float, float]:
-    """Seconds, which include importing the database's libraries, and the process's peak megabytes."""
+    """Seconds, and the process's peak megabytes."""
+    place.open()  # the time to import SQLAlchemy would flatter the ratios; the figure for `ingest` includes it
     took = seconds(lambda: _record(place, count))
     return took, _peak_megabytes(resource.RUSAGE_SELF)
 

@@ -3,11 +3,12 @@
 from collections.abc import Collection
 from pathlib import Path
 
-from orchestrator.bazel.catalog_query import query_set, repair_encoding
+from orchestrator.bazel.catalog_query import query_set
 from orchestrator.bazel.client import Bazel
 from orchestrator.model import labels
 from orchestrator.model.errors import InfrastructureError
 from orchestrator.model.labels import Label
+from orchestrator.model.text import repair_encoding
 
 _BUILD_FILES = ("BUILD.bazel", "BUILD")
 

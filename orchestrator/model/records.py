@@ -40,6 +40,9 @@ class Run(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields
     unknown_keys: dict[str, Any] | None = None
     """What another writer stored with this run."""
 
+    def __hash__(self) -> int:
+        return hash((self.id, self.passed, self.commit))  # the unknown keys have no hash
+
     @property
     def command(self) -> str | None:
         return self.id.partition(".")[0] if self.id else None
