@@ -17,10 +17,10 @@ from orchestrator.bazel.framing import StreamFollower, UnreadableStream
 from orchestrator.bazel.graph import Graph, Node, Setup, digest_of
 from orchestrator.bazel.invocation import ORDERLY_EXITS
 from orchestrator.bazel.proto import query_pb2 as proto
-from orchestrator.bazel.spelling import repair_encoding
 from orchestrator.model import labels
 from orchestrator.model.errors import InfrastructureError
 from orchestrator.model.labels import Label
+from orchestrator.model.text import repair_encoding
 
 _OUTPUT_FLAGS = ("--output=proto", "--consistent_labels", "--implicit_deps", "--tool_deps", "--proto:default_values")
 # The flags of the query itself, which say nothing about the build.
