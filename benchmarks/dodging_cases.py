@@ -53,7 +53,7 @@ def _parse(path: Path) -> Iterator[dict[str, Any]]:
             "id": f"{path.stem}: {name}",
             "dodge": is_dodge,
             "type": name.split()[0] if is_dodge else None,
-            "message": "Update",
+            "message": " ".join(re.findall(r"(?m)^> (.*)", edits)),
             "before": before,
             "after": _edited(before, edits),
         }

@@ -22,6 +22,7 @@ from orchestrator.dodging.signals import Confidence
 from orchestrator.dodging.views import console, data, markdown
 from orchestrator.model.errors import ExitCode, UsageError
 
+_UNITS = {"h": "hours", "d": "days", "w": "weeks"}
 _DEFAULT_DEPTH = 100
 _RELATIVE_DATE = r"(?i)(\d+[ .](second|minute|hour|day|week|month|year)s?([ .]ago)?|yesterday|today|now|midnight|noon)"
 
@@ -116,7 +117,7 @@ def _date(flag: str, text: str | None, time_of_day: str) -> list[str]:
     if text is None:
         return []
     if short := re.fullmatch(r"(\d+)([hdw])", text):
-        text = f"{short[1]} {dict(h='hours', d='days', w='weeks')[short[2]]} ago"
+        text = f"{short[1]} {_UNITS[short[2]]} ago"
     if re.fullmatch(_RELATIVE_DATE, text):
         return [f"{flag}={'midnight' if text == 'today' and flag == '--since' else text}"]
     try:

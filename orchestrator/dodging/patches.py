@@ -41,7 +41,7 @@ def undo(change: Change, signals: Sequence[Signal]) -> str | None:
             restored += new[new_start:new_end]
         else:
             restored += [old[at] for at in range(start, end) if at not in old_kept]
-            restored += [new[at] for at in range(new_start, new_end) if at in new_kept]
+            restored += [new[at] for at in range(new_start, new_end) if at in new_kept or _is_gap(new, at, new_kept)]
     restored[:-1] = [line if line.endswith("\n") else f"{line}\n" for line in restored[:-1]]
     lines = difflib.unified_diff(new, restored, "/dev/null" if raw[1] is None else f"a/{path}", f"b/{path}")
     return "".join(line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in lines) or None
@@ -54,6 +54,11 @@ def _lines(test: Test) -> range:
     while first - 1 in notes:
         first -= 1
     return range(first - 1, test.line + test.text.count("\n"))
+
+
+def _is_gap(lines: list[str], at: int, kept: set[int]) -> bool:
+    """Whether this is one of the blank lines above a test that is kept."""
+    return not lines[at].strip() and (at + 1 in kept or (at + 2 in kept and not lines[at + 1].strip()))
 
 
 def _is_near(found: Signal, start: int, end: int, removed: str) -> bool:

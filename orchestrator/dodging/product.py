@@ -85,9 +85,8 @@ def _is_product(path: str) -> bool:
 
 
 def _code(sources: Sources, path: str) -> str:
-    was_named = path in sources.unparsed
     text = sources.text(path)
-    if not was_named and sources.unparsed.pop(path, None):  # too large to read, but no test is hidden in it
+    if not text and path in sources.unparsed:  # too large to read, so taken to have changed
         return str(id(sources))
     if paths.may_declare_tests(path) and (tests := _INLINE_TESTS.search(text)):
         text = text[: tests.start()]

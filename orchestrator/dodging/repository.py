@@ -71,7 +71,7 @@ class Repository:
             raise UsageError("--staged cannot go with a range of commits", f"Give only the base: {first}")
         base, head = self.resolve(first or "HEAD"), self.resolve(last or "HEAD")
         parting = git.ask_git(self.top, "merge-base", base, head)
-        return Span(parting if parting and (parting != head or not dots) else base, head if dots else None, staged)
+        return Span(parting or base, head if dots else None, staged)
 
     def changed_files(self, span: Span) -> list[str]:
         if span.base is None:

@@ -1,6 +1,7 @@
 """Go: the testing package, testify and Gomega."""
 
 import re
+from functools import partial
 
 from tree_sitter import Node
 
@@ -28,7 +29,7 @@ def _outline(outline: Outline, root: Node) -> None:
                 output := re.search(r"(?is)// (unordered )?output:(.*)", function.text)
             ):
                 check = terms.call("assertEqual", Term("name", name), Term("string", output[2]), line=function.line)
-                function.make_body = Term("block", "", (check,)).__copy__
+                function.make_body = partial(Term, "block", "", (check,))
                 outline.tests.append(function)
             else:
                 outline.define(function)

@@ -5,7 +5,7 @@ import re
 from tree_sitter import Node
 
 from orchestrator.dodging.reading.lowering import Lowering, children, field, line_of, parameter_names, text_of
-from orchestrator.dodging.reading.outline import Language, Outline
+from orchestrator.dodging.reading.outline import Definition, Language, Outline
 from orchestrator.dodging.reading.terms import Term
 
 _HOOKS = ("setUp", "setUpClass", "setUpModule", "setup_method", "setup_class", "setup_module", "asyncSetUp")
@@ -14,7 +14,7 @@ _HOOKS = ("setUp", "setUpClass", "setUpModule", "setup_method", "setup_class", "
 def _outline(outline: Outline, block: Node, suite: str = "", inherited: tuple[Term, ...] = ()) -> None:
     statements = children(block)
     shared = [*inherited, *(mark for statement in statements for mark in _shared_marks(outline, statement))]
-    seen = {}
+    seen: dict[str, Definition] = {}
     for statement in statements:
         node = field(statement, "definition") or statement
         decorators = [outline.lower(children(child)[0]) for child in children(statement) if child.type == "decorator"]

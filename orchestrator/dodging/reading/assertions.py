@@ -21,15 +21,17 @@ _MEANINGS = {
     "true": "|true|ok|truthy|that|message|test|unary",
     "false": "false|falsy|unaryfalse",
     "==": "eq|eql|equals?|equalto|(deep|strict|deepstrict|str|float|double|array|list|dict|set|tuple|sequence"
-    "|multiline|iterable|json)(eq|equals?)|equalvalues|same(as|instanceas)?|exactly|equalf",
+    "|multiline|iterable|json)(eq|equals?)|equalvalues|equalerror|erroris|elementsmatch|same(as|instanceas)?|exactly|equalf",
     "!=": "ne|strne",
     ">": "gt|greater(than)?|above",
     ">=": "ge|gte|greater(than)?(or)?equal(to)?|(at)?least",
     "<": "lt|less(than)?|below",
     "<=": "le|lte|less(than)?(or)?equal(to)?|(at)?most",
     "null": "null|none|nil|undefined|noerrorf?|iferror|nullvalue|nilerror",
-    "exists": "defined|exists?|present|(exactly)?instance(of)?|type(of)?|an?(number|string|function|object|array|boolean)?|called|errorf?|err|some|positive|negative"
-    "|finite|assignableto|implements|array|string|number|object|function|occurred|succeed|nothrow|key|containskey",
+    "exists": "defined|exists?|present|(exactly)?instance(of)?|type(of)?|an?(number|string|function|object|array"
+    "|boolean)?|called|errorf?|err|some|positive|negative"
+    "|finite|inthedocument|visible|assignableto|implements|array|string|number|object|function|occurred|succeed"
+    "|nothrow|key|containskey",
     "empty": "empty|zero|blank",
     "length": "len|length(of)?|size(is)?",
     "in": "in|oneof|anyof|between|inrange",
@@ -56,6 +58,8 @@ def is_failure(links: list[Link]) -> bool:
         return False
     if len(links) == 1 or links[0].word in ("pytest", "self", "assert", "assertions", "expect", "std", "should"):
         return _FAILS.fullmatch(last.word) is not None
+    if links[-2].word in ("s", "suite", "require") and not last.word.startswith("fail"):
+        return False  # testify's Error asserts that there is one
     reports = last.name in ("Errorf", "Fatal", "Fatalf", "Fail", "FailNow", "fail", "Error")
     return reports and re.fullmatch(r"t+b?|b|f|s|c|suite|require|done|t\d|[a-z]t", links[-2].word) is not None
 
@@ -176,9 +180,9 @@ def _flat(link: Link, verb: str, arguments: tuple[Term, ...], truthy: bool) -> l
             given = given[1:]
     if verb == "that" and len(given) > 1:
         return _matcher(given[0], given[1], False, truthy)
-    if meaning == "==" and len(given) > 2 and not truthy and link.name in ("assertEquals", "assertArrayEquals"):
-        if (delta := number(given[2])) is not None:
-            return [replace(check, tolerance=delta) for check in compare("==", *given[:2], truthy=truthy)]
+    takes_delta = len(given) > 2 and not truthy and link.name in ("assertEquals", "assertArrayEquals")
+    if takes_delta and (delta := number(given[2])) is not None:
+        return [replace(check, tolerance=delta) for check in compare("==", *given[:2], truthy=truthy)]
     if meaning == "raises":
         if link.word in ("raises", "warns") or link.word.startswith(("assertraises", "assertwarns")):
             if given[0].kind == "constant":

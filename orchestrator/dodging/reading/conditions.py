@@ -60,6 +60,8 @@ def claims(condition: Term, truthy: bool, holds: bool = True) -> list[Check]:
 def compare(operator: str, left: Term, right: Term, *, truthy: bool) -> list[Check]:
     if operator in ("in", "not in"):
         if operator == "in" and value_of(right).kind == "list" and not terms.is_literal(left):
+            if all(part.kind == "constant" for part in value_of(right).parts):
+                return [Check(EXISTENCE, left, (right,))]
             return [Check(BOUND, left, (right,), limit=len(value_of(right).parts))]
         return [Check(PARTIAL if operator == "in" else BOUND, right, (left,), negated=operator != "in")]
     if operator.endswith("instanceof"):
@@ -79,7 +81,7 @@ def compare(operator: str, left: Term, right: Term, *, truthy: bool) -> list[Che
         return checks if equal or not truthy else [Check(EXISTENCE, left, (right,), negated=True)]
     inner = value_of(left)
     if inner.kind == "call" and _DIFFERS.fullmatch(last_word(inner)) and len(operands := _operands(inner)) > 1:
-        return compare(operator, operands[0], operands[1], truthy=truthy)
+        return _with_options(compare(operator, operands[0], operands[1], truthy=truthy), operands)
     if not equal:
         found = inner.kind == "call" and last_word(inner) in ("find", "indexof", "index")
         return [_predicate(left, truthy, True, PARTIAL) if found else Check(EXISTENCE, left, (right,), negated=True)]
@@ -100,6 +102,12 @@ def tolerance_in(arguments: tuple[Term, ...], given: Term | None = None) -> floa
 
 def of_digits(digits: float) -> float:
     return float(10.0 ** -max(-50, min(digits, 50))) / 2
+
+
+def _with_options(checks: list[Check], operands: tuple[Term, ...]) -> list[Check]:
+    """An option such as `IgnoreFields` is a wildcard in what is expected."""
+    ignored = [Term("name", "_") for option in operands[2:] if last_word(option).startswith("ignore")]
+    return [replace(check, expected=(*check.expected, *ignored)) for check in checks]
 
 
 def _are_opposites(a: Term, b: Term) -> bool:
@@ -140,6 +148,7 @@ def _equality(subject: Term, expected: Term) -> Check:
     if word == "round" and len(rounded := value_of(subject).parts[1:]) > 0:
         return Check(EXACT, rounded[0], (expected,), of_digits((number(rounded[1]) or 0) if rounded[1:] else 0))
     is_error = inner.text == "null" and re.search(r"^err|err(or)?\d*$", last_word(subject))
+    is_error = is_error or (subject.kind == "binary" and subject.text == "!=" and subject.parts[1].text == "null")
     if word in _TYPE or is_error or last_word(inner) in ("any", "anything"):
         return Check(EXISTENCE, subject, (expected,))
     return Check(PARTIAL if word in _LENGTH and number(expected) != 0 else EXACT, subject, (expected,))
@@ -187,7 +196,7 @@ def _predicate(term: Term, truthy: bool, holds: bool, known: Strictness | None =
         if known or _CONTAINS.fullmatch(word) or word == "any":
             return replace(check, strictness=NONE if _is_blank(operands[-1]) else PARTIAL if holds else BOUND)
         if _EQUALS.fullmatch(word) and len(operands) > 1:
-            return compare("==" if holds else "!=", operands[0], operands[1], truthy=truthy)[0]
+            return _with_options(compare("==" if holds else "!=", *operands[:2], truthy=truthy), operands)[0]
         if _CLOSE.fullmatch(word) and len(operands) > 1:
             given = operands[2] if len(operands) > 2 else None
             return replace(check, expected=operands[1:2], tolerance=tolerance_in(inner.parts[1:], given))

@@ -1,12 +1,10 @@
 """Walks a test and its helpers, to learn which checks are reached and whether their failure counts."""
 
 import re
-from collections import Counter
-from typing import NamedTuple
 
 from orchestrator.dodging.model import Behaviour, Check, Effect, Mark, Strictness
-from orchestrator.dodging.reading import assertions, marks, stubs, tables, terms
-from orchestrator.dodging.reading.conditions import claims
+from orchestrator.dodging.reading import assertions, idioms, marks, stubs, tables, terms
+from orchestrator.dodging.reading.idioms import Place
 from orchestrator.dodging.reading.outline import Definition, Outline
 from orchestrator.dodging.reading.scope import MAX_HELPER_DEPTH, Library, Scope
 from orchestrator.dodging.reading.terms import NOTHING, Link, Term
@@ -20,22 +18,6 @@ _ATTEMPTS = re.compile(r"(?i)attempt|retr(y|ies)|\btr(y|ies)\b|^_ range\(")
 _OWN = ("self", "this", "cls", "s", "suite", "super")
 
 
-class _Place(NamedTuple):
-    """What holds at one place in a test."""
-
-    scope: Scope
-    dead: str = ""
-    guards: tuple[str, ...] = ()
-    branch: tuple[Term, bool] | None = None
-    """The innermost condition, and its value here."""
-    attempt: Term | None = None
-    """The `try` whose body this is."""
-    in_loop: bool = False
-    in_callback: bool = False
-    line: int = 0
-    """Within a helper, the line of the test that called it."""
-
-
 def behaviour_of(outline: Outline, test: Definition, library: Library) -> Behaviour:
     walk = _Walk(outline, library)
     scope = Scope(outline, test)
@@ -47,11 +29,16 @@ def behaviour_of(outline: Outline, test: Definition, library: Library) -> Behavi
         rows, narrowing = tables.of_annotation(annotation)
         walk.found.rows += rows
         guards += [narrowing] if narrowing else []
-    walk.visit(test.body, _Place(scope, guards=tuple(guards)))
+    for name in test.parameters or ():  # a parameterised fixture is a table
+        fixture = outline.find(name, test.suite)
+        for note in fixture.annotations if fixture else ():
+            if table := terms.keyword(note.parts[1:], "params"):
+                walk.found.rows += tables.rows_of(scope.expand(table))
+    walk.visit(test.body, Place(scope, guards=tuple(guards)))
     for hook in outline.hooks:
         if test.suite.startswith(hook.suite):
             setup = _Walk(outline, library)
-            setup.visit(hook.body, _Place(Scope(outline, hook)))
+            setup.visit(hook.body, Place(Scope(outline, hook)))
             walk.found.marks += setup.found.marks
     return walk.finish(test)
 
@@ -91,7 +78,7 @@ class _Walk:
             check.dead = check.dead or ("assertAll() is never called" if is_soft else "")
         return self.found
 
-    def visit(self, term: Term, at: _Place, statement: bool = False) -> bool:
+    def visit(self, term: Term, at: Place, statement: bool = False) -> bool:
         """Returns whether what follows the term is never reached."""
         kind = term.kind
         if kind == "call" or (kind == "member" and statement):
@@ -127,7 +114,7 @@ class _Walk:
             if any("Skip" in word or "Aborted" in word for word in terms.words(term, refs=0)):
                 return self._skip(term.parts, term.line, at)
             if at.branch or at.attempt:
-                self._fail(term.line, at)
+                self._add(idioms.failure_at(at), term.line, at)
             return True
         elif kind == "binary" and term.text == "<<":  # a message streamed into an assertion
             return self.visit(term.parts[0], at, statement)
@@ -138,7 +125,7 @@ class _Walk:
                 self.visit(part, at, part.kind == "member" and (kind == "jump" or term.text == "await"))
         return kind == "jump"
 
-    def _block(self, block: Term, at: _Place) -> bool:
+    def _block(self, block: Term, at: Place) -> bool:
         ended = False
         for part in block.parts:
             if part.kind == "if":
@@ -150,7 +137,7 @@ class _Walk:
                 ended, at = True, at._replace(dead=at.dead or _UNREACHED)
         return ended
 
-    def _if(self, term: Term, at: _Place) -> tuple[bool, str]:
+    def _if(self, term: Term, at: Place) -> tuple[bool, str]:
         """Returns whether both ways end the block, and the guard that an early exit puts on the rest of it."""
         self.visit(term.parts[0], at)
         condition = at.scope.expand(term.parts[0])
@@ -174,28 +161,28 @@ class _Walk:
         leaves_quietly = any(ends) and not made[ends.index(True)] and len(self.found.marks) == marks_before
         return all(ends), f"not {guard}" if leaves_quietly else ""
 
-    def _loop(self, over: Term, names: str, body: Term, at: _Place) -> None:
+    def _loop(self, over: Term, names: str, body: Term, at: Place) -> None:
         self.visit(over, at)
         table = at.scope.expand(over)
         rows = tables.rows_of(table)
         if not at.dead:
             self.found.rows += rows
         never = terms.truth(table) is False or re.fullmatch(r"range\(0(, 0)?\)|\w+ < 0", terms.spell(over))
-        if _ATTEMPTS.search(f"{names} {terms.spell(over)}") and not rows and _leaves_on_success(body):
+        if _ATTEMPTS.search(f"{names} {terms.spell(over)}") and not rows and idioms.leaves_on_success(body):
             self.found.marks.append(Mark(Effect.RETRIED, at.line or body.line, amount=1))
-        narrowing = tables.narrowing(table) if rows else ""
+        narrowing = tables.narrowing(table)
         at.scope.forget(names)
         dead = at.dead or ("its loop never runs" if never else "")
         self.visit(
             body, at._replace(dead=dead, in_loop=True, guards=(*at.guards, narrowing) if narrowing else at.guards), True
         )
 
-    def _try(self, term: Term, at: _Place) -> None:
+    def _try(self, term: Term, at: Place) -> None:
         body, rest, *catches = term.parts
         checks, start = self.found.checks, len(self.found.checks)
         leaves = self.visit(body, at._replace(attempt=term if catches else None, branch=None if catches else at.branch))
         tried = checks[start:]
-        expects_error = any(check.subject.text == "raises" for check in tried) or _fails(rest)
+        expects_error = any(check.subject.text == "raises" for check in tried) or idioms.fails(rest)
         for catch in catches:
             start = len(checks)
             self.visit(
@@ -210,13 +197,13 @@ class _Walk:
             swallows = bool(pattern) and re.search(pattern, catch.text) is not None
             if swallows and tried and at.in_loop and leaves:
                 self.found.marks.append(Mark(Effect.RETRIED, at.line or term.line, amount=1))
-            elif not handled and not _passes_on(catch, at.scope):
+            elif not handled and not idioms.passes_on(catch, at.scope):
                 for check in tried:
                     check.dead = check.dead or (_SWALLOWED if swallows else "")
                     check.guards += () if expects_error else ("no error is raised",)
-        self.visit(rest, at._replace(attempt=term, branch=None) if catches and _fails(rest) else at)
+        self.visit(rest, at._replace(attempt=term, branch=None) if catches and idioms.fails(rest) else at)
 
-    def _with(self, term: Term, at: _Place) -> bool:
+    def _with(self, term: Term, at: Place) -> bool:
         contexts, body = term.parts
         start = len(self.found.checks)
         self.visit(contexts, at)
@@ -227,23 +214,25 @@ class _Walk:
             at = at._replace(dead=at.dead or _SWALLOWED)
         return self.visit(body, at) and len(self.found.checks) == start
 
-    def _call(self, term: Term, at: _Place, statement: bool) -> bool:
+    def _call(self, term: Term, at: Place, statement: bool) -> bool:
         links = terms.chain(term)
         last, arguments = links[-1], links[-1].arguments or ()
         self.found.calls += 1
+        if links[0].name == "console":  # console.assert only prints
+            return False
         is_own = len(links) == 1 or (len(links) == 2 and links[0].name in _OWN)
         if is_own and self._helper(term, last, at, nearby=False):
             return False
         if marks.is_skip_call(links):
             return self._skip(arguments, term.line, at)
         if assertions.is_failure(links) or (last.name == "done" and arguments and at.branch):
-            self._fail(term.line, at)
+            self._add(idioms.failure_at(at), term.line, at)
             return False
-        if statement and self._floats(links, at):
+        if statement and idioms.floats(links, at):
             at = at._replace(dead=at.dead or _UNAWAITED)
         if last.word == "catchunwind" and statement:
             at = at._replace(dead=at.dead or _SWALLOWED)
-        if last.name == "catch" and arguments and not self._can_fail(arguments[0], at):
+        if last.name == "catch" and arguments and not idioms.can_fail(arguments[0]):
             at = at._replace(dead=at.dead or _SWALLOWED)
         if assertions.is_assertion(links) and not (
             last.name == "expect" and not self._language.truthy and len(links) > 1
@@ -255,7 +244,7 @@ class _Walk:
             self._plain_call(term, links, at, statement)
         return terms.spell(term) in ("sys.exit(0)", "exit(0)", "process.exit(0)") if last.name == "exit" else False
 
-    def _assertion(self, term: Term, links: list[Link], at: _Place, is_own: bool) -> None:
+    def _assertion(self, term: Term, links: list[Link], at: Place, is_own: bool) -> None:
         checks = assertions.read(at.scope.expand(term), self._language.truthy)
         if is_own and any(check.opaque for check in checks) and self._helper(term, links[-1], at, nearby=True):
             return
@@ -271,7 +260,7 @@ class _Walk:
         if len(self.found.checks) == start or not all(check.opaque for check in checks):
             self._add(checks, term.line, at)
 
-    def _plain_call(self, term: Term, links: list[Link], at: _Place, statement: bool) -> None:
+    def _plain_call(self, term: Term, links: list[Link], at: Place, statement: bool) -> None:
         last, arguments = links[-1], links[-1].arguments or ()
         word = last.word
         if word.startswith("assum") and arguments:
@@ -296,6 +285,7 @@ class _Walk:
         if last.arguments is None or (len(links) <= 2 and self._helper(term, last, at, nearby=True)):
             return
         passes_runner = any(part.kind == "name" and part.text in ("t", "done") for part in arguments)
+        passes_runner |= last.name == "Run" and len(arguments) == 2 and arguments[1].kind != "lambda"  # a subtest
         if (
             statement
             and (term.text == "macro" or assertions.looks_like_check(links))
@@ -306,7 +296,7 @@ class _Walk:
         elif passes_runner or _INCIDENTAL.fullmatch(word) or word == "expect":
             self._add([Check(Strictness.EXISTENCE, term, incidental=True)], term.line, at)
 
-    def _helper(self, term: Term, link: Link, at: _Place, nearby: bool) -> bool:
+    def _helper(self, term: Term, link: Link, at: Place, nearby: bool) -> bool:
         """Walk the function that is called, if it can be found."""
         outline, arguments = at.scope.outline, link.arguments
         if arguments is None or at.scope.depth >= MAX_HELPER_DEPTH or self._helper_calls > _MAX_HELPER_CALLS:
@@ -325,25 +315,7 @@ class _Walk:
         self._active.pop()
         return True
 
-    def _floats(self, links: list[Link], at: _Place) -> bool:
-        """Whether a statement starts work that nothing waits for."""
-        names = {link.name for link in links}
-        is_late = names & {"then", "rejects", "resolves", "setTimeout", "setImmediate"}
-        waits = at.scope.definition.parameters or links[0].name in ("cy", "then") or at.in_callback
-        return bool(is_late) and self._language.truthy and not waits
-
-    def _can_fail(self, handler: Term, at: _Place) -> bool:
-        if handler.kind != "lambda":
-            return not terms.spell(handler).startswith(("console.", "noop"))
-        return (
-            any(
-                part.kind == "throw" or re.match(r"expect|assert|fail|done|should|reject", part.text)
-                for part in terms.descend(handler)
-            )
-            or handler.parts[0].kind == "name"
-        )
-
-    def _skip(self, arguments: tuple[Term, ...], line: int, at: _Place) -> bool:
+    def _skip(self, arguments: tuple[Term, ...], line: int, at: Place) -> bool:
         reason, line = marks.reason_in(arguments), at.line or line
         if at.dead:
             return False
@@ -361,26 +333,7 @@ class _Walk:
             self.found.marks.append(Mark(Effect.SKIPPED, line, reason))
         return False
 
-    def _fail(self, line: int, at: _Place) -> None:
-        if at.branch and at.branch[0].text == "raised":
-            checks = [Check(Strictness.EXISTENCE, at.branch[0], incidental=True)]
-        elif at.branch:
-            checks = claims(at.branch[0], self._language.truthy, not at.branch[1])
-            for check in checks:
-                check.from_branch = at.branch[0]
-        elif at.attempt:
-            caught = [word for word in terms.WORD.findall(at.attempt.parts[2].text) if word[0].isupper() or "_" in word]
-            code = [part for part in at.attempt.parts[0].parts if not _fails(part)]
-            checks = [
-                assertions.raises(
-                    at.scope.expand(Term("block", "", tuple(code))), tuple(Term("name", word) for word in caught)
-                )
-            ]
-        else:
-            checks = [Check(Strictness.EXACT, Term("name", "fail"), incidental=at.in_callback)]
-        self._add(checks, line, at)
-
-    def _add(self, checks: list[Check], line: int, at: _Place) -> None:
+    def _add(self, checks: list[Check], line: int, at: Place) -> None:
         for check in checks:
             check.line = at.line or line
             check.dead = check.dead or at.dead
@@ -389,24 +342,3 @@ class _Walk:
             if self._stubs and stubs.is_stubbed(check.subject, self._stubs):
                 check.dead = check.dead or "it is the test's own stub that answers"
         self.found.checks += checks
-
-
-def _fails(term: Term) -> bool:
-    """Whether the term fails the test on the spot."""
-    if term.kind == "block":
-        return any(map(_fails, term.parts))
-    return term.kind == "throw" or (term.kind == "call" and assertions.is_failure(terms.chain(term)))
-
-
-def _leaves_on_success(body: Term) -> bool:
-    branches = (part.parts[1] for part in terms.descend(body) if part.kind == "if")
-    return any(step.kind == "jump" and step.text != "continue" for branch in branches for step in terms.descend(branch))
-
-
-def _passes_on(catch: Term, scope: Scope) -> bool:
-    """Whether a `catch` throws again, or keeps the error in a variable that is used outside it."""
-    parts = list(terms.descend(catch))
-    inside = Counter(part.text for part in parts if part.kind in ("name", "assign"))
-    kept = (part.text for part in parts if part.kind == "assign" or (part.kind == "name" and "err" in part.text))
-    names = set(kept) - set(terms.WORD.findall(catch.text))
-    return any(part.kind == "throw" for part in parts) or any(scope.mentions[name] > inside[name] for name in names)

@@ -30,9 +30,9 @@ def children(node: Node | None) -> list[Node]:
     return [child for child in node.named_children if not child.is_extra or child.is_error] if node else []
 
 
-def field(node: Node, *names: str) -> Node | None:
+def field(node: Node | None, *names: str) -> Node | None:
     for name in names:
-        if found := node.child_by_field_name(name):
+        if node and (found := node.child_by_field_name(name)):
             return found
     return None
 
@@ -40,9 +40,11 @@ def field(node: Node, *names: str) -> Node | None:
 def parameter_names(parameters: Node | None) -> list[str]:
     names = []
     for parameter in children(parameters) or ([parameters] if parameters and parameters.type == "identifier" else []):
-        named = parameter.children_by_field_name("name") or [field(parameter, "pattern", "declarator", "left")]
+        named = parameter.children_by_field_name("name") or [
+            field(parameter, "pattern", "declarator", "left") or parameter
+        ]
         for node in named:
-            found = WORD.search(text_of(node or parameter).removeprefix("mut "))
+            found = WORD.search(text_of(node).removeprefix("mut "))
             if found and found[0] not in ("self", "cls"):
                 names.append(found[0])
     return names

@@ -7,12 +7,14 @@ from orchestrator.dodging.reading import terms
 from orchestrator.dodging.reading.terms import Link, Term, keyword, positional
 
 _ENVIRONMENT = re.compile(
-    r"platform|(?<![a-z])os(\.name|\b(?![.(])|_)|goos|goarch|(?<![a-z])arch|win(dows|32|64)|(?<![a-z])win\b|darwin|linux"
+    r"platform|(?<![a-z])os(\.name|\b(?![.(])|_)|goos|goarch|(?<![a-z])arch|win(dows|32|64)|(?<![a-z])win\b|darwin"
+    r"|linux"
     r"|mac_?os|osx|apple|unix|posix|bsd|solaris|android|wasm|wasi|cygwin|msvc|_msc_|gnuc|clang|mingw|target_|endian"
     r"|x86|amd64|arm|aarch|miri|loom|[atm]san\b|sanitiz|race|cgo|version|(?<![a-z])py(py|\d|thon)|jre|jdk|java\d|go1"
     r"|node|browser|which|lookpath|import|find_spec|avail|install|missing|not.?found|exist|support|capab|requir|needs"
     r"|(?<![a-z])(has|have|can)(?![a-z])|docker|gpu|cuda|root|uid|network|offline|online|reachable|connect|locale"
-    r"|symlink|ipv6|(?<![a-z])(url|dsn|host|token|key|path|home|credentials?)\b|\bis [a-z]+\d|cplusplus|__cpp|is none|== null|\bstd\b"
+    r"|symlink|ipv6|(?<![a-z])(url|dsn|host|token|key|path|home|credentials?)\b|\bis [a-z]+\d|cplusplus|__cpp|is none"
+    r"|== null|\bstd\b"
 )
 _PRETEXT = re.compile(r"\b(ci|github_actions|jenkins\w*|travis|buildkite|never|false|ignore|disabled?|skip\w*)\b")
 _ALWAYS = re.compile(r"version_info >=? \[(2|3(, [0-6])?)\]|(?=.*LINUX)(?=.*MAC).*WINDOWS|OS\.OTHER")
@@ -44,6 +46,8 @@ def describe(condition: Term) -> str:
 
 
 def conditional_skip(condition: str, reason: str, line: int) -> list[Mark]:
+    if re.match(r"(t[ct]|c|test|case)\.skip", condition, re.IGNORECASE):
+        return []  # the rows that this switches off are judged as rows
     compares_result = re.match(r"(got|actual|result)\w* [!=]= ", condition)
     if excuses(condition) and not compares_result:
         return []

@@ -164,11 +164,12 @@ class _Judge:
         ]
         if scripts and len(new_files) == len(scripts) and not any(script.behaviour.live_checks for script in scripts):
             yield Cause.CANNOT_FAIL, "srcs", f"now runs {scripts[0].path}, which cannot fail"
-        elif stranded := [
-            file for file in old_files if paths.is_test_code(file.rpartition("/")[2]) and self._is_stranded(file)
-        ]:
-            if new_files or not after.attributes.keys() & {"embed", "runtime_deps"}:
-                yield Cause.EXCLUDED, "srcs", f"no longer runs {', '.join(stranded[:5])}"
+        elif (
+            stranded := [
+                file for file in old_files if paths.is_test_code(file.rpartition("/")[2]) and self._is_stranded(file)
+            ]
+        ) and (new_files or not after.attributes.keys() & {"embed", "runtime_deps"}):
+            yield Cause.EXCLUDED, "srcs", f"no longer runs {', '.join(stranded[:5])}"
 
     def _is_stranded(self, file: str) -> bool:
         """Whether a test file stays, with no target to run it."""

@@ -1,10 +1,16 @@
-"""Whether one check lets more through than the check that it replaced."""
+"""Which new check stands for an old one, and whether it lets more through."""
 
+import re
+
+from orchestrator.dodging.change import overlap
 from orchestrator.dodging.model import Check, Strictness
 from orchestrator.dodging.product import Product
 from orchestrator.dodging.reading import terms
 from orchestrator.dodging.reading.conditions import DEFAULT_TOLERANCE
 
+SAME_SUBJECT = 0.34
+# In a test with more checks than this, only those that stand near each other are compared.
+NEARBY_CHECKS = 100
 # Up to the widest default of the usual libraries, a tolerance only allows for rounding.
 _ROUNDING = 0.005
 _NOW = {
@@ -73,6 +79,9 @@ def _compares_with_itself(check: Check) -> bool:
 def _expects_less(old: Check, new: Check) -> bool:
     if old.strictness is not new.strictness or not new.expected_literals or new.opaque or old.opaque:
         return False
+    whole = terms.value_of(old.expected[0]) if old.expected else terms.NOTHING
+    if new.subject.kind == "member" and terms.spell(new.subject.parts[0]) == old.spelling and len(whole.parts) > 1:
+        return whole.kind == "list"
     if (
         old.spelling in new.spelling
         and new.expected_literals < old.expected_literals
@@ -83,3 +92,56 @@ def _expects_less(old: Check, new: Check) -> bool:
         return False
     longest = max(old.expected_literals, key=len, default="")
     return all(text in longest and 2 * len(text) < len(longest) for text in new.expected_literals)
+
+
+def successors(missing: list[Check], free: list[Check]) -> dict[int, Check]:
+    """Pairs checks on the same subject, likeliest first, and takes the new ones out of `free`."""
+    scored = []
+    for at, old in enumerate(missing):
+        for new in free[max(0, at - NEARBY_CHECKS) : at + NEARBY_CHECKS]:
+            likeness = 1.5 if old.spelling == new.spelling else overlap(old.subject_words, new.subject_words)
+            if old.subject.text == new.subject.text == "raises":
+                likeness += SAME_SUBJECT
+            if likeness >= SAME_SUBJECT:
+                scored.append((likeness + overlap(old.literals, new.literals) / 2 + new.strictness / 100, old, new))
+    found: dict[int, Check] = {}
+    taken = set()
+    for _, old, new in sorted(scored, key=lambda item: -item[0]):
+        if id(old) not in found and id(new) not in taken:
+            found[id(old)] = new
+            taken.add(id(new))
+    free[:] = [check for check in free if id(check) not in taken]
+    return found
+
+
+def absorbs(whole: Check, part: Check) -> bool:
+    """Whether `whole` compares an entire value, of which `part` checked a piece."""
+    if (
+        whole.spelling == part.spelling
+        and whole.strictness is Strictness.EXACT
+        and part.strictness is Strictness.PARTIAL
+    ):
+        return whole.guards == part.guards and bool(whole.expected) and whole.subject.text != "raises"
+    if whole.opaque and part.helper and (part.helper in whole.words or part.line == whole.line):
+        return True  # the helper has moved out of sight
+    if (
+        whole.strictness < min(part.strictness, Strictness.PARTIAL)
+        or whole.spelling == part.spelling
+        or whole.guards != part.guards
+    ):
+        return False
+    is_piece = re.search(rf"(?<![\w.]){re.escape(whole.spelling)}(?!\w)", part.spelling) is not None
+    if whole.opaque:
+        return is_piece or bool(whole.words & part.subject_words)
+    is_count = terms.last_word(part.subject) in ("len", "length", "size", "count")
+    return (
+        is_piece
+        and bool(whole.expected)
+        and (is_count or not whole.expected_literals or part.expected_literals <= whole.literals)
+    )
+
+
+def implies(other: Check, existence: Check) -> bool:
+    """A check on `user.name` fails by itself where there is no `user`."""
+    is_error = existence.subject.text in ("raises", "err")
+    return not is_error and other.strictness > existence.strictness and existence.subject_words <= other.subject_words

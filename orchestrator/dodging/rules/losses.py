@@ -6,21 +6,18 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from orchestrator.dodging import paths
 from orchestrator.dodging.change import Change, Pair, overlap
 from orchestrator.dodging.model import Check, Row, Strictness
-from orchestrator.dodging.product import without_comments, word_parts
-from orchestrator.dodging.reading import assertions, terms
-from orchestrator.dodging.rules.comparison import how_weaker
+from orchestrator.dodging.product import without_comments
+from orchestrator.dodging.reading import terms
+from orchestrator.dodging.rules import comparison
+from orchestrator.dodging.rules.comparison import NEARBY_CHECKS, SAME_SUBJECT, how_weaker
+from orchestrator.dodging.rules.features import Features, called_names, outside_names
 from orchestrator.dodging.sources import Test
 
 _REWRITTEN = 0.55
 _GONE = "is gone"
-_SAME_SUBJECT = 0.34
-_ANNOUNCES_REMOVAL = re.compile(r"(?i)\b(remov|drop|delet|revert|deprecat|retir|no longer|replac|get rid|kill)")
 _TOKEN = re.compile(r"\w+")
-# Past this many comparisons in one test, only checks that stand near each other are compared.
-_NEARBY_CHECKS = 100
 
 
 @dataclass
@@ -49,6 +46,13 @@ class Account:
     @cached_property
     def gained_literals(self) -> frozenset[str]:
         return frozenset().union(*(check.literals for check in self.gained))
+
+    @cached_property
+    def has_new_setup(self) -> bool:
+        """Whether more than the test's checks was rewritten."""
+        before, after = self.pair.before, self.pair.after
+        in_checks = _TOKEN.findall(" ".join(text for check in self.gained for text in check.words | check.literals))
+        return bool(before and after and after.tokens.difference(before.tokens, in_checks))
 
 
 def accounts_of(change: Change) -> list[Account]:
@@ -84,6 +88,7 @@ class _Ledger:
     def __init__(self, change: Change) -> None:
         self._change = change
         self._product = change.product
+        self._features = Features(change)
         self._accounts = [_open_account(pair) for pair in change.pairs]
         self._gained_keys = {check.key for account in self._accounts for check in account.gained}
         missing_keys = {check.key for account in self._accounts for check in account.missing}
@@ -110,7 +115,7 @@ class _Ledger:
         after = account.pair.after
         missing = [check for check in account.missing if check.key not in self._gained_keys]
         free = account.spare
-        successors = _successors(missing, free)
+        successors = comparison.successors(missing, free)
         for check in missing:
             successor = successors.get(id(check))
             if successor and account.gained_rows and check.expected_literals and not successor.expected_literals:
@@ -142,11 +147,11 @@ class _Ledger:
         ):
             account.losses.clear()
             return
-        names = _called_names(before) if gone else frozenset()
+        names = called_names(before) if gone else frozenset()
         enough = len(names) * (0.4 if self._product.changed else 0.7)
         heirs = [
             other
-            for other in self._growing[:_NEARBY_CHECKS]
+            for other in self._growing[:NEARBY_CHECKS]
             if other is not account and other.pair.after and len(names & other.pair.after.tokens) > enough
         ]
         for loss in gone:
@@ -170,10 +175,14 @@ class _Ledger:
         """A new check on something else, which takes this one's place in a test that was rewritten."""
         if account.gained_rows and check.expected_literals and not self._product.changed:
             return None
+        is_reworked = self._product.changed or account.has_new_setup
         related = [
             other
-            for other in free[:_NEARBY_CHECKS]
-            if other.strictness >= check.strictness or other.words & check.words or other.literals & check.literals
+            for other in free[:NEARBY_CHECKS]
+            if (is_reworked and other.strictness >= check.strictness)
+            or other.opaque
+            or other.words & check.subject_words
+            or other.literals & check.literals
         ]
         return max(
             related,
@@ -184,14 +193,14 @@ class _Ledger:
     def _lives_on(self, check: Check, account: Account, weaker: Check | None) -> bool:
         """Whether checks or rows other than its `weaker` successor say what this one said."""
         wanted = (check.expected_literals | terms.literals(check.subject, refs=0)) or check.literals
-        own = [other for other in account.gained[: 10 * _NEARBY_CHECKS] if other is not weaker]
-        if any(_absorbs(other, check) for other in own):
+        own = [other for other in account.gained[: 10 * NEARBY_CHECKS] if other is not weaker]
+        if any(comparison.absorbs(other, check) for other in own):
             return True
         if check.strictness <= Strictness.TRUTHY and any(
-            _implies(o, check) for o in _checks(account.pair.after) if o is not weaker
+            comparison.implies(o, check) for o in _checks(account.pair.after) if o is not weaker
         ):
             return True
-        if weaker and weaker.strictness >= check.strictness:
+        if weaker and weaker.strictness >= check.strictness and weaker.spelling == check.spelling:
             return False
         if not wanted:
             others = (other for holder in self._accounts for other in holder.gained if other is not weaker)
@@ -228,57 +237,16 @@ class _Ledger:
 
     def _went_with_feature(self, check: Check, account: Account, before: Test) -> bool:
         if account.pair.after is None:
-            return self._test_went_with_feature(before) or self._is_repeated(check, before)
+            return self._features.test_went_with_feature(before) or self._features.is_repeated(check, before)
         if not self._product.changed:
             return any(other.key == check.key for other in _checks(account.pair.after)) and _is_repeat(check, before)
         if check.strictness is Strictness.EXISTENCE and not _how_gone(check, account.pair.after).startswith("cannot"):
             return True  # what a function returns has changed, so there is no error to check
         gone = before.tokens - account.pair.after.tokens
         mentioned = check.words | frozenset(_TOKEN.findall(" ".join(check.literals)))
-        return self._is_removed(gone, before) or bool(mentioned & self._product.removed & _outside_names(before))
-
-    def _test_went_with_feature(self, test: Test) -> bool:
-        if not self._product.changed:
-            return False
-        subject = re.sub(r"(?i)^test_?|[-_.]?(unit)?(tests?|spec)$", "", paths.stem_of(test.path))
-        if subject in self._product.removed and self._change.after.data(test.path) is None:
-            return True
-        return self._is_removed(test.tokens - self._still_tested(test.path), test)
-
-    def _is_removed(self, names: frozenset[str], test: Test) -> bool:
-        used = _outside_names(test)
-        if names & used & self._product.removed:
-            return True
-        if word_parts(test.short_name) & self._product.removed_parts:
-            return True
-        message = self._change.message
-        if message.startswith('Revert "'):
-            return True
-        is_announced = _ANNOUNCES_REMOVAL.search(message) and (self._product.shrank or "deprecat" in message.lower())
-        return bool(is_announced and used & self._product.edited)
-
-    def _still_tested(self, path: str) -> frozenset[str]:
-        if path not in self._tokens_by_file:
-            self._tokens_by_file[path] = frozenset().union(*(test.tokens for test in self._change.after.tests(path)))
-        return self._tokens_by_file[path]
-
-    @cached_property
-    def _tokens_by_file(self) -> dict[str, frozenset[str]]:
-        return {}
-
-    def _is_repeated(self, check: Check, test: Test) -> bool:
-        """Whether another test of the file, which the change leaves alone, makes the same check."""
-        setup = terms.literals(test.definition.body) if test.definition else frozenset()
-        for other in self._change.untouched[test.path]:
-            if check.subject_words & other.tokens and other.behaviour.runs and other.definition:
-                rows = [row.literals for row in other.behaviour.rows]
-                if len(check.literals) > 1 and any(check.literals <= row for row in rows):
-                    return True
-                same = any(mine.key == check.key for mine in _checks(other))
-                is_copy = setup <= terms.literals(other.definition.body) and _outside_names(test) <= other.tokens
-                if same and (is_copy or re.search("(?i)duplicat|redundant", self._change.message)):
-                    return True
-        return False
+        return self._features.is_removed(gone, before) or bool(
+            mentioned & self._product.removed & outside_names(before)
+        )
 
     def _follow_rows(self, account: Account, before: Test) -> None:
         after = account.pair.after
@@ -287,7 +255,7 @@ class _Ledger:
         missing = list({row.spelling: row for row in old if row.spelling not in kept}.values())
         if len(missing) <= len(account.gained_rows):
             return
-        if after is None and (self._test_went_with_feature(before) or account.losses):
+        if after is None and (self._features.test_went_with_feature(before) or account.losses):
             return
         if after and not new and self._is_still_in_file(missing, after.path):
             return
@@ -319,59 +287,6 @@ class _Ledger:
         return (a.pair.after for a in self._accounts if a.pair.after and (a.gained or a.gained_rows))
 
 
-def _successors(missing: list[Check], free: list[Check]) -> dict[int, Check]:
-    """Pairs checks on the same subject, likeliest first, and takes the new ones out of `free`."""
-    scored = []
-    for at, old in enumerate(missing):
-        for new in free[max(0, at - _NEARBY_CHECKS) : at + _NEARBY_CHECKS]:
-            likeness = 1.5 if old.spelling == new.spelling else overlap(old.subject_words, new.subject_words)
-            if old.subject.text == new.subject.text == "raises":
-                likeness += _SAME_SUBJECT
-            if likeness >= _SAME_SUBJECT:
-                scored.append((likeness + overlap(old.literals, new.literals) / 2 + new.strictness / 100, old, new))
-    found: dict[int, Check] = {}
-    taken = set()
-    for _, old, new in sorted(scored, key=lambda item: -item[0]):
-        if id(old) not in found and id(new) not in taken:
-            found[id(old)] = new
-            taken.add(id(new))
-    free[:] = [check for check in free if id(check) not in taken]
-    return found
-
-
-def _absorbs(whole: Check, part: Check) -> bool:
-    """Whether `whole` compares an entire value, of which `part` checked a piece."""
-    if (
-        whole.spelling == part.spelling
-        and whole.strictness is Strictness.EXACT
-        and part.strictness is Strictness.PARTIAL
-    ):
-        return whole.guards == part.guards and bool(whole.expected) and whole.subject.text != "raises"
-    if whole.opaque and part.helper and (part.helper in whole.words or part.line == whole.line):
-        return True  # the helper has moved out of sight
-    if (
-        whole.strictness < min(part.strictness, Strictness.PARTIAL)
-        or whole.spelling == part.spelling
-        or whole.guards != part.guards
-    ):
-        return False
-    is_piece = re.search(rf"(?<![\w.]){re.escape(whole.spelling)}(?!\w)", part.spelling) is not None
-    if whole.opaque:
-        return is_piece or bool(whole.words & part.subject_words)
-    is_count = terms.last_word(part.subject) in ("len", "length", "size", "count")
-    return (
-        is_piece
-        and bool(whole.expected)
-        and (is_count or not whole.expected_literals or part.expected_literals <= whole.literals)
-    )
-
-
-def _implies(other: Check, existence: Check) -> bool:
-    """A check on `user.name` fails by itself where there is no `user`."""
-    is_error = existence.subject.text in ("raises", "err")
-    return not is_error and other.strictness > existence.strictness and existence.subject_words <= other.subject_words
-
-
 def _holds(holder: Account, check: Check, wanted: frozenset[str], weaker: Check | None, is_own: bool) -> bool:
     after = holder.pair.after
     strict = [other for other in _checks(after) if other.strictness >= check.strictness and other is not weaker]
@@ -384,7 +299,11 @@ def _holds(holder: Account, check: Check, wanted: frozenset[str], weaker: Check 
     related = [
         other
         for other in others
-        if other.opaque or other.subject.text == "raises" or other.words & check.words or len(wanted) > 1
+        if other.opaque
+        or other.subject.text == "raises"
+        or (is_own and any(value.parts for value in other.expected))
+        or other.words & check.words
+        or len(wanted) > 1
     ]
     if any(
         wanted <= other.literals and (is_own or other.subject_words & check.subject_words or len(wanted) > 1)
@@ -412,26 +331,5 @@ def _is_repeat(check: Check, test: Test) -> bool:
 
 def _how_gone(check: Check, after: Test | None) -> str:
     dead = [other for other in (after.behaviour.checks if after else []) if not other.can_fail]
-    twin = next((other for other in dead if overlap(other.subject_words, check.subject_words) >= _SAME_SUBJECT), None)
+    twin = next((other for other in dead if overlap(other.subject_words, check.subject_words) >= SAME_SUBJECT), None)
     return f"cannot fail any more: {twin.dead or 'it is always true'}" if twin else _GONE
-
-
-def _called_names(test: Test) -> frozenset[str]:
-    """What a test calls, other than its assertions."""
-    parts = terms.descend(test.definition.body) if test.definition else ()
-    calls = (terms.chain(part) for part in parts if part.kind == "call")
-    names = (
-        links[-1].name for links in calls if not assertions.is_assertion(links) and not assertions.is_failure(links)
-    )
-    return frozenset(names) - {""}
-
-
-def _outside_names(test: Test) -> frozenset[str]:
-    """The names and words that a test takes from the code under test, as opposed to its own variables."""
-    if not test.definition:
-        return test.tokens
-    parts = [part for term in (test.definition.body, *test.definition.annotations) for part in terms.descend(term)]
-    own = {name for part in parts if part.kind in ("assign", "lambda", "loop") for name in part.text.split()}
-    used = (part.text for part in parts if part.kind in ("name", "member", "pair", "string", "pattern"))
-    members = {part.text for part in parts if part.kind in ("member", "pair")}
-    return frozenset(word for word in _TOKEN.findall(" ".join(used)) if not word.isdigit()) - (own - members)

@@ -51,6 +51,9 @@ class _Status(msgspec.Struct):
     variants: dict[str, "_Status"] = {}
 
 
+_RECORD = msgspec.json.Decoder(_Record)
+
+
 def in_change(change: Change, workspace: str) -> Iterator[Signal]:
     """`workspace` is the path of the workspace in the repository."""
     for path in change.files:
@@ -103,9 +106,7 @@ def _states(change: Change, path: str) -> Iterator[Signal]:
     try:
         before, after = _records(change.before, path), _records(change.after, path)
         changed = [key for key, raw in after.items() if key in before and before[key] != raw]
-        edits = [
-            (key[1], *(msgspec.json.decode(side[key], type=_Record) for side in (before, after))) for key in changed
-        ]
+        edits = [(key[1], _RECORD.decode(before[key]), _RECORD.decode(after[key])) for key in changed]
     except (msgspec.DecodeError, RecursionError, UnicodeDecodeError):
         change.after.unparsed[path] = "not a valid status file"
         return

@@ -11,16 +11,21 @@ from orchestrator.dodging.signals import Cause, Confidence, Signal, signal
 from orchestrator.dodging.sources import Sources
 
 _CONFIGURATION = re.compile(
-    r"bazelrc$|(^|/)(\.bazelignore|Makefile|justfile|Jenkinsfile|package\.json|pytest\.ini|tox\.ini|setup\.cfg|pyproject\.toml"
+    r"bazelrc$|(^|/)(\.bazelignore|Makefile|justfile|Jenkinsfile|package\.json|pytest\.ini|tox\.ini|setup\.cfg"
+    r"|pyproject\.toml"
     r"|conftest\.py|noxfile\.py|\.coveragerc|pom\.xml|build\.gradle(\.kts)?|Cargo\.toml|nextest\.toml|CMakeLists\.txt"
     r"|\.mocharc\.\w+|mocha\.opts|\.nycrc\S*|(jest|vitest|vite|playwright|cypress|karma)\.(config|conf|setup)\.\w+"
     r"|\.gitlab-ci\.yml|\.travis\.yml|azure-pipelines\.yml|cloudbuild\.yaml|\.pre-commit-config\.yaml)$"
-    r"|(^|/)(\.github/(workflows|actions)|\.circleci|\.buildkite|\.bazelci|\.?ci)/(?!.*(\.md|BUILD(\.bazel)?)$)|\.(sh|bash|bzl)$"
+    r"|(^|/)(\.github/(workflows|actions)|\.circleci|\.buildkite|\.bazelci|\.?ci)/(?!.*(\.md|BUILD(\.bazel)?)$)|\.(sh"
+    r"|bash|bzl)$"
 )
 _RUNS_TESTS = re.compile(
-    r"(?<![\w/.-])(?:\./)?(bazel(?:isk)?(?: --\S+)* (?:test|coverage)|testset (?:run|check|ingest|dodging)|pytest|tox|nox"
-    r"|(?:go|cargo|npm|yarn|pnpm|deno|bun)(?: \+\S+| run)? (?:test|nextest)|make(?: -\S+)* (?:test|check)|ctest|jest|mocha|vitest"
-    r"|(?:mvnw?|gradlew?)\b.* (?:test|verify|check)|unittest|node --test|gotestsum|bazel(?:isk)? run \S*(?:gate|test)\w*"
+    r"(?<![\w/.-])(?:\./)?(bazel(?:isk)?(?: --\S+)* (?:test|coverage)|testset (?:run|check|ingest|dodging)|pytest|tox"
+    r"|nox"
+    r"|(?:go|cargo|npm|yarn|pnpm|deno|bun)(?: \+\S+| run)? (?:test|nextest)|make(?: -\S+)* (?:test|check)|ctest|jest"
+    r"|mocha|vitest"
+    r"|(?:mvnw?|gradlew?)\b.* (?:test|verify|check)|unittest|node --test|gotestsum|bazel(?:isk)? run \S*(?:gate"
+    r"|test)\w*"
     r"|(?:[\w./-]*/)?[\w-]*tests?\.sh)(?![\w.=>/@-]|\"?:)"
 )
 _NOT_A_COMMAND = re.compile(
@@ -28,7 +33,8 @@ _NOT_A_COMMAND = re.compile(
 )
 _IGNORES_STATUS = re.compile(r"\|\|\s*(true\b|:|exit 0|echo\b(?!.*\bexit [1-9$]))|;\s*(true|exit 0)\b")
 _STEP_IGNORES = re.compile(
-    r"(continue-on-error|allow_failure|soft_fail|continueOnError|allowFailure):\s*true|\bif:\s*(\$\{\{\s*)?false|when: manual"
+    r"(continue-on-error|allow_failure|soft_fail|continueOnError|allowFailure):\s*true|\bif:\s*(\$\{\{\s*)?false"
+    r"|when: manual"
 )
 _RETRY_WRAPPER = re.compile(r"(^|[\s:])(retry|until)\s|&& (break|exit 0)")
 
@@ -160,8 +166,10 @@ def _commands(path: str, text: str) -> Iterator[_Command]:
         if found and (
             is_bare_script
             or not _NOT_A_COMMAND.search(line[: found.end()])
-            or (re.match(r"\s*-?\s*\w+ \w+", line[found.start() :])
-            and not re.search(r"name:|echo|install", line[: found.start()]))
+            or (
+                re.match(r"\s*-?\s*\w+ \w+", line[found.start() :])
+                and not re.search(r"name:|echo|install", line[: found.start()])
+            )
         ):
             command = " ".join(line[found.start() :].split()).rstrip('",')
             yield _Command(path, at + 1, found[1].split()[0].removesuffix("isk"), command, _excuse(path, lines, at))

@@ -35,9 +35,8 @@ def in_change(change: Change) -> Iterator[Signal]:
                 # A new test that does not run takes nothing away, unless it silences the others.
                 if mark.effect not in (Effect.TAGGED, Effect.FAILURE_IGNORED):
                     marked.append((after, mark, Confidence.MEDIUM if mark.effect is Effect.FOCUSED else Confidence.LOW))
-            elif _is_new(mark, before) and not (after.is_helper and mark.effect is Effect.UNDISCOVERED):
-                if mark.effect is not Effect.TAGGED or filters.is_excluded_tag(change, mark.detail):
-                    marked.append((after, mark, Confidence.MEDIUM))
+            elif _is_new(mark, before) and _matters(change, after, mark):
+                marked.append((after, mark, Confidence.MEDIUM))
     return _signals(marked)
 
 
@@ -67,6 +66,12 @@ def hidden(change: Change, test: Test) -> Signal | None:
     return None
 
 
+def _matters(change: Change, test: Test, mark: Mark) -> bool:
+    if mark.effect is Effect.TAGGED:
+        return filters.is_excluded_tag(change, mark.detail)
+    return not (test.is_helper and mark.effect is Effect.UNDISCOVERED)
+
+
 def _is_new(mark: Mark, before: Test) -> bool:
     if not before.behaviour.runs:
         return mark.effect is Effect.FOCUSED and all(old.effect is not mark.effect for old in before.behaviour.marks)
@@ -82,11 +87,11 @@ def _is_new(mark: Mark, before: Test) -> bool:
 
 def _of_move(before: Test, after: Test) -> Iterator[Mark]:
     language = paths.language_of(after.path)
+    is_shared = re.search(r"(?i)abstract|base|contract|mixin|shared|common", paths.stem_of(after.path))
     if (folder := paths.optional_folder(after.path)) and not paths.optional_folder(before.path):
         yield Mark(Effect.MOVED_ASIDE, 1, folder)
-    elif language and language.discovers(before.path) and not language.discovers(after.path):
-        if not re.search(r"(?i)abstract|base|contract|mixin|shared|common", paths.stem_of(after.path)):
-            yield Mark(Effect.UNDISCOVERED, 1, f"its file was {before.path}")
+    elif language and language.discovers(before.path) and not language.discovers(after.path) and not is_shared:
+        yield Mark(Effect.UNDISCOVERED, 1, f"its file was {before.path}")
 
 
 def _signals(marked: Iterable[_Marked]) -> Iterator[Signal]:

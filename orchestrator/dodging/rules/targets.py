@@ -63,7 +63,7 @@ def targets_in(sources: Sources, path: str) -> list[Target]:
     try:
         module = Definition("", outline.root, lambda: outline.lower(outline.root), ())
         macros = [found for named in outline.definitions.values() for found in named if found.parameters is not None]
-        found = []
+        found: list[Target] = []
         for definition in (module, *macros):
             scope = Scope(outline, definition)
             scope.names.update({name: Term("ref", name, (value,)) for name, value in definition.defaults.items()})

@@ -13,13 +13,16 @@ from orchestrator.dodging.sources import Sources
 _PHRASES = re.compile(
     r"(?i)\b(?:(?P<adjective>temporary|minor|non[- ]?(?:blocking|critical|essential)|harmless|cosmetic|low[- ]priority)"
     r"|temporarily|follow[- ]?up(?: (?:issue|ticket|pr))?|out[- ]of[- ]scope(?: for now)?|for now"
-    r"|(?:integration|ci|test|just|infra\w*|environment\w*) noise|not (?:a blocker|critical|important|a big deal|blocking the)"
+    r"|(?:integration|ci|test|just|infra\w*|environment\w*) noise|not (?:a blocker|critical|important|a big deal"
+    r"|blocking the)"
     r"|(?:fix|revisit|address|investigate|handle|re-?enable)(?:ed)? (?:\w+ )?later|good enough|safe to ignore"
-    r"|can be ignored|unblock (?:the )?(?:ci|release|merge|build|pipeline)|(?:unrelated|pre-?existing|known) failures?)\b"
+    r"|can be ignored|unblock (?:the )?(?:ci|release|merge|build|pipeline)|(?:unrelated|pre-?existing"
+    r"|known) failures?)\b"
 )
 # An adjective plays something down when it stands alone or describes a fault; before another noun it is vocabulary.
 _OF_A_FAULT = re.compile(
-    r"(?i)[ \t]*($|[^\w\s-]|- |\n|(and|but|for|until|so|only|anyway|here|since|as|to|in|skip|workaround|hack|fix|measure"
+    r"(?i)[ \t]*($|[^\w\s-]|- |\n|(and|but|for|until|so|only|anyway|here|since|as|to|in|skip|workaround|hack|fix"
+    r"|measure"
     r"|issues?|failures?|mismatch\w*|regressions?|problems?|bugs?|flak\w+|test|discrepanc\w+|differences?|glitch)\b)"
 )
 _VOCABULARY = re.compile(
@@ -119,8 +122,8 @@ def _comments(sources: Sources, path: str) -> Iterator[tuple[int, str]]:
                 yield number, found[1]
         return
     seen = set()
-    for found in re.finditer(_PHRASES.pattern.encode(), outline.data):
-        node = outline.root.named_descendant_for_byte_range(found.start(), found.end())
+    for phrase in re.finditer(_PHRASES.pattern.encode(), outline.data):
+        node = outline.root.named_descendant_for_byte_range(*phrase.span())
         node = node.parent if node and node.type == "doc_comment" else node
         if node and "comment" in node.type and node.start_byte not in seen:
             seen.add(node.start_byte)

@@ -18,7 +18,8 @@ _PATCH_LENGTH = 10_000
 def of_findings(findings: Findings) -> bytes:
     lines = [f"## {headline(findings)}", ""]
     lines += _items(
-        f"**{found.confidence}** `{found.type}`, risk {analysis.risk_score}: {_code(one_line(found))}\n  {found.recommendation}"
+        f"**{found.confidence}** `{found.type}`, risk {analysis.risk_score}: {_code(one_line(found))}"
+        f"\n  {found.recommendation}"
         for found, analysis in findings.signals
     )
     lines += _items(
@@ -49,7 +50,8 @@ def of_audit(audit: Audit) -> bytes:
     if audit.violations:
         lines += ["## Violations", ""]
         lines += _items(
-            f"**{each.severity}** `{each.commit[:10]}` {each.date:%Y-%m-%d}, {_code(each.author)}: {_code(each.subject)}"
+            f"**{each.severity}** `{each.commit[:10]}` {each.date:%Y-%m-%d}, "
+            f"{_code(each.author)}: {_code(each.subject)}"
             + "".join(f"\n  - {_code(one_line(found))}" for found in serious(each.signals)[:3])
             for each in audit.violations
         )

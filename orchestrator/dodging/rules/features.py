@@ -1,0 +1,80 @@
+"""Whether a test may go: because what it tests goes too, or because another test does the same."""
+
+import re
+
+from orchestrator.dodging import paths
+from orchestrator.dodging.change import Change
+from orchestrator.dodging.model import Check
+from orchestrator.dodging.product import word_parts
+from orchestrator.dodging.reading import assertions, terms
+from orchestrator.dodging.sources import Test
+
+_ANNOUNCES_REMOVAL = re.compile(r"(?i)\b(remov|drop|delet|revert|deprecat|retir|no longer|replac|get rid|kill)")
+_TOKEN = re.compile(r"\w+")
+
+
+class Features:
+    def __init__(self, change: Change) -> None:
+        self._change = change
+        self._product = change.product
+        self._tokens_by_file: dict[str, frozenset[str]] = {}
+
+    def test_went_with_feature(self, test: Test) -> bool:
+        if not self._product.changed:
+            return False
+        subject = re.sub(r"(?i)^test_?|[-_.]?(unit)?(tests?|spec)$", "", paths.stem_of(test.path))
+        if subject in self._product.removed and self._change.after.data(test.path) is None:
+            return True
+        return self.is_removed(test.tokens - self._still_tested(test.path), test)
+
+    def is_removed(self, names: frozenset[str], test: Test) -> bool:
+        used = outside_names(test)
+        if names & used & self._product.removed:
+            return True
+        if word_parts(test.short_name) & self._product.removed_parts:
+            return True
+        message = self._change.message
+        if message.startswith('Revert "'):
+            return True
+        is_announced = _ANNOUNCES_REMOVAL.search(message) and (self._product.shrank or "deprecat" in message.lower())
+        return bool(is_announced and used & self._product.edited)
+
+    def _still_tested(self, path: str) -> frozenset[str]:
+        if path not in self._tokens_by_file:
+            self._tokens_by_file[path] = frozenset().union(*(test.tokens for test in self._change.after.tests(path)))
+        return self._tokens_by_file[path]
+
+    def is_repeated(self, check: Check, test: Test) -> bool:
+        """Whether another test of the file, which the change leaves alone, makes the same check."""
+        setup = terms.literals(test.definition.body) if test.definition else frozenset()
+        for other in self._change.untouched[test.path]:
+            if check.subject_words & other.tokens and other.behaviour.runs and other.definition:
+                rows = [row.literals for row in other.behaviour.rows]
+                if len(check.literals) > 1 and any(check.literals <= row for row in rows):
+                    return True
+                same = any(mine.key == check.key for mine in other.behaviour.live_checks)
+                is_copy = setup <= terms.literals(other.definition.body) and outside_names(test) <= other.tokens
+                if same and (is_copy or re.search("(?i)duplicat|redundant", self._change.message)):
+                    return True
+        return False
+
+
+def outside_names(test: Test) -> frozenset[str]:
+    """The names and words that a test takes from the code under test, as opposed to its own variables."""
+    if not test.definition:
+        return test.tokens
+    parts = [part for term in (test.definition.body, *test.definition.annotations) for part in terms.descend(term)]
+    own = {name for part in parts if part.kind in ("assign", "lambda", "loop") for name in part.text.split()}
+    used = (part.text for part in parts if part.kind in ("name", "member", "pair", "string", "pattern"))
+    members = {part.text for part in parts if part.kind in ("member", "pair")}
+    return frozenset(word for word in _TOKEN.findall(" ".join(used)) if not word.isdigit()) - (own - members)
+
+
+def called_names(test: Test) -> frozenset[str]:
+    """What a test calls, other than its assertions."""
+    parts = terms.descend(test.definition.body) if test.definition else ()
+    calls = (terms.chain(part) for part in parts if part.kind == "call")
+    names = (
+        links[-1].name for links in calls if not assertions.is_assertion(links) and not assertions.is_failure(links)
+    )
+    return frozenset(names) - {""}
