@@ -68,6 +68,10 @@ class _Comparer:
         for case in self._failing:
             if case.fatal and key_of(case) not in self._found.known_failures:
                 self._crashes.setdefault(case.file, case.error or f"{case.name} failed")
+            # Bazel's stand-in XML, read alone, does not say which of the baseline's files were the target's.
+            is_bare_crash = is_target(case) and case.file in present.crashes and not is_label(case.file)
+            if is_bare_crash and case.file not in self._passed_before and case.file not in self._failed_before:
+                self._crashes.setdefault("", present.crashes[case.file])
         self._failed_targets = {case.file: case.error for case in self._failing if is_target(case)}
         self._accounted_for: set[str] = set()
         """Files whose crash already shows in the cases that it took with it."""

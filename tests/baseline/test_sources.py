@@ -77,6 +77,23 @@ def test_what_is_not_recognised_is_inconclusive(bench, content):
     assert str(report) in done.stderr
 
 
+def test_bazels_stand_in_for_a_crashed_target_takes_its_cases_with_it(bench):
+    bench.known("a passed")
+    stand_in = """<testsuite name="p/t"><testcase name="p/t"><error message="exited with error code 139"/></testcase>
+        <system-out>Generated test.log:\nSegmentation fault</system-out></testsuite>"""
+    done = bench.check_files(bench.folder.write("test.xml", stand_in))
+    assert (done.code, bench.lists(done)["regressions"]) == (1, ["a"])
+
+
+def test_a_timeout_is_a_regression_of_the_targets_cases(bench, sample_data):
+    stream = sample_data / "bep/remote-timeout.json"
+    bench.check_files(stream)
+    (target,) = bench.stored()
+    known = [{"name": name, "file": target, "status": status} for name, status in (("a", "passed"), ("b", "failed"))]
+    bench.folder.write(".tests/baseline-tests.json", {"test_results": known})
+    assert bench.lists(bench.check_files(stream)) == {"regressions": ["a"], "still_failing": ["b"]}
+
+
 def test_bad_usage(bench):
     for arguments in (["--from", "absent"], ["//...", "--from", "-"], ["--retry-from", "x"]):
         assert bench.folder.testset("check", *arguments).code == 2
