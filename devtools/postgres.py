@@ -5,6 +5,7 @@ import pwd
 import secrets
 import shutil
 import socket
+import stat
 import subprocess
 import tempfile
 from collections.abc import Iterator
@@ -15,21 +16,36 @@ from pathlib import Path
 import click
 import psycopg
 
-from devtools.programs import conda_install
+from devtools.programs import TOOLS, conda_install
 
 _VERSION = "17"
 _USER = "testset"
 
 
-def server_programs() -> Path:
+def server_programs(scratch: Path) -> Path:
     """The folder that holds `initdb` and `pg_ctl`. Debian keeps them off the PATH."""
     on_path = [Path(found).resolve().parent for found in [shutil.which("pg_ctl")] if found]
     for folder in (*on_path, *sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)):
-        if all((folder / name).exists() for name in ("initdb", "pg_ctl", "postgres")):
+        if all((folder / name).exists() for name in ("initdb", "pg_ctl", "postgres")) and _server_can_read(folder):
             return folder
-    if prefix := conda_install("postgresql", _VERSION):
-        return prefix / "bin"
+    return _install(scratch) / "bin"
+
+
+def _install(scratch: Path) -> Path:
+    if _server_can_read(TOOLS):
+        if prefix := conda_install("postgresql", _VERSION):
+            return prefix
+    # The usual cache is in root's home, which is closed to the server, and an installation cannot be moved.
+    elif installer := shutil.which("micromamba") or shutil.which("conda"):
+        prefix = scratch / "programs"
+        options = ["--quiet", "--yes", "--prefix", str(prefix), "--override-channels", "--channel", "conda-forge"]
+        if not subprocess.run([installer, "create", *options, f"postgresql={_VERSION}"], stdout=2).returncode:
+            return prefix
     raise click.ClickException("PostgreSQL's server is not installed. Install it, or micromamba or conda.")
+
+
+def _server_can_read(folder: Path) -> bool:
+    return _account() is None or all(path.stat().st_mode & stat.S_IXOTH for path in folder.parents if path.exists())
 
 
 @dataclass(frozen=True)
@@ -77,12 +93,10 @@ class Postgres:
 def running_postgres() -> Iterator[Postgres]:
     """A server of its own, which is stopped and removed afterwards."""
     with tempfile.TemporaryDirectory(prefix="testset-postgres-") as name:
-        folder, programs = Path(name), server_programs()
+        folder = Path(name)
         if account := _account():
             os.chown(folder, account.pw_uid, account.pw_gid)
-            if not all(parent.stat().st_mode & 0o001 for parent in programs.parents):  # as in root's own home
-                programs = shutil.copytree(programs.parent, folder / "programs", symlinks=True) / programs.name
-        server = Postgres(programs, folder, free_port(), secrets.token_hex(12))
+        server = Postgres(server_programs(folder), folder, free_port(), secrets.token_hex(12))
         (folder / "password").write_text(server.password)
         (folder / "password").chmod(0o644)
         access = [f"--username={_USER}", "--pwfile=password", "--auth=scram-sha-256"]
