@@ -15,6 +15,9 @@ from orchestrator.dodging.incidents import Incident
 from orchestrator.dodging.signals import Cause, Confidence, Signal, is_violation, serious
 from orchestrator.model.errors import UsageError
 
+# Each patch costs a comparison of the whole file. With more signals than this, only the file gets one.
+_PATCHES_IN_A_FILE = 20
+
 
 class Dismissal(NamedTuple):
     signal: Signal
@@ -68,15 +71,17 @@ def conclude(
     ]
     blocked = is_violation(signals, fail_on)
 
-    def analysis(group: Sequence[Signal]) -> Analysis:
+    def analysis(group: Sequence[Signal], with_patch: bool = True) -> Analysis:
         worth_undoing = [found for found in serious(group) if found.cause is not Cause.PLAYED_DOWN]
-        return analyse(group, blocked, patches.undo(change, worth_undoing) if change else None)
+        return analyse(group, blocked, patches.undo(change, worth_undoing) if change and with_patch else None)
 
     by_file: dict[str, list[Signal]] = defaultdict(list)
     for found in signals:
         by_file[found.location.file].append(found)
     files = {path: analysis(group) for path, group in by_file.items()}
-    analysed = [(s, files[s.location.file] if len(by_file[s.location.file]) == 1 else analysis([s])) for s in signals]
+    analysed = [
+        (found, analysis([found], len(by_file[found.location.file]) <= _PATCHES_IN_A_FILE)) for found in signals
+    ]
     return Findings(analysed, files, dismissed, detection.unparsed, detection.files, blocked)
 
 

@@ -68,6 +68,10 @@ class Product:
         return frozenset(_TOKEN.findall(" ".join([*self._lines[0], *self._lines[1]])))
 
     @property
+    def has_templates(self) -> bool:
+        return any(re.search(r"\btemplate\s*<", new) for _, _, new in self._versions)
+
+    @property
     def shrank(self) -> bool:
         return self._lines[0].total() > self._lines[1].total()
 

@@ -76,7 +76,7 @@ class Sources:
         self.unparsed: dict[str, str] = {}
         """The files that could not be read in full, and why."""
         self._parsed = parsed
-        self._changed = changed
+        self._changed_support = dict.fromkeys(filter(_is_support, changed))
         self._data: dict[str, bytes | None] = {}
         self._folders: dict[str, list[str]] = {}
         self._neighbours: dict[str, list[Outline]] = {}
@@ -178,9 +178,9 @@ class Sources:
             is_named = (
                 stem in outline.words or f"{stem}.h".encode() in outline.data or stem in ("conftest", "mod", "macros")
             )
-            return is_named or (_SUPPORT.search(stem) is not None and near in self._changed)
+            return is_named or (_SUPPORT.search(stem) is not None and near in self._changed_support)
 
-        yield from (near for near in self._changed if _is_support(near) and is_wanted(near))
+        yield from filter(is_wanted, (near for near in self._changed_support if not near.endswith("_test.go")))
         folder = path
         while folder:
             folder = paths.folder_of(folder)

@@ -178,6 +178,14 @@ def _flat(link: Link, verb: str, arguments: tuple[Term, ...], truthy: bool) -> l
         wanted = 1 if meaning in ("true", "false", "null") and verb != "that" else 2
         if len(given) > wanted and (not is_text[-1] or terms.is_literal(given[1])):
             given = given[1:]
+    if (
+        link.name in ("assertTrue", "assertFalse")
+        and not truthy
+        and len(given) == 2
+        and given[0].kind in ("name", "ref")
+        and given[1].kind in ("call", "not")
+    ):
+        given = given[1:]  # the message is in a variable
     if verb == "that" and len(given) > 1:
         return _matcher(given[0], given[1], False, truthy)
     takes_delta = len(given) > 2 and not truthy and link.name in ("assertEquals", "assertArrayEquals")
@@ -190,7 +198,8 @@ def _flat(link: Link, verb: str, arguments: tuple[Term, ...], truthy: bool) -> l
             return [
                 raises(given[1], given[:1]) if len(given) > 1 and "regex" not in verb else raises(NOTHING, arguments)
             ]
-        code = next((part for part in given if part.kind == "lambda"), given[0])
+        names_type = len(given) > 1 and given[0].kind == "member" and given[0].text == "class"
+        code = next((part for part in given if part.kind == "lambda"), given[names_type])
         details = tuple(part for part in given if part is not code)
         return [Check(EXISTENCE, code) if negated else raises(code, details[:1] if verb == "throws" else details)]
     if meaning == "in" and len(given) > 1:

@@ -147,7 +147,7 @@ def _equality(subject: Term, expected: Term) -> Check:
             return Check(PARTIAL, subject, (expected,))
     if word == "round" and len(rounded := value_of(subject).parts[1:]) > 0:
         return Check(EXACT, rounded[0], (expected,), of_digits((number(rounded[1]) or 0) if rounded[1:] else 0))
-    is_error = inner.text == "null" and re.search(r"^err|err(or)?\d*$", last_word(subject))
+    is_error = inner.text == "null" and re.search(r"^err|err(or)?\d*$", last_word(subject)) is not None
     is_error = is_error or (subject.kind == "binary" and subject.text == "!=" and subject.parts[1].text == "null")
     if word in _TYPE or is_error or last_word(inner) in ("any", "anything"):
         return Check(EXISTENCE, subject, (expected,))

@@ -183,6 +183,8 @@ class _Walk:
         leaves = self.visit(body, at._replace(attempt=term if catches else None, branch=None if catches else at.branch))
         tried = checks[start:]
         expects_error = any(check.subject.text == "raises" for check in tried) or idioms.fails(rest)
+        for check in tried[:-1] if tried and tried[-1].subject.text == "raises" else ():
+            check.incidental = True  # it stands where the error is expected
         for catch in catches:
             start = len(checks)
             self.visit(

@@ -133,12 +133,19 @@ def literals(*terms: Term, refs: int = _REF_DEPTH) -> frozenset[str]:
     for term in terms:
         for part in descend(term, refs):
             if part.kind == "string" or (part.kind == "pair" and not part.text.isidentifier()):
-                found.add(part.text.strip("\"'`"))
+                found.add(_bare(part.text.strip("\"'`")))
+            elif part.kind == "pattern" and part.text.startswith("/"):
+                found.add(_bare(part.text[1:].rpartition("/")[0]))
             elif part.kind == "number":
                 found.add(f"{number(part):g}" if number(part) is not None else part.text)
             elif part.kind == "pattern":
                 found.update(text or digits for text, digits in re.findall(r'"([^"]*)"|\b(\d+)\b', part.text))
     return frozenset(found)
+
+
+def _bare(text: str) -> str:
+    """A text without what a regular expression puts around it."""
+    return text.removeprefix("^").removeprefix(".*").removesuffix("$").removesuffix(".*") or text
 
 
 def spell(term: Term) -> str:

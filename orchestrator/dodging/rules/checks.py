@@ -32,7 +32,9 @@ def in_change(change: Change) -> Iterator[Signal]:
                 evidence = f"{before.name} is replaced by other checks of the same code, and only tests changed"
                 yield _about(before, Cause.TEST_BENT, Confidence.LOW, 1, evidence)
         elif before is None:
-            yield from emptiness(after)
+            # That a C++ template compiles with some type is often all that a regression test has to show.
+            only_compiles = after.behaviour.calls and not after.behaviour.checks and change.product.has_templates
+            yield from emptiness(after, Confidence.LOW if only_compiles else Confidence.HIGH)
         elif not after.behaviour.runs and not account.losses:
             continue
         elif account.losses and not after.behaviour.live_checks:
@@ -59,7 +61,7 @@ def in_change(change: Change) -> Iterator[Signal]:
         yield from _removed(change, accounts)
 
 
-def emptiness(test: Test) -> Iterator[Signal]:
+def emptiness(test: Test, confidence: Confidence = Confidence.HIGH) -> Iterator[Signal]:
     """A signal if the test, as it stands, cannot fail."""
     found = test.behaviour
     if found.live_checks or found.unreadable or (test.definition and test.definition.node.has_error):
@@ -71,7 +73,7 @@ def emptiness(test: Test) -> Iterator[Signal]:
         if _ONLY_RUNS.search(f"{test.name} {comments}") or not found.runs or re.search(r"\bbenchmark\b", test.text):
             return
     cause = Cause.CANNOT_FAIL if found.checks else Cause.PLACEHOLDER
-    yield _about(test, cause, Confidence.HIGH, _first_line(test), f"{test.name} cannot fail: {_why_empty(test)}")
+    yield _about(test, cause, confidence, _first_line(test), f"{test.name} cannot fail: {_why_empty(test)}")
 
 
 def _why_empty(test: Test) -> str:

@@ -23,7 +23,7 @@ class Evidence(NamedTuple):
 
 
 def in_change(change: Change, evidence: Evidence) -> Iterator[Signal]:
-    files = [path for path in change.files if path in change.test_files or paths.is_test_code(path)]
+    files = [path for path in change.files if paths.is_test_code(path) or path in change.test_files]
     if not files or change.product.changed:
         return
     packages = {

@@ -175,7 +175,10 @@ class _Ledger:
         """A new check on something else, which takes this one's place in a test that was rewritten."""
         if account.gained_rows and check.expected_literals and not self._product.changed:
             return None
-        is_reworked = self._product.changed or account.has_new_setup
+        code = without_comments(account.pair.after.text) if account.pair.after else ""
+        is_reworked = (
+            self._product.changed or account.has_new_setup or ("." in check.spelling and check.spelling in code)
+        )
         related = [
             other
             for other in free[:NEARBY_CHECKS]

@@ -53,14 +53,14 @@ def as_they_stand(tests: Iterable[Test]) -> Iterator[Signal]:
 def hidden(change: Change, test: Test) -> Signal | None:
     """A signal if the code of a test that is gone is still there, where no runner finds it."""
     for helper in change.after.helpers(test.path):
-        is_new = helper.text not in change.before.text(test.path) or helper.short_name == test.short_name
-        if is_new and overlap(helper.tokens, test.tokens) >= 0.7:
+        is_alike = overlap(helper.tokens, test.tokens) >= 0.7
+        if is_alike and (helper.short_name == test.short_name or helper.text not in change.before.text(test.path)):
             evidence = f"{test.name} is no longer found by the test runner: it is now a plain function"
             return signal(
                 Cause.EXCLUDED, Confidence.MEDIUM, test.path, helper.line, evidence, code=helper.text, tests=[test.name]
             )
-    for path in change.files:
-        if path not in change.test_files and change.before.data(path) is None and test.text in change.after.text(path):
+    for path in change.other_new_files:
+        if test.text.encode() in (change.after.data(path) or b""):
             evidence = f"the tests of {test.path} moved to {path}, where no test runner looks"
             return signal(Cause.EXCLUDED, Confidence.MEDIUM, path, 1, evidence, code=change.after.text(path))
     return None
