@@ -9,6 +9,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from orchestrator.baseline.results import FAILED, PASSED, Build, Results
+from orchestrator.bazel.invocation import start_time_ms
 from orchestrator.bazel.logs import last_bytes, tail_of
 from orchestrator.bazel.proto.build_event_stream_pb2 import BuildEvent
 from orchestrator.cases.common import SIZE_LIMIT, shortened
@@ -38,8 +39,13 @@ class BuildWatcher:
     def __init__(self) -> None:
         self.warnings: set[str] = set()
         self.duration_ms = 0
+        self._started_ms = 0
 
     def add(self, event: BuildEvent) -> None:
+        if event.HasField("started"):
+            self._started_ms = start_time_ms(event.started)
+        elif self._started_ms and event.HasField("finished"):
+            self.duration_ms += max(0, event.finished.finish_time_millis - self._started_ms)
         text = event.progress.stderr
         if "WARNING" in text or "warning" in text:
             self.warnings.update(line for line in _WARNING.findall(printable(text)) if not _INCIDENTAL.search(line))

@@ -2,12 +2,12 @@
 
 import sys
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from dataclasses import field, fields, make_dataclass
+from collections.abc import Mapping
 
 from orchestrator.bazel.proto import build_event_stream_pb2 as bep
 from orchestrator.bazel.spelling import local_path
 from orchestrator.model.results import Execution, Outcome, ShardOutput
+from orchestrator.model.shards import whole_runs
 
 PASSED, FAILED, LOST = Outcome.PASSED, Outcome.FAILED, Outcome.LOST
 OUTCOMES = {bep.PASSED: PASSED, bep.FLAKY: PASSED, bep.FAILED: FAILED, bep.TIMEOUT: FAILED}
@@ -20,11 +20,6 @@ Attempt = Execution
 
 AWAITED = Attempt(LOST)
 
-# Filling in a frozen dataclass takes longer than parsing its event. This has the same slots, and is frozen once filled.
-_Draft = make_dataclass(
-    "_Draft", [(each.name, each.type, field(default=each.default)) for each in fields(Attempt)], slots=True
-)
-
 
 def slot_of(result_id: bep.BuildEventId.TestResultId) -> Slot:
     # Old streams omit the numbers.
@@ -36,7 +31,7 @@ def attempt_of(result: bep.TestResult, keep_passing_outputs: bool) -> Attempt:
     outcome = OUTCOMES.get(status, LOST)
     if outcome is LOST:
         return AWAITED
-    attempt: Attempt = _Draft(
+    return Attempt(
         outcome,
         result.cached_locally or info.cached_remotely,
         status == bep.TIMEOUT,
@@ -46,8 +41,6 @@ def attempt_of(result: bep.TestResult, keep_passing_outputs: bool) -> Attempt:
         "",
         (_output_of(result, outcome),) if keep_passing_outputs or outcome is FAILED else (),
     )
-    attempt.__class__ = Attempt
-    return attempt
 
 
 def executions_of(attempts: Mapping[Slot, Attempt]) -> list[Execution]:
@@ -62,7 +55,7 @@ def executions_of(attempts: Mapping[Slot, Attempt]) -> list[Execution]:
     runs: defaultdict[int, defaultdict[int, list[Attempt]]] = defaultdict(lambda: defaultdict(list))
     for slot in slots:
         runs[slot[1]][slot[2]].append(attempts[slot])
-    return [execution for shards in runs.values() for execution in _retries_of(list(shards.values()))]
+    return [execution for shards in runs.values() for execution in whole_runs(list(shards.values()))]
 
 
 def _in_worst_configuration(attempts: Mapping[Slot, Attempt]) -> list[Execution]:
@@ -73,32 +66,6 @@ def _in_worst_configuration(attempts: Mapping[Slot, Attempt]) -> list[Execution]
     groups = [executions_of(group) for group in by_configuration.values()]
     broken = [runs for runs in groups if {run.outcome for run in runs} - {LOST} == {FAILED}]
     return [run for runs in broken or groups for run in runs]
-
-
-def _retries_of(shards: list[list[Attempt]]) -> Iterator[Execution]:
-    # The cache replays a flake's old failures before its pass; only its last word is a result.
-    shards = [[attempt for attempt in tries[:-1] if not attempt.cached] + tries[-1:] for tries in shards]
-    for index in range(max(map(len, shards))):
-        standing = [tries[min(index, len(tries) - 1)] for tries in shards]
-        yield _joined(standing, ran=[tries[index] for tries in shards if index < len(tries)])
-
-
-def _joined(standing: list[Attempt], ran: list[Attempt]) -> Execution:
-    """`standing` has the latest attempt of every shard, and `ran` those of them that this try made."""
-    failed = [attempt for attempt in standing if attempt.outcome is FAILED]
-    if not failed and any(attempt.outcome is LOST for attempt in standing):
-        return AWAITED
-    exit_codes = {attempt.exit_code for attempt in failed}
-    return Execution(
-        outcome=FAILED if failed else PASSED,
-        cached=all(attempt.cached for attempt in failed) if failed else any(attempt.cached for attempt in ran),
-        timed_out=any(attempt.timed_out for attempt in failed),
-        # Shards that disagree have no one exit code, so one shard's inconclusive code cannot hide another's failure.
-        exit_code=exit_codes.pop() if len(exit_codes) == 1 else None,
-        started=min((attempt.started for attempt in ran if attempt.started), default=None),
-        duration_ms=sum(attempt.duration_ms or 0 for attempt in ran),
-        outputs=tuple(output for attempt in standing for output in attempt.outputs),
-    )
 
 
 def _output_of(result: bep.TestResult, outcome: Outcome) -> ShardOutput:

@@ -16,6 +16,7 @@ from orchestrator.bazel.framing import StreamFollower, UnreadableStream
 from orchestrator.bazel.invocation import COMMAND_LINE_ERROR, ORDERLY_EXITS, Invocation
 from orchestrator.bazel.locate import bazel_environment
 from orchestrator.bazel.logs import tail_of
+from orchestrator.bazel.proto.build_event_stream_pb2 import BuildEvent
 from orchestrator.model.errors import InfrastructureError, UsageError
 from orchestrator.system import interrupts
 
@@ -52,6 +53,8 @@ class Bazel:
     stall_timeout: float = 7200
     verbose: bool = False
     """Let Bazel write to our standard error."""
+    on_event: Callable[[BuildEvent], None] | None = None
+    """Shown every event of every `bazel test`."""
 
     def ask(self, command: str, *arguments: str) -> Answer:
         """Run a command other than `test`, with those of the user's flags that it understands."""
@@ -130,6 +133,8 @@ class Bazel:
             try:
                 for event in stream.new_events():
                     invocation.add(event)
+                    if self.on_event:
+                        self.on_event(event)
                     if not event.HasField("progress"):  # a stalled Bazel still prints its clock
                         heard_at = time.monotonic()
             except UnreadableStream as error:

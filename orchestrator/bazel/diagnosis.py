@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from orchestrator.cases.signature import signature_of
+from orchestrator.cases.signature import normalized, signature_of
 from orchestrator.model import labels
 from orchestrator.model.cases import Case
 from orchestrator.model.labels import Label
@@ -37,7 +37,9 @@ def diagnose(label: Label, execution: Execution, shards: Sequence[tuple[str, Seq
         errors += [_error_in_log(log) for log, cases in shards if not any(case.error.strip() for case in cases)]
     error = "\n".join(dict.fromkeys(filter(None, errors))) or _silent_exit(execution)
     own_name = _spellings_of(label)
-    signature = signature_of([own_name.sub("<test>", name) for name in names], own_name.sub("<test>", error))
+    # Paths go first: the placeholder would cut one in two, and its start would then stay in the signature.
+    anonymous_error = own_name.sub("<test>", normalized(error))
+    signature = signature_of([own_name.sub("<test>", name) for name in names], anonymous_error)
     return Failure(signature, error[:_ERROR_LENGTH_LIMIT], tuple(names))
 
 

@@ -56,7 +56,7 @@ class Invocation:
         self._built: set[str] = set()
         self._aborted_aspects: set[Label] = set()
         self._incompatible: set[Label] = set()
-        self._unbuilt_by_summary: set[Label] = set()
+        self._reported_unbuilt: set[Label] = set()
         self._attempts: defaultdict[str, dict[attempts.Slot, attempts.Attempt]] = defaultdict(dict)
         self._unread_announcements: dict[str, Sequence[bep.BuildEventId]] = {}
         """Long lists of coming results. Most need never be read, since all of the results do come."""
@@ -94,7 +94,7 @@ class Invocation:
         trouble = trouble or self._trouble()
         unbuilt, build_errors, outage = self._build_faults((self._tests, executions, set(known_tests)), bool(trouble))
         if self.exit_code == BUILD_FAILURE and not trouble and not outage:
-            never_ran = (label for label in self._unbuilt_by_summary if not _ran(executions[label]))
+            never_ran = (label for label in self._reported_unbuilt if not _ran(executions.get(label, ())))
             unbuilt = dict.fromkeys(sorted(never_ran), self._why_the_build_failed()) | unbuilt
             unexplained = self._unexplained_build_errors(explained=bool(unbuilt or build_errors))
             build_errors += [error for error in unexplained if not any(error in told for told in build_errors)]
@@ -185,7 +185,7 @@ class Invocation:
             case "aborted":
                 self._add_aborted(event)
             case "action":
-                self.failures.note_action(event)
+                self._add_action(event)
             case "expanded":
                 configured = [child.target_configured.label for child in event.children]
                 self.requested += map(label_of, filter(None, configured))
@@ -209,7 +209,7 @@ class Invocation:
         if self.is_restarted_by(started):
             self._reset()  # when Bazel restarts a build, its last attempt is the one judged
         self.identity = _identity_of(started)
-        self.started_ms = _milliseconds_of(started)
+        self.started_ms = start_time_ms(started)
         self.bazel_version = started.build_tool_version
         self.server_pid = started.server_pid
 
@@ -220,6 +220,13 @@ class Invocation:
         self._exit_name = finished.exit_code.name
         succeeded = self._exit_name == "SUCCESS" or (not self._exit_name and finished.overall_success)
         self.exit_code = finished.exit_code.code or (SUCCESS if succeeded else BUILD_FAILURE)
+
+    def _add_action(self, event: bep.BuildEvent) -> None:
+        self.failures.note_action(event)
+        action = event.id.action_completed
+        # Bazel could not run the test as it is declared: for one, it has shards but does not support them.
+        if not event.action.success and "/testlogs/" in action.primary_output:
+            self._reported_unbuilt.add(label_of(action.label))
 
     def _add_configured(self, event: bep.BuildEvent) -> None:
         configured = event.configured
@@ -272,7 +279,7 @@ class Invocation:
         if status == bep.PASSED:
             return
         if status == bep.FAILED_TO_BUILD:
-            self._unbuilt_by_summary.add(label_of(label))
+            self._reported_unbuilt.add(label_of(label))
         elif attempts.OUTCOMES.get(status) is FAILED:
             self.failed_tests.add(label_of(label))
 
@@ -298,10 +305,10 @@ def _ran(runs: Iterable[Execution]) -> bool:
 
 def _identity_of(started: bep.BuildStarted) -> str:
     # With --invocation_id, the caller can give many invocations one id.
-    return f"{started.uuid}@{_milliseconds_of(started)}"
+    return f"{started.uuid}@{start_time_ms(started)}"
 
 
-def _milliseconds_of(started: bep.BuildStarted) -> int:
+def start_time_ms(started: bep.BuildStarted) -> int:
     return started.start_time_millis or started.start_time.seconds * 1000 + started.start_time.nanos // 1_000_000
 
 

@@ -15,7 +15,7 @@ from orchestrator.model.results import OnResult, Round, RoundResult
 
 _LABELS_PER_FLAG = 200
 # Under --remote_download_minimal, Bazel fetches these unasked only for a run that failed.
-_DOWNLOAD_TEST_OUTPUTS = r"--remote_download_regex=.*/testlogs/.*/test\.(log|xml)"
+_DOWNLOAD_TEST_OUTPUTS = r"--remote_download_regex=.*/testlogs/.*\.(log|xml)$"
 
 
 class BazelRunner:

@@ -3,7 +3,7 @@
 import gc
 import gzip
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -62,15 +62,22 @@ class SavedStream:
         return not others and bool(tests or has_outcome(self.result.executions, Outcome.LOST))
 
 
-def read_streams(name: str, file: BufferedReader) -> list[SavedStream]:
+def read_streams(
+    name: str,
+    file: BufferedReader,
+    keep_passing_outputs: bool = False,
+    on_event: Callable[[Invocation, BuildEvent], None] | None = None,
+) -> list[SavedStream]:
     """The invocations in a file: one, unless files were joined. What was read before a fault is kept."""
-    invocations, damage = [invocation := Invocation()], None
+    invocations, damage = [invocation := Invocation(keep_passing_outputs=keep_passing_outputs)], None
     try:
         with _no_garbage_collection():
             for event in _events(file):
                 if event.HasField("started") and (invocation.is_complete or invocation.is_restarted_by(event.started)):
-                    invocations.append(invocation := Invocation())
+                    invocations.append(invocation := Invocation(keep_passing_outputs=keep_passing_outputs))
                 invocation.add(event)
+                if on_event:
+                    on_event(invocation, event)
     except UnreadableStream as error:
         damage = str(error)
     streams = [*(SavedStream(name, each) for each in invocations[:-1]), SavedStream(name, invocation, damage)]

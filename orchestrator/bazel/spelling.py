@@ -11,7 +11,7 @@ from orchestrator.model.text import repair_encoding
 def label_of(text: str) -> Label:
     if text.startswith("//") and ":" in text and text.isascii():
         return text
-    return labels.normalize(repair_encoding(text))
+    return labels.normalize(text)
 
 
 def local_path(uri: str) -> Path | None:

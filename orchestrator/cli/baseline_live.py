@@ -1,20 +1,14 @@
 """Runs Bazel for a comparison with the baseline, and retries the suspects."""
 
-import time
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
-from functools import cached_property
-from pathlib import Path
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from orchestrator.baseline.comparison import Comparison, Suspect
 from orchestrator.baseline.narrowing import filter_for
 from orchestrator.baseline.results import Results, is_label
 from orchestrator.baseline.retries import Retry
 from orchestrator.baseline.targets import BuildWatcher, Collector
-from orchestrator.bazel.client import Bazel, Ending
-from orchestrator.bazel.invocation import Invocation
-from orchestrator.bazel.proto.build_event_stream_pb2 import BuildEvent
 from orchestrator.bazel.runner import BazelRunner
 from orchestrator.cli.bazel_run import run_with_bazel
 from orchestrator.cli.project import Project
@@ -32,57 +26,13 @@ from orchestrator.system.checkout import Checkout
 
 # Each filter takes an invocation of its own. Past this many, one wide round is quicker.
 _FILTERS_LIMIT = 8
-_FETCH_OUTPUTS = r"--remote_download_regex=.*/testlogs/.*\.(xml|log)$"
-
-
-@dataclass(frozen=True)
-class _WatchedBazel(Bazel):
-    """Also fetches each test's outputs from a remote executor, and shows every event to a watcher."""
-
-    watcher: BuildWatcher = field(default_factory=BuildWatcher)
-
-    def test(
-        self,
-        patterns: Sequence[str],
-        flags: Sequence[str],
-        invocation: Invocation,
-        should_stop: Callable[[], bool] = lambda: False,
-    ) -> Ending:
-        add = invocation.add
-
-        def add_and_watch(event: BuildEvent) -> None:
-            add(event)
-            self.watcher.add(event)
-
-        invocation.add = add_and_watch  # type: ignore[method-assign]
-        started = time.monotonic()
-        ending = super().test(patterns, [_FETCH_OUTPUTS, *flags], invocation, should_stop)
-        self.watcher.duration_ms += round(1000 * (time.monotonic() - started))
-        return ending
-
-
-class _WatchedProject(Project):
-    def __init__(self, project: Project) -> None:
-        vars(self).update(vars(project))
-        self._project = project
-
-    @cached_property
-    def bazel(self) -> _WatchedBazel:
-        return _WatchedBazel(**{part.name: getattr(self._project.bazel, part.name) for part in fields(Bazel)})
-
-    @property
-    def own_files(self) -> list[Path]:
-        settings = self.settings.verification
-        return [
-            *super().own_files,
-            *(self.workspace.root / name for name in (settings.baseline_tests, settings.baseline_build)),
-        ]
 
 
 class LiveRun:
     def __init__(self, project: Project, patterns: list[str], policy: Policy, is_selection: bool = False) -> None:
         """`is_selection` says that the policy leaves out tests that the patterns match."""
-        self.project, self.policy = _WatchedProject(project), policy
+        self.project, self.policy = project, policy
+        project.watch_bazel((watcher := BuildWatcher()).add)
         self._checkout = Checkout(project.workspace.root, "", self.project.own_files)
         self._state = self._checkout.identify([""])
         collector = Collector(project.settings.inconclusive_exit_codes)
@@ -97,7 +47,7 @@ class LiveRun:
             for label in by_result[Result.FLAKE]
             if judgement.tests[label].record.muted_on(self.report.created.date())
         }
-        self.present = present = collector.results(self.project.bazel.watcher, by_result[Result.FAILED])
+        self.present = present = collector.results(watcher, by_result[Result.FAILED])
         present.troubles += judgement.troubles
         present.lost |= {label: judgement.tests[label].reason for label in sorted(by_result[Result.INCONCLUSIVE])}
         not_run = by_result[Result.DEPENDENCIES_FAILED] | (by_result[Result.SKIPPED] if is_selection else set())

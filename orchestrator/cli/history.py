@@ -195,7 +195,8 @@ def prune(patterns: tuple[str, ...], dry_run: bool, yes: bool, only: str | None,
 
     if drops:
         store.rewrite(edit)
-    project.out.line(f"Dropped {tests}." if drops else f"Dropped nothing; {tests} in the history no longer in Bazel.")
+    kept = f"Kept {tests} that Bazel no longer has." if gone else "Bazel still has every test in the history."
+    project.out.line(f"Dropped {tests}." if drops else kept)
     if json_file:
         project.write(json_file, json_view.encode({"missing": gone, "dropped": drops}))
     return ExitCode.OK

@@ -62,8 +62,6 @@ def ingest(
         quarantine=quarantine,
         record=not no_record,
     )
-    if project.option("bazel_words") and not effort:
-        project.warn("the flags after -- are for reruns, and there are none without --effort converge")
     streams = _read(list(dict.fromkeys(files)))
     whereabouts = Whereabouts(project.workspace.root, [*project.own_files, *files], commit)
     judgement = Judge(project, policy, whereabouts).judge(streams)

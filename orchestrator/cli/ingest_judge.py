@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -40,13 +41,18 @@ class Judge:
         self._whereabouts = whereabouts
         self._began = time.monotonic()
         self._own: Invocation | None = None
-        """What Bazel says of the flags with which we would rerun. None where there can be no reruns."""
+        """What Bazel says of the flags with which we would rerun. None where it was not asked, or cannot say."""
 
     def judge(self, streams: Sequence[SavedStream]) -> Judgement:
         streams = [stream for index, stream in enumerate(streams) if not stream.repeats(streams[:index])]
         # A rerun overwrites logs and outputs, so those of every stream are read first.
         results = [FailureKeeper().describe(stream.result) for stream in streams]
-        judgements = [self._prepare_reruns(results)] if self._policy.effort else []
+        judgements = []
+        if self._policy.effort:
+            judgements.append(self._ask_bazel(results))
+        elif self._policy.record and any(map(self._could_have_fingerprints, streams)):
+            with suppress(UsageError):  # fingerprints are welcome, but nothing here needs Bazel
+                self._ask_bazel(results)
         with interrupts.deferred():
             for stream, result in zip(streams, results, strict=True):
                 judgements += self._judge_sets(stream, result)
@@ -64,7 +70,11 @@ class Judge:
             notes=list(dict.fromkeys(worst.notes)),
         )
 
-    def _prepare_reruns(self, results: Sequence[RoundResult]) -> Judgement:
+    def _could_have_fingerprints(self, stream: SavedStream) -> bool:
+        has_fresh_runs = any(not run.cached for runs in stream.result.executions.values() for run in runs)
+        return has_fresh_runs and not self._whereabouts.code_difference(stream.invocation)
+
+    def _ask_bazel(self, results: Sequence[RoundResult]) -> Judgement:
         """Ask Bazel how it would rerun. Streams with nothing to rerun are judged even if it cannot say."""
         executions = (run for result in results for runs in result.executions.values() for run in runs)
         needed = any(run.outcome is not Outcome.PASSED for run in executions)
@@ -86,19 +96,28 @@ class Judge:
         sets = stream.invocation.sets
         result = replace(result, executions={k: runs for k, runs in result.executions.items() if k not in sets})
         unfinished = [label for label in stream.unfinished_tests if label not in sets]
-        if self._own:
-            return self._judge_with_reruns(stream, result, unfinished, self._own)
+        own = self._own
+        if own and self._policy.effort:
+            return self._judge_with_reruns(stream, result, unfinished, own)
+        if own and not self._differences(stream.invocation, own):
+            inputs = self._inputs(own)
+            origin = Origin(inputs.commit, inputs.branch, inputs.identify(result.executions))
+        else:
+            origin = self._whereabouts.origin_of(stream, result.executions)
         session = self._session(result.identity)
-        session.absorb(result, self._whereabouts.origin_of(stream, result.executions), unfinished)
+        session.absorb(result, origin, unfinished)
         return session.conclude(interrupts.interrupted())
+
+    def _inputs(self, own: Invocation) -> Inputs:
+        from orchestrator.cli.inputs import inputs_of
+
+        return inputs_of(self._project, own.flags, own.bazel_version)
 
     def _judge_with_reruns(
         self, stream: SavedStream, result: RoundResult, unfinished: Sequence[Label], own: Invocation
     ) -> Judgement:
-        from orchestrator.cli.inputs import inputs_of
-
         differences = self._differences(stream.invocation, own)
-        inputs = inputs_of(self._project, own.flags, own.bazel_version)
+        inputs = self._inputs(own)
         if differences:
             origin = self._whereabouts.foreign_origin(stream, result.executions)
         else:

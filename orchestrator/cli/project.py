@@ -1,7 +1,7 @@
 """What a command works with: the workspace, its settings, its history and its Bazel, each found when first needed."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +11,7 @@ import click
 
 from orchestrator.cli.options import STANDARD_STREAM
 from orchestrator.history.store import Store
-from orchestrator.history.stores import open_store
+from orchestrator.history.stores import database_files, open_store
 from orchestrator.model.errors import UsageError
 from orchestrator.model.labels import Label
 from orchestrator.model.settings import Settings
@@ -22,6 +22,7 @@ from orchestrator.system.workspace import BAZEL_ROOT_MARKERS, CONFIG_NAME, Works
 
 if TYPE_CHECKING:
     from orchestrator.bazel.client import Bazel
+    from orchestrator.bazel.proto.build_event_stream_pb2 import BuildEvent
 
 
 class Project:
@@ -68,12 +69,19 @@ class Project:
     @property
     def own_files(self) -> list[Path]:
         """What we write, and therefore must not take for a change to the code."""
-        status = self.status_path
-        return [self.workspace.root / ".tests", status, status.with_name(f"{status.name}.lock"), *self.output_files]
+        root, status, verification = self.workspace.root, self.status_path, self.settings.verification
+        history = [status, status.with_name(f"{status.name}.lock"), *database_files(self.settings, root)]
+        baselines = [root / verification.baseline_tests, root / verification.baseline_build]
+        return [root / ".tests", *history, *baselines, *self.output_files]
 
     @property
     def bazel(self) -> "Bazel":
         return self._bazel_and_patterns[0]
+
+    def watch_bazel(self, on_event: "Callable[[BuildEvent], None]") -> None:
+        """From now on, show `on_event` the events of every `bazel test`."""
+        bazel, patterns = self._bazel_and_patterns
+        self._bazel_and_patterns = replace(bazel, on_event=on_event), patterns
 
     def patterns(self, given: Sequence[str], default: Sequence[str] = ("//...",)) -> list[str]:
         """The command's arguments, then those of `--target-pattern-file`, then those after `--`."""

@@ -8,7 +8,7 @@ from orchestrator.cli import options
 from orchestrator.cli.project import Project
 from orchestrator.cli.regression import is_regression_run, regression_options
 from orchestrator.cli.reports import publish, report_options
-from orchestrator.model.errors import ExitCode
+from orchestrator.model.errors import ExitCode, UsageError
 from orchestrator.model.policy import Effort, Mode, Policy
 from orchestrator.model.records import State
 from orchestrator.report.model import Report
@@ -98,6 +98,8 @@ def _halt_on_dodging(project: Project, base: str | None) -> Report | None:
 def _run_tests(project: Project, patterns: list[str], policy: Policy, runner: str) -> Report:
     # Each way to run has imports that the others should not wait for.
     if runner == "local":
+        if is_regression_run(project):
+            raise UsageError("--regression needs Bazel's build graph", "Leave out --runner local, or use bazel run.")
         from orchestrator.cli.local_run import run_locally
 
         return run_locally(project, patterns, policy)

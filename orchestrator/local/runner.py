@@ -20,6 +20,7 @@ from orchestrator.local.worker import Worker
 from orchestrator.model.errors import InfrastructureError
 from orchestrator.model.labels import Label
 from orchestrator.model.results import Execution, OnResult, Outcome, Round, RoundResult
+from orchestrator.model.shards import whole_runs
 from orchestrator.system import interrupts
 
 _POLL_SECONDS = 0.02
@@ -89,7 +90,7 @@ class _Tally:
             runs[job.label, job.run].append(self._attempts.get((job.label, job.run, job.shard), [STOPPED]))
         executions: defaultdict[Label, list[Execution]] = defaultdict(list)
         for (label, _), shards in runs.items():
-            executions[label].extend(_whole_runs(shards))
+            executions[label].extend(whole_runs(shards))
         incomplete = any(run.outcome is Outcome.LOST for found in executions.values() for run in found)
         return RoundResult(
             identity=secrets.token_hex(),
@@ -126,26 +127,6 @@ def _take(queue: deque[Job]) -> Job | None:
     with suppress(IndexError):
         return queue.popleft()
     return None
-
-
-def _whole_runs(shards: list[list[Execution]]) -> Iterator[Execution]:
-    """A run passes when every shard has. Each retry of a `flaky` test's shards is a further run."""
-    for index in range(max(map(len, shards))):
-        ran = [attempts[index] for attempts in shards if index < len(attempts)]
-        standing = [attempts[min(index, len(attempts) - 1)] for attempts in shards]
-        failed = [shard for shard in standing if shard.outcome is Outcome.FAILED]
-        if not failed and (lost := [shard for shard in standing if shard.outcome is Outcome.LOST]):
-            yield lost[0]
-            continue
-        exit_codes = {shard.exit_code for shard in failed}
-        yield Execution(
-            outcome=Outcome.FAILED if failed else Outcome.PASSED,
-            timed_out=any(shard.timed_out for shard in failed),
-            exit_code=exit_codes.pop() if len(exit_codes) == 1 else None,
-            started=min((shard.started for shard in ran if shard.started), default=None),
-            duration_ms=sum(shard.duration_ms or 0 for shard in ran),
-            outputs=tuple(output for shard in failed for output in shard.outputs),
-        )
 
 
 @contextmanager

@@ -36,7 +36,8 @@ class Failure:
     log_path: Path | None = None
 
 
-@dataclass(frozen=True, slots=True)
+# Never changed, but not frozen: that would make building one slower than parsing its event.
+@dataclass(slots=True)
 class Execution:
     """One attempt at a whole target, all shards together."""
 

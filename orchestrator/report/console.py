@@ -31,7 +31,7 @@ def show(report: Report, out: Terminal) -> None:
         for line in section.as_lines():
             out.line(line)
     for note in judgement.notes:
-        out.line(("Note: ", "bold"), note)
+        out.paragraph(f"Note: {note}")
     out.line((headline(judgement), _VERDICT_COLOURS.get(judgement.verdict, "yellow")), ": ", summary(report))
 
 

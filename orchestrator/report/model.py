@@ -2,7 +2,7 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, Protocol
@@ -24,7 +24,7 @@ class Section(Protocol):
     def key(self) -> str:
         """Its key in the JSON report."""
 
-    def as_json(self) -> Mapping[str, Any]: ...
+    def as_json(self) -> Any: ...
 
     def as_lines(self) -> Sequence[str]:
         """A few plain lines for the console and Markdown."""

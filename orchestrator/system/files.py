@@ -45,8 +45,9 @@ def parse_json(data: bytes, path: Path, hint: str) -> Any:
     def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         found: dict[str, Any] = {}
         for key, value in pairs:
-            if found.setdefault(key, value) != value:
+            if key in found and found[key] != value:
                 raise UsageError(f'{path}: the key "{key}" is given twice, with different values', hint)
+            found[key] = value
         return found
 
     try:

@@ -212,3 +212,20 @@ def test_a_sets_runs_are_recorded_under_its_members(workspace):
     )
     assert results(ingest(workspace)) == {"//a:green": "passed", "//a:red": "failed"}
     assert not (workspace.root / ".tests/status").exists()
+
+
+def test_runs_get_fingerprints_only_at_the_streams_commit_and_flags(workspace):
+    workspace.package(t={"script": "true", "tags": ["external"]})
+    workspace.write(".gitignore", "/bazel-*\n/bep.*\n/.tests\n")
+    first = workspace.commit()
+    workspace.run()
+    bazel_test(workspace, "//...")
+    ingest(workspace)
+    bazel_test(workspace, "//...", "--test_arg=other")
+    ingest(workspace)
+    bazel_test(workspace, "//...")
+    workspace.commit()
+    ingest(workspace, "--commit", first)
+    own, same, *others = (run["inputs"] for run in workspace.stored("//:t")["history"])
+    assert own.startswith("fp:") and same == own
+    assert [inputs.startswith("fp:") for inputs in others] == [False, False]

@@ -143,9 +143,7 @@ def test_a_set_gives_the_results_that_bazel_gives(sets_on_each_bazel):
     finished, report = sets.test("//pkg:set")
 
     found = _essence(report)
-    # Bazel says that this one failed to build, but has no result or failed action for it.
-    assert found.pop("shards_ignored")["result"] == "build_failed"
-    assert expected.pop("shards_ignored")["result"] in ("build_failed", "inconclusive")
+    assert found.pop("shards_ignored")["result"] == expected.pop("shards_ignored")["result"] == "build_failed"
     assert found["premature"]["result"] == "failed"
     if is_bazel_7:  # it neither sets HOME nor looks for the premature-exit file
         del found["premature"], expected["premature"]

@@ -396,7 +396,7 @@ class TestSummary(_message.Message):
     def __init__(self, overall_status: _Optional[_Union[TestStatus, str]] = ...) -> None: ...
 
 class BuildFinished(_message.Message):
-    __slots__ = ("overall_success", "exit_code", "failure_detail")
+    __slots__ = ("overall_success", "finish_time_millis", "exit_code", "failure_detail")
     class ExitCode(_message.Message):
         __slots__ = ("name", "code")
         NAME_FIELD_NUMBER: _ClassVar[int]
@@ -405,9 +405,11 @@ class BuildFinished(_message.Message):
         code: int
         def __init__(self, name: _Optional[str] = ..., code: _Optional[int] = ...) -> None: ...
     OVERALL_SUCCESS_FIELD_NUMBER: _ClassVar[int]
+    FINISH_TIME_MILLIS_FIELD_NUMBER: _ClassVar[int]
     EXIT_CODE_FIELD_NUMBER: _ClassVar[int]
     FAILURE_DETAIL_FIELD_NUMBER: _ClassVar[int]
     overall_success: bool
+    finish_time_millis: int
     exit_code: BuildFinished.ExitCode
     failure_detail: FailureDetail
-    def __init__(self, overall_success: bool = ..., exit_code: _Optional[_Union[BuildFinished.ExitCode, _Mapping]] = ..., failure_detail: _Optional[_Union[FailureDetail, _Mapping]] = ...) -> None: ...
+    def __init__(self, overall_success: bool = ..., finish_time_millis: _Optional[int] = ..., exit_code: _Optional[_Union[BuildFinished.ExitCode, _Mapping]] = ..., failure_detail: _Optional[_Union[FailureDetail, _Mapping]] = ...) -> None: ...

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from orchestrator.bazel.catalog_query import query_set, repair_encoding
+from orchestrator.bazel.catalog_query import query_set
 from orchestrator.bazel.client import Bazel
 from orchestrator.bazel.fingerprints import fingerprints
 from orchestrator.bazel.runner import BazelRunner
@@ -14,7 +14,7 @@ from orchestrator.model import labels
 from orchestrator.model.errors import CommandError, UsageError
 from orchestrator.model.labels import Label
 from orchestrator.model.results import Execution, Outcome, Round
-from orchestrator.model.text import counted
+from orchestrator.model.text import counted, repair_encoding
 from orchestrator.selection.bisect.commits import Span
 from orchestrator.selection.bisect.finding import Absent, Halted, Untestable
 from orchestrator.selection.bisect.scratch import scratch_folder
