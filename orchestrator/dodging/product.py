@@ -23,7 +23,9 @@ _TOKEN = re.compile(r"\w+")
 class Product:
     def __init__(self, before: Sources, after: Sources, files: Sequence[str]) -> None:
         self._sources = before, after
-        self._files = [path for path in files if _is_product(path)]
+        self._files = [
+            path for path in files if _is_product(path) and not (paths.is_script(path) and before.is_test_script(path))
+        ]
 
     @cached_property
     def _versions(self) -> list[tuple[str, str, str]]:

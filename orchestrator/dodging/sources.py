@@ -106,6 +106,8 @@ class Sources:
     def holds_tests(self, path: str) -> bool:
         if paths.is_exempt(path) or not (paths.language_of(path) or paths.is_script(path)):
             return False
+        if paths.is_script(path):
+            return paths.is_test_code(path) or self.is_test_script(path)
         return paths.is_test_code(path) or (
             paths.may_declare_tests(path) and paths.declares_tests(self.data(path) or b"")
         )
@@ -129,12 +131,18 @@ class Sources:
 
     def tests(self, path: str) -> list[Test]:
         if paths.is_script(path):
-            is_test = self.data(path) is not None and re.search(r"[-_]test\.\w+$|(^|/)test_", path)
-            return [self.script(path)] if is_test else []
+            return [self.script(path)] if self.data(path) is not None and self.is_test_script(path) else []
         if not (outline := self.outline(path)):
             return []
         self.note_errors(path, outline)
         return [self.test(path, outline, definition) for definition in outline.tests]
+
+    def is_test_script(self, path: str) -> bool:
+        """Going by its name, or by the BUILD file beside it."""
+        folder, name = paths.folder_of(path), re.escape(path.rpartition("/")[2])
+        builds = (self.text(paths.join(folder, build)) for build in ("BUILD", "BUILD.bazel"))
+        is_named = re.search(r"[-_]test\.\w+$|(^|/)test_", path) is not None
+        return is_named or any(re.search(rf'sh_test\([^()]*srcs = \[":?{name}"', text) for text in builds)
 
     def script(self, path: str) -> Test:
         text = self.text(path)

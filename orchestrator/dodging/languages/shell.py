@@ -10,6 +10,7 @@ _INERT = re.compile(
     r"|fi|do|done|esac|for|while|case|function|return)\b|[:.]( |$)|[{}()]|;;|\w+\(\)|\w+=(?!.*(\$\(|`))"
 )
 _COMPARES = re.compile(r"\b(diff|cmp|assert\w*|expect\w*|fail|die)\b|\s(==?|!=|-eq|-ne)\s|\bexit [1-9]")
+_LONGEST_BRANCH = 100
 _IGNORED = re.compile(r"\|\|\s*(true|:|exit 0|echo\b(?!.*\b(exit|false)\b).*)\s*$")
 _STOPS = re.compile(r"\b(exit|return) [1-9$]|\b(fail|die)\b")
 
@@ -19,7 +20,8 @@ def behaviour_of(text: str) -> Behaviour:
     stops_on_error = re.match(r"#!.* -\w*e", text) is not None
     unchecked: list[Check] = []
     dead, depth = "", 0
-    for number, line in enumerate(text.replace("\\\n", "\0").split("\n"), start=1):
+    lines = text.replace("\\\n", "\0").split("\n")
+    for number, line in enumerate(lines, start=1):
         line = re.sub(r"(^|\s)#.*", "", line.replace("\0", " ")).strip()
         if option := re.match(r"set .*?([-+])(?:\w*e|o errexit)", line):
             stops_on_error = option[1] == "-"
@@ -32,15 +34,27 @@ def behaviour_of(text: str) -> Behaviour:
             for check in unchecked if line != "exit" else ():
                 check.dead = "the script exits with 0 whatever happens"
             dead = "it is never reached"
-        elif line and not _INERT.match(line) and line != "exit 0":
+        elif line and not _INERT.match(line) and not re.fullmatch(r"exit( \S+)?", line):
             for check in unchecked:
                 check.dead = "the script goes on after it fails"
             check = _check(line, number)
             check.dead = dead or ("its failure is swallowed" if _IGNORED.search(line) else "")
+            if re.match(r"(el)?if ", line) and not _can_stop(lines[number - 1 : number + _LONGEST_BRANCH]):
+                check.dead = check.dead or "neither branch fails the script"
             found.checks.append(check)
             unchecked = [] if stops_on_error or depth or _STOPS.search(line) or check.incidental else [check]
     found.calls = len(found.checks)
     return found
+
+
+def _can_stop(lines: list[str]) -> bool:
+    """Whether the `if` that begins these lines can fail the script, or has checks of its own."""
+    branches = re.split(r"\bfi\b", "\n".join(lines), maxsplit=1)[0].partition("then")[2]
+    commands = (command.strip() for command in re.split(r"[\n;]", branches))
+    return any(
+        re.match(r"\w+=", c) or (c and c != "exit 0" and not _INERT.match(c) and c[0] != "#") or _STOPS.search(c)
+        for c in commands
+    )
 
 
 def _check(line: str, number: int) -> Check:

@@ -16,6 +16,8 @@ from orchestrator.model.settings import Settings
 from orchestrator.system.workspace import CONFIG_NAME
 
 _STATUS_SIZE_LIMIT = 256 << 20
+# Far below what burn-in takes with any sensible settings.
+_FEWEST_RUNS_TO_PROMOTE = 10
 # Each setting, with the sign of a change that loosens it.
 _LOOSER = {
     "min_reliability": -1,
@@ -125,8 +127,8 @@ def _hand_edit(old: _Record, new: _Record) -> str:
         ran = new.history != old.history and bool(new.history)
         if new.state == "flaky" and not (ran and failures[1]):
             return f"went from {old.state} to flaky with no new failure to show for it"
-        if new.state == "stable" and not (ran and len(new.history) > len(old.history) * (not is_deflaked)):
-            return f"went from {old.state} to stable with no new runs to show for it"
+        if new.state == "stable" and not (ran and len(new.history) >= _FEWEST_RUNS_TO_PROMOTE):
+            return f"went from {old.state} to stable without the runs to show for it"
         if old.state == "stable" and new.state in ("new", "burning_in") and not ran:
             return f"went from stable to {new.state}, which takes it out of detection runs"
     is_trimmed = len(new.history) >= HISTORY_LIMIT or (new.history and old.history[-len(new.history) :] == new.history)

@@ -20,7 +20,8 @@ _CONFIGURATION = re.compile(
     r"|bash|bzl)$"
 )
 _RUNS_TESTS = re.compile(
-    r"(?<![\w/.-])(?:\./)?(bazel(?:isk)?(?: --\S+)* (?:test|coverage)|testset (?:run|check|ingest|dodging)|pytest|tox"
+    r"(?<![\w/.])(?<![\w-]-)(?:\./)?(bazel(?:isk)?(?: --\S+)* (?:test|coverage)|testset (?:run|check|ingest|dodging)"
+    r"|pytest|tox"
     r"|nox"
     r"|(?:go|cargo|npm|yarn|pnpm|deno|bun)(?: \+\S+| run)? (?:test|nextest)|make(?: -\S+)* (?:test|check)|ctest|jest"
     r"|mocha|vitest"
@@ -31,7 +32,9 @@ _RUNS_TESTS = re.compile(
 _NOT_A_COMMAND = re.compile(
     r"\b(install|add|echo|import|from|uses:|name:|id:|key:|require)(\s|\()|^\s*\[|^\W*[\w-]+\W*$"
 )
-_IGNORES_STATUS = re.compile(r"\|\|\s*(true\b|:|exit 0|echo\b(?!.*\bexit [1-9$]))|;\s*(true|exit 0)\b")
+_IGNORES_STATUS = re.compile(
+    r"\|\|\s*(true\b|(\[+|test) \"?\$\?\"? (-eq|==?) [13]\b|:|exit 0|echo\b(?!.*\bexit [1-9$]))|;\s*(true|exit 0)\b"
+)
 _STEP_IGNORES = re.compile(
     r"(continue-on-error|allow_failure|soft_fail|continueOnError|allowFailure):\s*true|\bif:\s*(\$\{\{\s*)?false"
     r"|when: manual"

@@ -40,7 +40,8 @@ _KINDS = (
         Cause.EXCLUDED,
         _LEAVES_OUT,
         r"(?<![\w-])(?P<name>--(?:test|build)_(?:tag_|size_|timeout_|lang_)?filters?|--gtest_filter|GTEST_FILTER"
-        r"|--deleted_packages|--deselect|--ignore(?:-glob)?|--skip|-skip|-run|--f?grep|--testNamePattern|--exclude"
+        r"|--deleted_packages|--deselect|--ignore(?:-glob)?|--skip|-(?:test\.)?(?:skip|run)|--f?grep"
+        r"|--testNamePattern|--exclude"
         rf"|--testPathIgnorePatterns|--exclude-task|-Dtest|-DexcludedGroups|TESTBRIDGE_TEST_ONLY){_VALUE}",
     ),
     _kind(Cause.EXCLUDED, _LEAVES_OUT, rf"(?:pytest|addopts|ctest)\b.*?[\s\"'](?P<name>-[kmE]){_VALUE}"),
@@ -64,7 +65,8 @@ _KINDS = (
     _kind(
         Cause.SKIPPED,
         _LEAVES_OUT,
-        r"(?P<name>-DskipTests|-Dmaven\.test\.skip|<skipTests>true|\s-x test\b|DISABLED (?:TRUE|ON|1)"
+        r"(?P<name>-DskipTests|--no-run\b|--collect-only|--nobuild\b|-Dmaven\.test\.skip|<skipTests>true|\s-x test\b"
+        r"|DISABLED (?:TRUE|ON|1)"
         r"|^(?:auto|doc)?tests? = false|test\.enabled = false|add_marker\(\s*(?:pytest\.mark\.)?(?:skip|xfail))",
     ),
     _kind(
