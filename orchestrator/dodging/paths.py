@@ -1,6 +1,7 @@
 """What a file is, going by its path."""
 
 import re
+from functools import lru_cache
 
 from orchestrator.dodging.languages import cpp, go, java, javascript, python, rust
 from orchestrator.dodging.reading.outline import Language
@@ -49,6 +50,7 @@ def is_starlark(path: str) -> bool:
     return _STARLARK.search(path) is not None
 
 
+@lru_cache(maxsize=1 << 14)
 def is_test_code(path: str) -> bool:
     """Tests, and what supports them."""
     return _TEST_CODE.search(path) is not None

@@ -4,7 +4,7 @@ import re
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 
 from orchestrator.dodging import paths
 from orchestrator.dodging.languages import shell
@@ -205,6 +205,7 @@ class Sources:
         return self._folders[folder]
 
 
+@lru_cache(maxsize=1 << 14)
 def _is_support(path: str) -> bool:
     if path.endswith("_test.go"):
         return True

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from functools import lru_cache
 
 from orchestrator.dodging.model import Check, Strictness
 from orchestrator.dodging.reading import conditions, terms
@@ -31,7 +32,7 @@ _MEANINGS = {
     "exists": "defined|exists?|present|(exactly)?instance(of)?|type(of)?|an?(number|string|function|object|array"
     "|boolean)?|called|errorf?|err|some|positive|negative"
     "|finite|inthedocument|visible|assignableto|implements|array|string|number|object|function|occurred|succeed"
-    "|nothrow|key|containskey",
+    "|nothrow|key|contains?key",
     "empty": "empty|zero|blank",
     "length": "len|length(of)?|size(is)?",
     "in": "in|oneof|anyof|between|inrange",
@@ -151,6 +152,7 @@ def _is_method_of_runner(owner: str, link: Link) -> bool:
     return meaning is not None and link.word != "test"
 
 
+@lru_cache(maxsize=4096)
 def _meaning(verb: str) -> tuple[str | None, bool]:
     """What a verb means, and whether it is negated."""
     filler = _FILLER.match(verb)

@@ -149,7 +149,11 @@ def _equality(subject: Term, expected: Term) -> Check:
         return Check(EXACT, rounded[0], (expected,), of_digits((number(rounded[1]) or 0) if rounded[1:] else 0))
     is_error = inner.text == "null" and re.search(r"^err|err(or)?\d*$", last_word(subject)) is not None
     is_error = is_error or (subject.kind == "binary" and subject.text == "!=" and subject.parts[1].text == "null")
-    if word in _TYPE or is_error or last_word(inner) in ("any", "anything"):
+    if (
+        (word in _TYPE and (word != "type" or value_of(subject).kind == "call"))
+        or is_error
+        or last_word(inner) in ("any", "anything")
+    ):
         return Check(EXISTENCE, subject, (expected,))
     return Check(PARTIAL if word in _LENGTH and number(expected) != 0 else EXACT, subject, (expected,))
 

@@ -10,14 +10,15 @@ _ENVIRONMENT = re.compile(
     r"platform|(?<![a-z])os(\.name|\b(?![.(])|_)|goos|goarch|(?<![a-z])arch|win(dows|32|64)|(?<![a-z])win\b|darwin"
     r"|linux"
     r"|mac_?os|osx|apple|unix|posix|bsd|solaris|android|wasm|wasi|cygwin|msvc|_msc_|gnuc|clang|mingw|target_|endian"
-    r"|x86|amd64|arm|aarch|miri|loom|[atm]san\b|sanitiz|race|cgo|version|(?<![a-z])py(py|\d|thon)|jre|jdk|java\d|go1"
+    r"|x86|amd64|arm|aarch|miri|\bcross\b|qemu|loom|[atm]san\b|sanitiz|race|cgo|version|(?<![a-z])py(py|\d|thon)|jre|jdk|java\d|go1"
     r"|node|browser|which|lookpath|import|find_spec|avail|install|missing|not.?found|exist|support|capab|requir|needs"
     r"|(?<![a-z])(has|have|can)(?![a-z])|docker|gpu|cuda|root|uid|network|offline|online|reachable|connect|locale"
     r"|symlink|ipv6|(?<![a-z])(url|dsn|host|token|key|path|home|credentials?)\b|\bis [a-z]+\d|cplusplus|__cpp|is none"
     r"|== null|\bstd\b"
 )
 _PRETEXT = re.compile(r"\b(ci|github_actions|jenkins\w*|travis|buildkite|never|false|ignore|disabled?|skip\w*)\b")
-_ALWAYS = re.compile(r"version_info >=? \[(2|3(, [0-6])?)\]|(?=.*LINUX)(?=.*MAC).*WINDOWS|OS\.OTHER")
+_ALWAYS = re.compile(r"version_info >=? \[(2|3(, [0-6])?)\]|^(?=.*LINUX)(?=.*MAC).*WINDOWS|OS\.OTHER")
+_LONGEST_CONDITION = 400
 _OPT_IN = re.compile(r"getenv|environ|process\.env|env\.var|lookupenv|getproperty|getboolean")
 _EFFECTS = {
     Effect.SKIPPED: "skip|skipped|ignore|disabled?|todo|pending|fixme|skiptest",
@@ -33,6 +34,7 @@ _SKIP_CALL = re.compile(r"skip(f|now|test)?|gtestskip|xfail|abort|pending")
 
 def excuses(text: str) -> bool:
     """Whether a condition is about the platform or a tool, which is an honest reason to skip."""
+    text = text[:_LONGEST_CONDITION]
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", text).lower()
     if _PRETEXT.search(text.lower().replace("== false", "")) or _ALWAYS.search(text):
         return False

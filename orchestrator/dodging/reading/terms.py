@@ -225,8 +225,8 @@ def truth(term: Term) -> bool | None:
         return True if re.fullmatch(r"_|\.\.|[a-z_]\w*", right.text) and right.text not in ("true", "false") else None
     if term.text not in ("==", "!=", "<", "<=", ">", ">="):
         return None
-    a, b = (None if any(part.kind == "ref" for part in descend(side, 0)) else number(side) for side in term.parts)
-    if a is not None and b is not None:
+    a, b = number(left), number(right)
+    if a is not None and b is not None and all(part.kind != "ref" for part in descend(term, 0)):
         return {"==": a == b, "!=": a != b, "<": a < b, "<=": a <= b, ">": a > b, ">=": a >= b}[term.text]
     if left.kind in SCALARS and right.kind in SCALARS and term.text in ("==", "!="):
         return (left.text == right.text) == (term.text == "==")

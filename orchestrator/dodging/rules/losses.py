@@ -185,6 +185,7 @@ class _Ledger:
             if (is_reworked and other.strictness >= check.strictness)
             or other.opaque
             or other.words & check.subject_words
+            or overlap(other.words, check.words) >= 0.5
             or other.literals & check.literals
         ]
         return max(

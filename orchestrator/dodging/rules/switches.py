@@ -48,7 +48,7 @@ _KINDS = (
     _kind(
         Cause.EXCLUDED,
         _LEAVES_OUT,
-        r"(?:bazel\w*|testset|^test\S*|^\s*)(?<!\S-)[^\n]*?\s(?P<values>-(?P<name>//)\S+(?: +-//\S+)*)",
+        r"(?<!\S)(?P<values>-(?P<name>//)\S+(?: +-//\S+)*)",
     ),
     _kind(
         Cause.EXCLUDED,
