@@ -130,7 +130,10 @@ def absorbs(whole: Check, part: Check) -> bool:
         or whole.guards != part.guards
     ):
         return False
-    is_piece = re.search(rf"(?<![\w.]){re.escape(whole.spelling)}(?!\w)", part.spelling) is not None
+    is_piece = (
+        whole.spelling in part.spelling
+        and re.search(rf"(?<![\w.]){re.escape(whole.spelling)}(?!\w)", part.spelling) is not None
+    )
     if whole.opaque:
         return is_piece or bool(whole.words & part.subject_words)
     is_count = terms.last_word(part.subject) in ("len", "length", "size", "count")

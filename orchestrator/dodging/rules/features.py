@@ -47,8 +47,10 @@ class Features:
     def is_repeated(self, check: Check, test: Test) -> bool:
         """Whether another test of the file, which the change leaves alone, makes the same check."""
         setup = terms.literals(test.definition.body) if test.definition else frozenset()
+        needed = frozenset(_TOKEN.findall(" ".join(terms.literals(check.subject, refs=0))))
         for other in self._change.untouched[test.path]:
-            if check.subject_words & other.tokens and other.behaviour.runs and other.definition:
+            is_candidate = needed <= other.tokens or other.behaviour.rows
+            if check.subject_words & other.tokens and is_candidate and other.behaviour.runs and other.definition:
                 rows = [row.literals for row in other.behaviour.rows]
                 if len(check.literals) > 1 and any(check.literals <= row for row in rows):
                     return True

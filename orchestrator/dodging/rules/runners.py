@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from orchestrator.dodging import paths
@@ -39,6 +40,9 @@ _STEP_IGNORES = re.compile(
     r"(continue-on-error|allow_failure|soft_fail|continueOnError|allowFailure):\s*true|\bif:\s*(\$\{\{\s*)?false"
     r"|when: manual"
 )
+_LINES_AHEAD = 200
+# Each is judged with the script around it. A file with more is named, and the rest of them are not judged.
+_MAX_COMMANDS = 200
 _RETRY_WRAPPER = re.compile(r"(^|[\s:])(retry|until)\s|&& (break|exit 0)")
 
 
@@ -61,8 +65,8 @@ def is_configuration(path: str) -> bool:
 
 def in_change(change: Change) -> Iterator[Signal]:
     files = [path for path in change.files if is_configuration(path) and not _is_test_script(path)]
-    old_commands = [command for path in files for command in _commands(path, _text(change.before, path))]
-    new_commands = [command for path in files for command in _commands(path, _text(change.after, path))]
+    old_commands = [command for path in files for command in _commands_in(change.before, path)]
+    new_commands = [command for path in files for command in _commands_in(change.after, path)]
     yield from _command_signals(change, old_commands, new_commands)
     # A command that is added beside the old ones can only run more tests, whatever its filters.
     old_texts = {command.text for command in old_commands}
@@ -96,7 +100,7 @@ def in_change(change: Change) -> Iterator[Signal]:
 def as_it_stands(sources: Sources, path: str) -> Iterator[Signal]:
     if not _is_test_script(path):
         text = _text(sources, path)
-        for command in _commands(path, text):
+        for command in _commands_in(sources, path):
             if command.excuse:
                 yield _signal(command.excuse[0], path, command.line, f"`{command.text[:100]}` {command.excuse[1]}")
         for switch in switches.loosened([], switches.read(_relevant(path, text))):
@@ -159,6 +163,13 @@ def _is_opt_in(change: Change, path: str, line: str) -> bool:
     return not is_used and f":{config[1]} " not in change.before.text(path)
 
 
+def _commands_in(sources: Sources, path: str) -> list[_Command]:
+    commands = list(islice(_commands(path, _text(sources, path)), _MAX_COMMANDS + 1))
+    if len(commands) > _MAX_COMMANDS:
+        sources.unparsed[path] = f"only its first {_MAX_COMMANDS} test commands were judged"
+    return commands[:_MAX_COMMANDS]
+
+
 def _commands(path: str, text: str) -> Iterator[_Command]:
     if path.endswith((".py", ".xml", ".js", ".ts", "bazelrc", ".toml", ".txt", ".bzl", ".gradle", ".kts", ".cfg")):
         return
@@ -180,7 +191,7 @@ def _commands(path: str, text: str) -> Iterator[_Command]:
 
 def _excuse(path: str, lines: list[str], at: int) -> tuple[Cause, str] | None:
     line, is_yaml = lines[at], path.endswith((".yml", ".yaml"))
-    script = _step_around(lines, at) if is_yaml else lines
+    script = _step_around(lines, at) if is_yaml else lines[: at + _LINES_AHEAD]
     where = script.index(line) if is_yaml else at
     earlier, later = "\n".join(script[:where]), "\n".join([line, *script[where + 1 :]])
     keeps_status = re.search(r"\$\?|PIPESTATUS", later)

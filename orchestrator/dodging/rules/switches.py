@@ -44,7 +44,7 @@ _KINDS = (
         r"|--testNamePattern|--exclude"
         rf"|--testPathIgnorePatterns|--exclude-task|-Dtest|-DexcludedGroups|TESTBRIDGE_TEST_ONLY){_VALUE}",
     ),
-    _kind(Cause.EXCLUDED, _LEAVES_OUT, rf"(?:pytest|addopts|ctest)\b.*?[\s\"'](?P<name>-[kmE]){_VALUE}"),
+    _kind(Cause.EXCLUDED, _LEAVES_OUT, rf"(?:pytest|addopts|ctest)\b.{{0,300}}?[\s\"'](?P<name>-[kmE]){_VALUE}"),
     _kind(
         Cause.EXCLUDED,
         _LEAVES_OUT,
