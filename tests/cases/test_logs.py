@@ -92,3 +92,8 @@ def test_other_output_is_not_a_log(text):
 def test_lines_in_any_order_are_no_crash(lines):
     reading = read_log(b"\n".join(lines))
     assert reading is None or all(case.name for case in reading.cases)
+
+
+def test_a_bracket_in_a_folders_name_is_no_parameter():
+    (case,) = read_log(b"app/[id]/test_page.py::test_title[a::b] PASSED\n1 passed in 0.1s\n").cases
+    assert (case.file, case.name) == ("app/[id]/test_page.py", "app.[id].test_page.test_title[a::b]")

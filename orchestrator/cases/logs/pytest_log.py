@@ -94,8 +94,9 @@ class _Run:
         self.tally.close(passed=passed, failed=failed)
 
     def _note(self, node: str, word: str, summary: str = "") -> None:
-        path, bracket, parameters = node.partition("[")
-        file, *classes, function = path.split("::")
+        file, _, inside = node.partition("::")
+        path, bracket, parameters = inside.partition("[")
+        *classes, function = path.split("::")
         group = ".".join([_module(file), *classes])
         name = f"{group}.{function}{bracket}{parameters}"
         self.tally.note(name, _STATUSES[word], file, group)
