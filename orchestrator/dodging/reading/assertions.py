@@ -219,7 +219,7 @@ def _flat(link: Link, verb: str, arguments: tuple[Term, ...], truthy: bool) -> l
 
 def raises(code: Term, details: tuple[Term, ...]) -> Check:
     texts = [part for part in terms.descend(Term("list", "", details), 1) if part.kind in ("string", "pattern")]
-    types = [word for word in terms.words(*details, refs=0) if word != "match"]
+    types = terms.words(*(part for part in details if part.kind != "pattern"), refs=0) - {"match"}
     specific = any(not _ANY_ERROR.fullmatch(word) for word in types)
     has_message = any(text.text.strip("/.*^$") for text in texts)
     alternatives = bool(details) and details[0].kind == "list" and len(positional(details[0].parts)) > 1
