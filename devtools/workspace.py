@@ -30,6 +30,7 @@ _GIT_IDENTITY = {
     for role in ("AUTHOR", "COMMITTER")
     for key, value in (("NAME", "test"), ("EMAIL", "test@example.com"))
 }
+_NOT_INHERITED = ("TESTSET_", "BUILD_", "COLUMNS", "LINES", "NO_COLOR")
 OWN_PYTHON_FLAG = "--@rules_test_set//rules:python=//tools:python"
 """Has Bazel start the orchestrator with this environment's Python, which saves an install."""
 
@@ -63,7 +64,7 @@ class Folder:
     def __init__(self, root: Path) -> None:
         self.root = root
         root.mkdir(parents=True, exist_ok=True)
-        inherited = {name: value for name, value in os.environ.items() if not name.startswith(("TESTSET_", "BUILD_"))}
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith(_NOT_INHERITED)}
         self.environment = {
             **inherited,
             **_GIT_IDENTITY,
