@@ -39,7 +39,7 @@ def dodging() -> None:
     """
 
 
-@dodging.command()
+@dodging.command(short_help="Judge a change.")
 @click.argument("revisions", required=False, metavar="[BASE[..HEAD]]")
 @click.option("--staged", is_flag=True, help="Judge what is staged, not the working tree.")
 @click.option("--description", default="", metavar="TEXT", help="More wording to judge, such as a pull request's.")
@@ -63,7 +63,7 @@ def diff(
     return _publish(project, findings, files)
 
 
-@dodging.command()
+@dodging.command(short_help="Judge the files as they stand.")
 @click.argument("places", nargs=-1, type=options.UserPath(), metavar="[PATH]...")
 @_outputs
 def scan(places: tuple[Path, ...], fail_on: Confidence, no_record: bool, **files: Path | None) -> ExitCode:

@@ -27,7 +27,7 @@ _DEFAULT_DEPTH = 100
 _RELATIVE_DATE = r"(?i)(\d+[ .](second|minute|hour|day|week|month|year)s?([ .]ago)?|yesterday|today|now|midnight|noon)"
 
 
-@click.command()
+@click.command(short_help="Judge each commit of the history.")
 @click.option(
     "--depth",
     type=click.IntRange(min=0),

@@ -26,7 +26,7 @@ from orchestrator.system.workspace import BAZEL_ROOT_MARKERS
 _STATUSES = [status.value for status in Status]
 
 
-@click.command()
+@click.command(short_help="List the incidents.")
 @click.option("--status", type=click.Choice(_STATUSES), help="Only incidents with this status.")
 @options.json_option
 def incidents(status: str | None, json_file: Path | None) -> ExitCode:
@@ -45,7 +45,7 @@ def incidents(status: str | None, json_file: Path | None) -> ExitCode:
     return ExitCode.OK
 
 
-@click.command()
+@click.command(short_help="Say how work on an incident stands.")
 @click.argument("name", metavar="ID")
 @click.argument("status", type=click.Choice([status for status in _STATUSES if status != Status.RESOLVED]))
 def mark(name: str, status: str) -> ExitCode:
@@ -66,7 +66,7 @@ def mark(name: str, status: str) -> ExitCode:
     return ExitCode.OK
 
 
-@click.command(cls=options.PassesToBazel)
+@click.command(cls=options.PassesToBazel, short_help="Check a fix, and close its incident.")
 @click.argument("name", metavar="ID")
 @click.option(
     "--as", "outcome", required=True, type=click.Choice([each.value for each in Outcome]), help="What was done."
