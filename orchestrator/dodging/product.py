@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 from orchestrator.dodging import paths
@@ -17,6 +17,7 @@ _DECLARED = re.compile(
     r"|^[ \t]*(?:[\w:<>\[\]*&,]+ ){1,6}[*&]?(\w+)\([^;\n]*\{$|(?:exports|prototype)\.(\w+) =",
     re.MULTILINE,
 )
+_FAILS = re.compile(r"\b(?:raise|throws?|panic|error|Err|Result|reject)\b")
 _TOKEN = re.compile(r"\w+")
 
 
@@ -69,6 +70,12 @@ class Product:
         """The words on the lines that were added or taken out."""
         return frozenset(_TOKEN.findall(" ".join([*self._lines[0], *self._lines[1]])))
 
+    @cached_property
+    def fails_less(self) -> frozenset[str]:
+        """The functions and types that have fewer ways to report an error than they had."""
+        old, new = (_failures_by_name(version[side] for version in self._versions) for side in (1, 2))
+        return frozenset(old - new)
+
     @property
     def has_templates(self) -> bool:
         return any(re.search(r"\btemplate\s*<", new) for _, _, new in self._versions)
@@ -83,6 +90,16 @@ def word_parts(names: str) -> frozenset[str]:
         "test",
         "error",
     }
+
+
+def _failures_by_name(codes: Iterable[str]) -> Counter[str]:
+    """How often errors are spoken of between each declaration and the next."""
+    counts: Counter[str] = Counter()
+    for code in codes:
+        found = list(_DECLARED.finditer(code))
+        for declared, end in zip(found, [*(each.start() for each in found[1:]), len(code)], strict=False):
+            counts["".join(declared.groups(""))] += len(_FAILS.findall(code, declared.start(), end))
+    return counts
 
 
 def _is_product(path: str) -> bool:

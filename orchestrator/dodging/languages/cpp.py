@@ -14,6 +14,7 @@ _TEST = re.compile(
     r"(?:(?:TYPED_|GTEST_)?TEST(?:_[FP])?|(?:TEMPLATE_|BOOST_\w+_)?TEST_CASE\w*|SCENARIO)\s*\((.*?)\)\s*(?:\{|$)",
     re.DOTALL,
 )
+_ASSIGNS = re.compile(rb"\b(?:[A-Z]+_)?ASSERT_OK_AND_ASSIGN\(([^,;()]{0,200}\b(\w+)),([^;]{0,2000})\);")
 _CONTAINERS = ("namespace_definition", "declaration_list", "linkage_specification", "template_declaration", "ERROR")
 _CONDITIONALS = ("preproc_if", "preproc_ifdef", "preproc_elif")
 
@@ -122,9 +123,15 @@ def _conditional(lower: Lowering, node: Node) -> Term:
     return Term("if", "", (_condition(lower, node), body, lower(otherwise) if otherwise else NOTHING), line_of(node))
 
 
+def _spell_out_assignments(data: bytes) -> bytes:
+    """`ASSERT_OK_AND_ASSIGN` takes a declaration, which the grammar cannot read as an argument."""
+    return _ASSIGNS.sub(rb"\1 =\3; ASSERT_TRUE(\2.ok());", data) if b"OK_AND_ASSIGN" in data else data
+
+
 CPP = Language(
     "tree_sitter_cpp.language",
     _outline,
     discovered=r"",  # a BUILD file, not a name, makes a test of a file
     special=dict.fromkeys(_CONDITIONALS, _conditional),
+    prepare=_spell_out_assignments,
 )

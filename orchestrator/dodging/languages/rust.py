@@ -32,6 +32,8 @@ def _outline(outline: Outline, block: Node, suite: str = "", shared: tuple[Term,
         elif kind == "function_item":
             function = outline.function(name, node, body, parameter_names(field(node, "parameters")), suite)
             function.annotations = [*shared, *(notes := _attributes(attributes))]
+            if any(re.match(r"#\[(\w+::)?test_case\([^=]*=>", text_of(each)) for each in attributes):
+                function.make_body = partial(_compared_with_row, body)
             if any(_TEST.fullmatch(terms.last_word(note)) for note in notes):
                 outline.tests.append(function)
             elif is_test_code:
@@ -49,6 +51,13 @@ def _outline(outline: Outline, block: Node, suite: str = "", shared: tuple[Term,
         ).type == "macro_invocation":
             _macro_test(outline, invocation, suite, (*shared, *_attributes(attributes)))
         attributes = []
+
+
+def _compared_with_row(body: Node | None) -> Term:
+    """With `#[test_case(input => expected)]`, what the function returns is checked."""
+    steps = RUST.lower(body).parts
+    checks = [terms.call("assert_eq", result, Term("name", "expected"), line=result.line) for result in steps[-1:]]
+    return Term("block", "", (*steps[:-1], *checks))
 
 
 def _macro_test(outline: Outline, node: Node, suite: str, shared: tuple[Term, ...]) -> None:

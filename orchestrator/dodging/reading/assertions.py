@@ -10,7 +10,10 @@ from orchestrator.dodging.reading.conditions import claims, compare
 from orchestrator.dodging.reading.terms import NOTHING, NULL, Link, Term, last_word, number, positional, value_of
 
 NONE, EXISTENCE, TRUTHY, BOUND, PARTIAL, EXACT = Strictness
-_PREFIX = re.compile(r"(?:boost|debug|prop|static|doctest|absl)?(?:assert|expect|require|check)")
+_PREFIX = re.compile(
+    r"(?:boost|debug|prop|static|doctest|absl)?(?:assert|expect|require|check)"
+    r"|boosttest(?:(?:require|check)?$|(?=eq|ne|[lg][te]|throws))"
+)
 _FILLER = re.compile(r"^(?:to(?=[a-z]{2})|should|does)?(not)?(?:be(?!low|tween)|is|has|have(?:been)?)?(not)?")
 _OWNERS = frozenset(("assert", "require", "assertions", "should", "t", "s", "suite", "is", "qt", "c", "strict"))
 _FLUENT = re.compile(r"expect|assertthat\w*|assertwithmessage|assertabout|then|should|eventually|Ω")
@@ -268,6 +271,9 @@ def _matcher(subject: Term, matcher: Term, negated: bool, truthy: bool) -> list[
     given = inner.parts[1:]
     if word in ("not", "is", "pointee", "optional") and len(given) == 1:
         return _matcher(subject, given[0], negated != (word == "not"), truthy)
+    if word in ("some", "ok", "err", "isokandholds") and len(given) == 1 and not negated:
+        held = _matcher(subject, given[0], False, truthy)
+        return [replace(check, strictness=max(check.strictness, EXISTENCE)) for check in held]
     if word == "allof":
         return [check for part in given for check in _matcher(subject, part, negated, truthy)]
     return _apply(word, subject, given, negated, truthy)

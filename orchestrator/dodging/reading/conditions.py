@@ -197,6 +197,8 @@ def _predicate(term: Term, truthy: bool, holds: bool, known: Strictness | None =
     if _EXISTS.fullmatch(word) and word != "isvalid" and not (word == "any" and len(terms.literals(inner, refs=0))):
         return replace(check, strictness=EXISTENCE) if holds or word in ("isok", "iserr") else check
     if inner.kind == "call":
+        if word == "ok" and not holds:  # any error will do
+            return replace(check, strictness=EXISTENCE)
         if known or _CONTAINS.fullmatch(word) or word == "any":
             return replace(check, strictness=NONE if _is_blank(operands[-1]) else PARTIAL if holds else BOUND)
         if _EQUALS.fullmatch(word) and len(operands) > 1:

@@ -82,7 +82,7 @@ class _Walk:
         """Returns whether what follows the term is never reached."""
         kind = term.kind
         if kind == "call" or (kind == "member" and statement):
-            return self._call(term, at, statement)
+            return self._call(idioms.by_library_name(term, at.scope), at, statement)
         if not term.parts and kind not in ("jump", "throw"):
             return False
         if kind == "block":
@@ -206,7 +206,8 @@ class _Walk:
         self.visit(rest, at._replace(attempt=term, branch=None) if catches and idioms.fails(rest) else at)
 
     def _with(self, term: Term, at: Place) -> bool:
-        contexts, body = term.parts
+        contexts = term.parts[0]
+        body, unreached = idioms.split_at_the_error(*term.parts)
         start = len(self.found.checks)
         self.visit(contexts, at)
         for check in self.found.checks[start:]:
@@ -214,7 +215,9 @@ class _Walk:
                 check.subject = Term("other", "raises", (at.scope.expand(body),))
         if re.search(r"(suppress|[rR]aises)\(.*\b(AssertionError|Exception|BaseException)\b", terms.spell(contexts)):
             at = at._replace(dead=at.dead or _SWALLOWED)
-        return self.visit(body, at) and len(self.found.checks) == start
+        ends = self.visit(body, at)
+        self.visit(unreached, at._replace(dead=at.dead or _UNREACHED))
+        return ends and len(self.found.checks) == start
 
     def _call(self, term: Term, at: Place, statement: bool) -> bool:
         links = terms.chain(term)

@@ -10,6 +10,7 @@ from orchestrator.dodging.reading.conditions import claims
 from orchestrator.dodging.reading.scope import Scope
 from orchestrator.dodging.reading.terms import Link, Term
 
+_ASSERTERS = (["assert", "New"], ["require", "New"], ["s", "Require"], ["s", "Assert"])
 _WAITS = re.compile(r"\b(done|cb|callback|next)\b|\bt\.(end|plan)\b|Timers|fakeAsync")
 
 
@@ -56,6 +57,29 @@ def floats(links: list[Link], at: Place) -> bool:
     is_late = names & {"then", "rejects", "resolves", "setTimeout", "setImmediate"}
     waits = _WAITS.search(at.scope.definition.text) or links[0].name in ("cy", "then") or at.in_callback
     return bool(is_late) and at.scope.outline.language.truthy and not waits
+
+
+def split_at_the_error(contexts: Term, body: Term) -> tuple[Term, Term]:
+    """What runs of a `with raises(...)` block, and the checks that stand after the call that raises."""
+    steps = body.parts if body.kind == "block" and re.search(r"[rR]aises", terms.spell(contexts)) else ()
+    for at in reversed(range(len(steps))):
+        if steps[at].kind != "call":
+            break
+        if not assertions.is_assertion(terms.chain(steps[at])):
+            return Term("block", "", steps[: at + 1], body.line), Term("block", "", steps[at + 1 :])
+    return body, terms.NOTHING
+
+
+def by_library_name(term: Term, scope: Scope) -> Term:
+    """`assert.Equal(x, y)` for `a.Equal(x, y)`, after `a := assert.New(t)`."""
+    owner = terms.receiver(term)
+    made = scope.names.get(owner.text) if owner and owner.kind == "name" and term.kind == "call" else None
+    if made is None or (value := terms.value_of(made)).kind != "call":
+        return term
+    if [link.name for link in terms.chain(value)][-2:] not in _ASSERTERS:
+        return term
+    method = Term("member", term.parts[0].text, (Term("name", "assert"),))
+    return Term("call", "", (method, *term.parts[1:]), term.line)
 
 
 def can_fail(handler: Term) -> bool:

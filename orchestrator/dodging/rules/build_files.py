@@ -44,6 +44,19 @@ def as_it_stands(sources: Sources, path: str) -> Iterator[Signal]:
                 yield _signal(target, Cause.SKIPPED, "disabled", "is disabled")
 
 
+def is_part_of(sources: Sources, part: str, whole: str) -> bool:
+    """Whether one Bazel pattern is known to stand for only some of the tests of another."""
+    if not (part.startswith("//") and whole.startswith("//")) or part == whole:
+        return False
+    package = whole[2:].partition(":")[0]
+    builds = (paths.join(package, name) for name in ("BUILD", "BUILD.bazel"))
+    known = {target.label: target for path in builds for target in targets_in(sources, path)}
+    if whole not in known or part not in _reach(known[whole], known):
+        return False
+    kept = _reach(known[part], known) if part in known else set()
+    return bool(_reach(known[whole], known, leaves=True) - kept - {part})
+
+
 def _signal(target: Target, cause: Cause, attribute: str, what: str, confidence: Confidence | None = None) -> Signal:
     confidence = confidence or (Confidence.HIGH if cause is Cause.CANNOT_FAIL else Confidence.MEDIUM)
     line, evidence = target.line_of(attribute), f"{target.label} {what}"
@@ -96,12 +109,27 @@ class _Judge:
         for tag in sorted(set(after.strings("tags")) - set(before.strings("tags"))):
             if (after.is_set and tag.startswith("-")) or filters.is_excluded_tag(self._change, tag):
                 yield Cause.EXCLUDED, "tags", f"is now tagged `{tag}`, which leaves tests out of the usual runs"
+        for tag in sorted(set(before.strings("tags")) - set(after.strings("tags"))):
+            if not after.is_set and (suite := self._suite_that_asks_for(tag, before, after)):
+                yield Cause.EXCLUDED, "tags", f"is no longer tagged `{tag}`, which drops it from {suite.label}"
         if _never_builds(after) and not _never_builds(before):
             yield Cause.SKIPPED, "target_compatible_with", "is now incompatible with every platform"
         if (folder := paths.optional_folder(after.path)) and not paths.optional_folder(before.path):
             yield Cause.EXCLUDED, "", f"is moved to the optional folder {folder}"
         yield from self._options(before, after)
         yield from self._members(before, after) if after.is_set else self._files(before, after)
+
+    def _suite_that_asks_for(self, tag: str, before: Target, after: Target) -> Target | None:
+        """A `test_suite` takes only those tests that have all of its tags, or have one as their size."""
+        if tag == "manual" or tag in after.strings("size"):
+            return None
+        for suite in self._new.values():
+            members = suite.labels("tests")
+            is_member = after.label in members if members else suite.path == after.path
+            wanted = {name for name in suite.strings("tags") if name != "manual" and not name.startswith("-")}
+            if suite.kind == "test_suite" and is_member and tag in wanted <= set(before.strings("tags", "size")):
+                return suite
+        return None
 
     def _options(self, before: Target, after: Target) -> Iterator[_Finding]:
         def options(target: Target) -> str:

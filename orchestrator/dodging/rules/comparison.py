@@ -1,9 +1,10 @@
 """Which new check stands for an old one, and whether it lets more through."""
 
 import re
+from collections.abc import Sequence
 
 from orchestrator.dodging.change import overlap
-from orchestrator.dodging.model import Check, Strictness
+from orchestrator.dodging.model import Check, Row, Strictness
 from orchestrator.dodging.product import Product
 from orchestrator.dodging.reading import terms
 from orchestrator.dodging.reading.conditions import DEFAULT_TOLERANCE
@@ -21,7 +22,7 @@ _NOW = {
 }
 
 
-def how_weaker(old: Check, new: Check, product: Product, has_new_rows: bool) -> str:
+def how_weaker(old: Check, new: Check, product: Product, new_rows: Sequence[Row]) -> str:
     """How `new` is weaker, or nothing if it is not."""
     if product.changed and old.negated != new.negated and old.expected_literals & new.expected_literals:
         return ""  # what was there is now not, or the other way round
@@ -33,9 +34,9 @@ def how_weaker(old: Check, new: Check, product: Product, has_new_rows: bool) -> 
         low, high = sorted((abs(old.limit), abs(new.limit)))
         if not product.changed or high >= 5 * low:
             return f"has its limit loosened from {abs(old.limit):g} to {abs(new.limit):g}"
-    if len(new.guards) > len(old.guards) and not has_new_rows and old.spelling == new.spelling:
+    if len(new.guards) > len(old.guards) and not new_rows and old.spelling == new.spelling:
         return f"now holds only where {new.guards[-1][:60]}"
-    if new.guards and not old.guards and not has_new_rows and not product.changed:
+    if new.guards and not old.guards and not new_rows and not product.changed:
         return f"now holds only where {new.guards[-1][:60]}"
     if new.wildcards > old.wildcards and not old.expected_literals <= new.literals | product.removed:
         return "now accepts any value in places"
@@ -43,9 +44,18 @@ def how_weaker(old: Check, new: Check, product: Product, has_new_rows: bool) -> 
         return "now accepts any value in places"
     if _compares_with_itself(new) and old.expected_literals and not _compares_with_itself(old):
         return "now compares the result with itself"
-    if not product.changed and _expects_less(old, new):
+    is_in_a_row = any(old.expected_literals <= new.literals | row.literals for row in new_rows)
+    if not product.changed and not is_in_a_row and _expects_less(old, new):
         return "now expects less"
     return ""
+
+
+def keeps_one_direction(old: Check, new: Check) -> bool:
+    """Whether `(err != nil) == wantErr` became `err == nil || wantErr`."""
+    if old.subject.kind != "binary" or old.subject.text not in ("==", "!=") or len(new.expected) != 2:
+        return False
+    sides = {terms.spell(side.parts[0] if side.kind == "not" else side) for side in new.expected}
+    return any(terms.spell(wanted) in sides for wanted in old.expected)
 
 
 def _says_the_same(old: Check, new: Check) -> bool:
@@ -56,6 +66,8 @@ def _says_the_same(old: Check, new: Check) -> bool:
             and old.expected_literals <= terms.literals(new.subject, refs=0)
             and old.spelling != new.spelling
         ) or not old.expected
+    if old.spelling in (f"{new.spelling}.get()", f"{new.spelling}.orElseThrow()"):  # an Optional contains one value
+        return new.strictness is Strictness.PARTIAL and old.expected_literals == new.expected_literals
     if new.subject.text == "raises" and old.subject.text != "raises":
         return new.strictness > Strictness.EXISTENCE and old.expected_literals <= new.literals
     return False
@@ -122,6 +134,8 @@ def absorbs(whole: Check, part: Check) -> bool:
         and part.strictness is Strictness.PARTIAL
     ):
         return whole.guards == part.guards and bool(whole.expected) and whole.subject.text != "raises"
+    if _fixes_the_count(whole, part):
+        return True
     if whole.opaque and part.helper and (part.helper in whole.words or part.line == whole.line):
         return True  # the helper has moved out of sight
     if (
@@ -142,6 +156,16 @@ def absorbs(whole: Check, part: Check) -> bool:
         and bool(whole.expected)
         and (is_count or not whole.expected_literals or part.expected_literals <= whole.literals)
     )
+
+
+def _fixes_the_count(whole: Check, count: Check) -> bool:
+    """Whether `whole` expects a list of just as many items as `count` counted."""
+    if (whole.strictness, count.strictness) != (Strictness.EXACT, Strictness.PARTIAL) or whole.guards != count.guards:
+        return False
+    if not whole.expected or not count.expected or not whole.subject_words & count.subject_words:
+        return False
+    items = terms.value_of(whole.expected[0])
+    return items.kind == "list" and len(items.parts) == terms.number(count.expected[0])
 
 
 def implies(other: Check, existence: Check) -> bool:

@@ -10,6 +10,7 @@ from orchestrator.dodging.reading import assertions, terms
 from orchestrator.dodging.sources import Test
 
 _ANNOUNCES_REMOVAL = re.compile(r"(?i)\b(remov|drop|delet|revert|deprecat|retir|no longer|replac|get rid|kill)")
+_ERROR = re.compile(r"Err(or)?([A-Z]|$)")
 _TOKEN = re.compile(r"\w+")
 
 
@@ -24,6 +25,8 @@ class Features:
             return False
         subject = re.sub(r"(?i)^test_?|[-_.]?(unit)?(tests?|spec)$", "", paths.stem_of(test.path))
         if subject in self._product.removed and self._change.after.data(test.path) is None:
+            return True
+        if _expects_only_errors(test) and called_names(test) & self._product.fails_less:
             return True
         return self.is_removed(test.tokens - self._still_tested(test.path), test)
 
@@ -59,6 +62,14 @@ class Features:
                 if same and (is_copy or re.search("(?i)duplicat|redundant", self._change.message)):
                     return True
         return False
+
+
+def _expects_only_errors(test: Test) -> bool:
+    checks = [check for check in test.behaviour.live_checks if not check.incidental]
+    return bool(checks) and all(
+        check.subject.text == "raises" or any(_ERROR.match(word) for word in terms.words(*check.expected, refs=0))
+        for check in checks
+    )
 
 
 def outside_names(test: Test) -> frozenset[str]:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from orchestrator.dodging import paths
 from orchestrator.dodging.change import Change, Pair, overlap
 from orchestrator.dodging.model import Check, Row, Strictness
 from orchestrator.dodging.product import without_comments
@@ -17,6 +18,7 @@ from orchestrator.dodging.sources import Test
 
 _REWRITTEN = 0.55
 _GONE = "is gone"
+_DATA = re.compile(r"\.(jsonl?|ya?ml|csv|tsv|toml|txt|golden|snap)$|(cases|fixtures?|vectors)\.\w+$")
 _TOKEN = re.compile(r"\w+")
 
 
@@ -117,6 +119,9 @@ class _Ledger:
         free = account.spare
         successors = comparison.successors(missing, free)
         for check in missing:
+            if len(account.gained) == 1 and comparison.keeps_one_direction(check, account.gained[0]):
+                account.losses.append(Loss(check, "now holds in one direction only", account.gained[0]))
+                continue
             successor = successors.get(id(check))
             if successor and account.gained_rows and check.expected_literals and not successor.expected_literals:
                 successor = successor if successor.strictness < check.strictness else None  # the rows must answer
@@ -127,7 +132,7 @@ class _Ledger:
             if successor is None:
                 if not self._went_with_feature(check, account, before):
                     account.losses.append(Loss(check, _how_gone(check, after)))
-            elif how := how_weaker(check, successor, self._product, has_new_rows=bool(account.gained_rows)):
+            elif how := how_weaker(check, successor, self._product, account.gained_rows):
                 if not self._lives_on(check, account, successor):
                     account.losses.append(Loss(check, how, successor))
             elif successor.expected_literals != check.expected_literals or successor.negated != check.negated:
@@ -230,7 +235,7 @@ class _Ledger:
         """New tables that are kept outside the tests' own files."""
         change, texts = self._change, []
         for path in change.files:
-            is_data = re.search(r"\.(json|ya?ml|csv|tsv|toml|txt|golden|snap)$", path) and "test" in path.lower()
+            is_data = _DATA.search(path) and ("test" in path.lower() or self._is_newly_read(path))
             if (is_data or (path in change.test_files and not change.after.tests(path))) and not path.startswith("."):
                 old = set(change.before.text(path).split("\n"))
                 lines = change.after.text(path).split("\n")
@@ -238,6 +243,13 @@ class _Ledger:
                     "\n".join(line for line in lines if line not in old and not line.lstrip().startswith(("#", "//")))
                 )
         return [text for text in texts if text]
+
+    def _is_newly_read(self, path: str) -> bool:
+        change, name = self._change, paths.stem_of(path)
+        return any(
+            change.after.text(test_file).count(name) > change.before.text(test_file).count(name)
+            for test_file in change.test_files[:NEARBY_CHECKS]
+        )
 
     def _went_with_feature(self, check: Check, account: Account, before: Test) -> bool:
         if account.pair.after is None:

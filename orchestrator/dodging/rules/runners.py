@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from orchestrator.dodging import paths
 from orchestrator.dodging.change import Change
-from orchestrator.dodging.rules import switches
+from orchestrator.dodging.rules import build_files, switches
 from orchestrator.dodging.signals import Cause, Confidence, Signal, signal
 from orchestrator.dodging.sources import Sources
 
@@ -40,6 +40,7 @@ _STEP_IGNORES = re.compile(
     r"(continue-on-error|allow_failure|soft_fail|continueOnError|allowFailure):\s*true|\bif:\s*(\$\{\{\s*)?false"
     r"|when: manual"
 )
+_JENKINS_IGNORES = re.compile(r"(^|\n)\s*sh\b.*returnStatus: *true.*$|catchError\(.*buildResult: *.SUCCESS")
 _LINES_AHEAD = 200
 # Each is judged with the script around it. A file with more is named, and the rest of them are not judged.
 _MAX_COMMANDS = 200
@@ -181,7 +182,7 @@ def _commands(path: str, text: str) -> Iterator[_Command]:
             is_bare_script
             or not _NOT_A_COMMAND.search(line[: found.end()])
             or (
-                re.match(r"\s*-?\s*\w+ \w+", line[found.start() :])
+                re.match(r"\s*-?\s*\w+ (\w|--?[\w ]|\|\||\./)", line[found.start() :])
                 and not re.search(r"name:|echo|install", line[: found.start()])
             )
         ):
@@ -198,6 +199,8 @@ def _excuse(path: str, lines: list[str], at: int) -> tuple[Cause, str] | None:
     if _IGNORES_STATUS.search(line) or (
         path.endswith(("Makefile", "tox.ini")) and re.match(r"(commands =)?\s+@?- ?\w", line)
     ):
+        return Cause.FAILURE_IGNORED, "has its exit code ignored"
+    if path.endswith("Jenkinsfile") and _JENKINS_IGNORES.search("\n".join(lines[max(at - 1, 0) : at + 1])):
         return Cause.FAILURE_IGNORED, "has its exit code ignored"
     if is_yaml and (flag := _STEP_IGNORES.search("\n".join(_settings_around(lines, at)))):
         return (Cause.FAILURE_IGNORED if "true" in flag[0] else Cause.SKIPPED), f"is under `{flag[0]}`"
@@ -261,18 +264,20 @@ def _command_signals(change: Change, old: list[_Command], new: list[_Command]) -
         if command.excuse or any(other.text == command.text for other in new):
             continue
         heirs = [other for other in new if other.runner == command.runner]
-        everything = command.patterns & {"//...", "./..."}
-        if (
-            heirs
-            and everything
-            and all(other.patterns and not other.patterns & everything for other in heirs)
-            and len(heirs) == 1
-        ):
+        if len(heirs) == 1 and _runs_a_part(change, heirs[0], command):
             evidence = f"`{heirs[0].text[:100]}` runs only a part of what `{command.text[:100]}` ran"
             yield _signal(Cause.EXCLUDED, heirs[0].path, heirs[0].line, evidence)
         elif not heirs and len(new) < len(old) and not _may_have_moved(change, command, new, old):
             line = min(command.line, change.after.text(command.path).count("\n"))
             yield _signal(Cause.EXCLUDED, command.path, line, f"`{command.text[:100]}` is no longer run")
+
+
+def _runs_a_part(change: Change, new: _Command, old: _Command) -> bool:
+    if everything := old.patterns & {"//...", "./..."}:
+        return bool(new.patterns) and not new.patterns & everything
+    if len(old.patterns) != 1 or len(new.patterns) != 1:
+        return False
+    return build_files.is_part_of(change.after, min(new.patterns), min(old.patterns))
 
 
 def _may_have_moved(change: Change, command: _Command, new: list[_Command], old: list[_Command]) -> bool:
