@@ -19,6 +19,8 @@ SHARED_CAUSE_TESTS = 20
 _SHARED_CAUSE_SAMPLE = 3
 # A flaky test is usually found out early, so an SPRT's rounds end at 8, 24, 72... runs, or where it could decide.
 _FIRST_STRIDE, _STRIDE_GROWTH = 8, 3
+# After this many runs with no failure in any test, one more round would cost more than the runs that it could save.
+_SOUND_SUITE_RUNS = 150
 
 
 @dataclass(frozen=True)
@@ -33,10 +35,14 @@ def plan_reruns(trials: Iterable[Trial], policy: Policy, settings: Settings) -> 
     """The needs of the tests that have a result and still need something."""
     trials = [trial for trial in trials if trial.has_result and not trial.is_ruled_out]
     waiting = _spare_known_failures(trials, settings) if policy.effort else set()
+    runs_made = sum(len(trial.runs) for trial in trials)
+    looks_sound = runs_made >= _SOUND_SUITE_RUNS and not any(trial.saw_failure for trial in trials)
     needs = {}
     for trial in trials:
         if trial.label not in waiting and (allowed := runs_allowed(trial, policy)):
             need = _need(trial, policy, settings)
+            if looks_sound and len(trial.runs) >= _FIRST_STRIDE:
+                need = Need(need.at_most, need.at_most)
             if need.now:
                 needs[trial.label] = Need(min(need.now, allowed), min(need.at_most, allowed))
     return needs

@@ -298,6 +298,13 @@ def test_idle_workers_make_rounds_fewer_not_runs_more():
     assert len(narrow.tests["t"].runs) == len(wide.tests["t"].runs) == 63
 
 
+def test_a_suite_with_no_failure_skips_a_round():
+    scripts = {f"t{index}": "P" for index in range(20)}
+    sound, unsound = (Suite().run(scripts | {"t0": first}, effort=MAX) for first in ("P", "PF"))
+    assert (sound.invocations, unsound.invocations) == (3, 4)
+    assert {len(test.runs) for test in sound.tests.values()} == {63}
+
+
 scripts = st.dictionaries(st.sampled_from("abcde"), st.text("PPFSL", min_size=1, max_size=10), min_size=1)
 states = st.dictionaries(st.sampled_from("abcde"), st.sampled_from(State))
 
