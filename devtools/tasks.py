@@ -1,5 +1,6 @@
 """The commands of `./dev`."""
 
+import compileall
 import importlib
 import os
 import pkgutil
@@ -23,6 +24,8 @@ _STARLARK_FILES = ("*.bzl", "*.bazel")
 @click.group()
 def tasks() -> None:
     """Each task installs what it needs."""
+    # As pip would. Under PYTHONDONTWRITEBYTECODE, every `testset` would otherwise compile itself again.
+    compileall.compile_dir(ROOT / "orchestrator", quiet=2)
 
 
 @tasks.command(context_settings=_PASS_THROUGH)

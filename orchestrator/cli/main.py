@@ -1,5 +1,6 @@
 """The entry point, and the one place where an error becomes an exit code."""
 
+import gc
 import importlib
 import os
 import sys
@@ -17,6 +18,8 @@ from orchestrator.system import interrupts
 
 # Under `bazel run` the package is not installed, so it has no metadata to ask.
 VERSION = "0.1.0"
+# Commands build large graphs and histories with few cycles, which the default of 700 has walked again and again.
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 _COMPLETING = "_TESTSET_COMPLETE"
 # Name: where it is defined, and its summary. A command's module is imported only when it runs.
 _COMMANDS = {
@@ -84,6 +87,7 @@ def testset() -> None:
 
 
 def main() -> NoReturn:
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     streams.outlive_readers()
     interrupts.raise_on_termination()
     try:

@@ -4,6 +4,7 @@ import os
 from collections import defaultdict, deque
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from orchestrator.bazel.client import Bazel
@@ -84,5 +85,6 @@ def _impact(cause: Cause, targets: tuple[Label, ...], root: Path, in_doubt: bool
     return Impact(shown(cause.file, root), targets, cause.reason, in_doubt)
 
 
+@cache
 def shown(file: Path, root: Path) -> str:
     return os.fsencode(os.path.relpath(file, root)).decode(errors="replace")
