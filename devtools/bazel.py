@@ -32,7 +32,7 @@ def provide_bazel(version: str | None = None) -> Path:
     if prefix := programs.conda_install("bazel", version):
         # Conda's own `bazel` script splits arguments at spaces, and only the install base that it unpacked works.
         java, root = f"JAVA_HOME={prefix}/lib/jvm", f"--output_user_root={prefix}/share/bazel"
-        return _write_launcher(home, ["env", java, f"{prefix}/bin/bazel-real", root])
+        return _write_launcher(home, ["env", java, f"{prefix}/bin/bazel-real"], root)
     return _write_launcher(home, [str(download_release(version, home / "release"))])
 
 
@@ -50,14 +50,18 @@ def environment_with(bazel: Path) -> dict[str, str]:
     return {**os.environ, "BAZEL": str(bazel), "PATH": path}
 
 
-def _write_launcher(home: Path, command: list[str]) -> Path:
+def _write_launcher(home: Path, program: list[str], *startup_flags: str) -> Path:
     with exclusively(home / "launcher.lock"):
+        command = [*program, *startup_flags]
         if not registry.central_registry_is_reachable():
             rc = home / "offline/bazelrc"
             if not rc.exists():
                 registry.write_offline_setup(rc, *_inspect(command))
-            command = [*command, f"--bazelrc={rc}"]
-        return programs.write_program(home / "bin/bazel", f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n'.encode())
+            command.append(f"--bazelrc={rc}")
+        # Bazel takes --version only when it stands alone.
+        version = f'[ "$*" != --version ] || exec {shlex.join(program)} --version'
+        script = f'#!/bin/sh\n{version}\nexec {shlex.join(command)} "$@"\n'
+        return programs.write_program(home / "bin/bazel", script.encode())
 
 
 def _inspect(command: list[str]) -> tuple[Path, str]:
