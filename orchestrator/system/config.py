@@ -18,7 +18,10 @@ _HINT = "Correct it, or remove it to get the default."
 
 
 def load_settings(path: Path, warn: Callable[[str], None]) -> Settings:
-    if not path.exists() or not (data := read_utf8(path, _SIZE_LIMIT)).strip():
+    if not path.exists():
+        return Settings()
+    if not (data := read_utf8(path, _SIZE_LIMIT)).strip():
+        warn(f"{path} is empty, so the defaults apply. Write {{}} in it if that is meant.")
         return Settings()
     values = parse_json(data, path, "Correct the file, or remove it to get the defaults.")
     if not isinstance(values, dict):
@@ -30,7 +33,7 @@ def load_settings(path: Path, warn: Callable[[str], None]) -> Settings:
         except ValueError as error:
             raise UsageError(f"{path}: stall_timeout: {error}", _HINT) from error
     try:
-        settings = msgspec.convert(values, Settings)
+        settings = msgspec.convert(_with_whole_numbers(values), Settings)
     except msgspec.ValidationError as error:
         raise UsageError(f"{path}: {explain(error)}", _HINT) from error
     _check_hypotheses(settings, path)
@@ -42,6 +45,15 @@ def explain(error: msgspec.ValidationError) -> str:
     problem, _, key = str(error).replace("`", "").partition(" - at $")
     problem = problem[:1].lower() + re.sub(r"\bfloat\b", "a number", problem[1:])
     return f"{key.lstrip('.')}: {problem}" if key else problem
+
+
+def _with_whole_numbers(value: Any, depth: int = 2) -> Any:
+    """Some tools save 100 as 100.0. No setting is nested deeper than `depth`."""
+    if isinstance(value, dict) and depth:
+        return {key: _with_whole_numbers(item, depth - 1) for key, item in value.items()}
+    if isinstance(value, list) and depth:
+        return [_with_whole_numbers(item, depth - 1) for item in value]
+    return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 2**53 else value
 
 
 def _warn_of_unknown_keys(values: dict[str, Any], path: Path, warn: Callable[[str], None]) -> None:

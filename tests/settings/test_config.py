@@ -71,3 +71,15 @@ def test_config_paths_start_at_the_workspace_and_flag_paths_where_the_user_stand
 def test_a_missing_bazel_is_named(folder):
     finished = folder.testset("run")
     assert finished.code == 2 and "no-bazel-here" in finished.stderr
+
+
+def test_whole_numbers_may_have_a_point(folder):
+    values = {"max_reruns": 5.0, "inconclusive_exit_codes": [75.0], "verification": {"flaky_test_retries": 2.0}}
+    settings = load_settings(folder.write(".test_set_config", values), pytest.fail)
+    assert (settings.max_reruns, settings.inconclusive_exit_codes) == (5, (75,))
+    assert settings.verification.flaky_test_retries == 2
+
+
+def test_an_empty_config_is_pointed_out(folder):
+    folder.write(".test_set_config", "")
+    assert "is empty" in folder.testset("burn-in").stderr
