@@ -30,6 +30,8 @@ _GIT_IDENTITY = {
     for role in ("AUTHOR", "COMMITTER")
     for key, value in (("NAME", "test"), ("EMAIL", "test@example.com"))
 }
+# Bazel's sandbox has a /tmp of its own, which would hide a checkout there, and our Python with it.
+_SHOW_CHECKOUT = f"build --sandbox_add_mount_pair='{ROOT}'\n" if ROOT.is_relative_to("/tmp") else ""
 _NOT_INHERITED = ("TESTSET_", "BUILD_", "COLUMNS", "LINES", "NO_COLOR")
 OWN_PYTHON_FLAG = "--@rules_test_set//rules:python=//tools:python"
 """Has Bazel start the orchestrator with this environment's Python, which saves an install."""
@@ -151,7 +153,7 @@ class BazelWorkspace(Folder):
         self.write("script_test.bzl", rule.replace("set -e", f"set -e # {secrets.token_hex(8)}"))
         self.write("MODULE.bazel", _MODULE)
         self.write("BUILD.bazel", "")
-        self.write(".bazelrc", f"startup --output_base={root}-output --max_idle_secs=600\n")
+        self.write(".bazelrc", f"startup --output_base={root}-output --max_idle_secs=600\n{_SHOW_CHECKOUT}")
         self.write(".gitignore", "/bazel-*\n")
         self.write("tools/BUILD.bazel", 'exports_files(["python"])\n')
         self.write("tools/python", f'#!/bin/sh\nexec "{PYTHON}" "$@"\n').chmod(0o755)
