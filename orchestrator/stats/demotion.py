@@ -8,6 +8,7 @@ from functools import cache
 from orchestrator.model.records import HISTORY_LIMIT
 from orchestrator.model.settings import Hypotheses
 from orchestrator.stats.evidence import Evidence
+from orchestrator.stats.exact import demotion_chance
 from orchestrator.stats.sprt import Sprt
 
 FALSE_DEMOTION_RISK = 0.06
@@ -48,8 +49,6 @@ def watch(evidence: Sequence[Evidence], hypotheses: Hypotheses, first_new_run: i
 @cache
 def demotion_bound(hypotheses: Hypotheses) -> float:
     """The most sensitive bound that wrongly demotes few enough tests at `p0` over a full history."""
-    from orchestrator.stats.exact import demotion_chance  # numpy is slow to import
-
     sprt = Sprt.of(hypotheses)
     bound = math.floor(sprt.lower / _BOUND_STEP) * _BOUND_STEP
     while demotion_chance(sprt, bound, hypotheses.p0, HISTORY_LIMIT) > FALSE_DEMOTION_RISK:

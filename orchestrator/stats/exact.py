@@ -1,54 +1,40 @@
-"""Exact operating characteristics, by following every path of the log ratio at once."""
+"""Exact chances, by following every path of the log ratio at once."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import islice
-
-import numpy as np
+from itertools import accumulate, islice, pairwise
+from operator import mul
 
 from orchestrator.stats.sprt import Sprt
 
 _NEGLIGIBLE = 1e-12
 
 
-@dataclass(frozen=True)
-class Characteristics:
-    ends_stable: float
-    mean_runs: float
-
-
-def burn_in_characteristics(sprt: Sprt, pass_rate: float) -> Characteristics:
-    """How burn-in treats a test with this true pass rate, given no cap on runs."""
-    ends_stable = mean_runs = 0.0
-    for runs, (above, below) in enumerate(_exits(sprt, sprt.lower, sprt.upper, pass_rate), 1):
-        ends_stable += above
-        mean_runs += runs * (above + below)
-    return Characteristics(ends_stable, mean_runs)
-
-
 def demotion_chance(sprt: Sprt, bound: float, pass_rate: float, runs: int) -> float:
     """The chance that a stable test with this true pass rate is demoted within `runs`."""
-    cleared, demoted = np.zeros(runs + 1), np.zeros(runs + 1)
-    for run, (above, below) in enumerate(islice(_exits(sprt, bound, 0.0, pass_rate), runs), 1):
-        cleared[run], demoted[run] = above, below
+    walk = list(islice(exit_chances(sprt, bound, 0.0, pass_rate), runs))
+    cleared, demoted_by = [above for above, _ in walk], list(accumulate(below for _, below in walk))
     # Every return to zero starts the same walk afresh.
-    at_zero = np.zeros(runs + 1)
-    at_zero[0] = 1.0
-    for run in range(1, runs + 1):
-        at_zero[run] = at_zero[:run] @ cleared[run:0:-1]
-    return float(at_zero @ np.cumsum(demoted)[::-1])
+    at_zero = [1.0]
+    while len(at_zero) < runs:
+        at_zero.append(sum(map(mul, cleared, reversed(at_zero))))
+    return sum(chance * demoted_by[min(runs - run, len(walk)) - 1] for run, chance in enumerate(at_zero))
 
 
-def _exits(sprt: Sprt, lower: float, upper: float, pass_rate: float) -> Iterator[tuple[float, float]]:
+def exit_chances(sprt: Sprt, lower: float, upper: float, pass_rate: float) -> Iterator[tuple[float, float]]:
     """For each run in turn, the chances that a walk from zero first leaves there, above and below."""
-    chances = np.ones(1)  # of still walking, with `fewest_failures`, one more, and so on
+    walking = [1.0]  # the chance of still walking with `fewest_failures`, with one more, and so on
     runs = fewest_failures = 0
-    while chances.sum() > _NEGLIGIBLE:
+    while sum(walking) > _NEGLIGIBLE:
         runs += 1
-        chances = np.convolve(chances, (pass_rate, 1 - pass_rate))
-        failures = fewest_failures + np.arange(len(chances))
-        ratios = (runs - failures) * sprt.pass_step + failures * sprt.failure_step
-        above, below = ratios >= upper, ratios <= lower
-        yield float(chances[above].sum()), float(chances[below].sum())
-        fewest_failures += int(above.sum())
-        chances = chances[~(above | below)]
+        chances = [same * pass_rate + fewer * (1 - pass_rate) for fewer, same in pairwise([0.0, *walking, 0.0])]
+        walking, above, below = [], 0.0, 0.0
+        for failures, chance in enumerate(chances, fewest_failures):
+            ratio = sprt.log_ratio(runs - failures, failures)
+            if ratio >= upper:
+                above += chance
+                fewest_failures += 1
+            elif ratio <= lower:
+                below += chance
+            else:
+                walking.append(chance)
+        yield above, below

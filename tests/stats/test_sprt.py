@@ -8,7 +8,7 @@ from orchestrator.model.settings import Hypotheses, Settings
 from orchestrator.stats import demotion
 from orchestrator.stats.confirmation import streak_for
 from orchestrator.stats.evidence import Evidence
-from orchestrator.stats.exact import burn_in_characteristics, demotion_chance
+from orchestrator.stats.exact import demotion_chance, exit_chances
 from orchestrator.stats.interval import pass_rate_interval
 from orchestrator.stats.sprt import Decision, Sprt
 
@@ -44,9 +44,9 @@ def test_passes_to_acceptance(failures, passes):
 
 @pytest.mark.parametrize(("pass_rate", "ends_stable", "mean_runs"), CHARACTERISTICS)
 def test_exact_characteristics(pass_rate, ends_stable, mean_runs):
-    exact = burn_in_characteristics(SPRT, pass_rate)
-    assert exact.ends_stable == pytest.approx(ends_stable, abs=0.001)
-    assert exact.mean_runs == pytest.approx(mean_runs, abs=0.06)
+    exits = list(exit_chances(SPRT, SPRT.lower, SPRT.upper, pass_rate))
+    assert sum(accepted for accepted, _ in exits) == pytest.approx(ends_stable, abs=0.001)
+    assert sum(runs * sum(ends) for runs, ends in enumerate(exits, 1)) == pytest.approx(mean_runs, abs=0.06)
 
 
 @pytest.mark.parametrize(("pass_rate", "ends_stable", "mean_runs"), CHARACTERISTICS)
