@@ -158,9 +158,11 @@ def check(
         retrier = GivenRetries(retries, UNPROVEN_STREAK - 1 if effort else 1)
     else:
         from orchestrator.cli.baseline_live import LiveRun
+        from orchestrator.cli.baseline_retries import BazelRetrier
 
         live = LiveRun.of_everything(project, project.patterns(patterns), record=not no_record)
-        present, muted, report, retrier = live.present, live.muted, live.report, live.retrier(converge=bool(effort))
+        present, muted, report = live.present, live.muted, live.report
+        retrier = BazelRetrier(live, converge=bool(effort))
     findings = Check(
         files,
         project.settings,
