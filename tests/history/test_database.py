@@ -5,17 +5,21 @@ import sqlite3
 import time
 from contextlib import closing
 from dataclasses import replace
+from datetime import UTC, datetime
+from itertools import count
 
 import pytest
 from sqlalchemy import create_engine, event, inspect, text
 from sqlalchemy.engine import Engine
 
 from devtools.postgres import free_port
+from orchestrator.engine import lifecycle
+from orchestrator.history.encoding import decode_runs
 from orchestrator.history.sql import rows, schema
 from orchestrator.history.sql.address import Address
 from orchestrator.history.store import Unreachable
 from orchestrator.model.errors import UsageError
-from orchestrator.model.records import Breaker, State
+from orchestrator.model.records import Breaker, Run, State
 
 A, B = "//pkg:a", "//pkg:b"
 
@@ -91,6 +95,18 @@ def test_recording_a_pass_touches_only_its_own_row_and_no_older_runs(sql_site):
         event.remove(Engine, "before_cursor_execute", note)
     assert [A in parameters for statement, parameters in seen if "testset_tests" in statement] == [True] * 3
     assert not any("FROM testset_blocks" in statement for statement, _ in seen)
+
+
+def test_an_id_that_shares_a_stored_ones_hash_is_added_after_one_look(sql_site, monkeypatch):
+    sql_site.record("1", {A: "P" * 400})
+    hashes = [rows._hash(run.id) for run in sql_site.open().read()[A].history]
+    twin = next(name for number in count() if hashes.count(rows._hash(name := f"twin.{number}")) == 1)
+    decoded = []
+    monkeypatch.setattr(rows, "decode_runs", lambda lines: decoded.append(decode_runs(lines)) or decoded[-1])
+    now = datetime.now(UTC)
+    sql_site.open().update([A], lambda _, record: lifecycle.add_runs(record, [Run(False, "abc", twin)], now))
+    assert 0 < sum(map(len, decoded)) < 50
+    assert sql_site.outcomes(A) == "P" * 400 + "F"
 
 
 def test_trimmed_runs_are_deleted_after_a_few_days(sql_site, database, monkeypatch):

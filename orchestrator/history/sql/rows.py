@@ -28,7 +28,7 @@ from orchestrator.model.records import Run, TestRecord
 _RETIREMENT_SECONDS = 3 * 86400
 # Sizes differ from test to test, so that no one command has to seal a block for every test.
 _BLOCK_SIZES = range(8, 24)
-# Short, since a chance match only costs a look at the runs themselves.
+# Short, since a chance match only costs a look at that one run.
 _HASH_BYTES = 2
 
 
@@ -76,7 +76,9 @@ class RowRuns:
     def may_hold(self, run_id: str) -> bool:
         wanted, found = _hash(run_id), -1
         while (found := self.id_hashes.find(wanted, found + 1)) >= 0:
-            if found % _HASH_BYTES == 0:
+            index, is_astride = divmod(found, _HASH_BYTES)
+            # Tests share their runs' ids, so a chance match comes to all at once, and must not decode them whole.
+            if not is_astride and self.load(index, index + 1)[0].id == run_id:
                 return True
         return False
 
@@ -192,5 +194,6 @@ def _as_lines(runs: Sequence[Run]) -> bytes:
     return b"\n".join([*encode_runs(runs), b""])
 
 
+@lru_cache(maxsize=1024)
 def _hash(run_id: str) -> bytes:
     return zlib.crc32(run_id.encode()).to_bytes(4)[:_HASH_BYTES]
