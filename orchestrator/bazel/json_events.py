@@ -91,11 +91,12 @@ def _message_converter(message: Descriptor) -> _Convert:
     }
 
     def convert(given: dict[str, Any]) -> dict[str, Any]:
-        return {
-            known[0]: known[1](value)
-            for key, value in given.items()
-            if (known := fields.get(key)) and value is not None
-        }
+        arguments = {}
+        for key, value in given.items():
+            if key in fields and value is not None:
+                name, convert_field = fields[key]
+                arguments[name] = convert_field(value)
+        return arguments
 
     return convert
 

@@ -99,6 +99,7 @@ def main() -> NoReturn:
         code = _exit_code_of(error)
         with suppress(OSError):
             _explain(error)
+    gc.freeze()  # or Python would walk every object once more on its way out
     sys.exit(code)
 
 

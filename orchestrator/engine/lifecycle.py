@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
+from functools import lru_cache
 
 import msgspec
 
@@ -68,13 +69,9 @@ def decide(record: TestRecord, new_runs: int, hypotheses: Hypotheses, now: datet
 def count_failed_command(record: TestRecord, signature: str | None) -> TestRecord:
     """Advance the circuit breaker. A failure with no signature cannot be told to be the same one."""
     if signature is None:
-        return reset_breaker(record)
+        return replace(record, breaker=None) if record.breaker else record
     earlier = record.breaker.commands if record.breaker and record.breaker.signature == signature else 0
     return replace(record, breaker=Breaker(signature, earlier + 1))
-
-
-def reset_breaker(record: TestRecord) -> TestRecord:
-    return replace(record, breaker=None) if record.breaker else record
 
 
 def evidence_in_state(record: TestRecord) -> list[Evidence]:
@@ -96,6 +93,7 @@ def runs_needed(record: TestRecord, hypotheses: Hypotheses) -> int:
     return 0
 
 
+@lru_cache(maxsize=1)
 def timestamp(now: datetime) -> str:
     return now.isoformat(timespec="seconds")
 

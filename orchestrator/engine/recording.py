@@ -82,7 +82,8 @@ def _record(store: Store, tests: Contributions, hypotheses: Hypotheses) -> Mappi
     def change(label: Label, stored: TestRecord) -> TestRecord:
         test = tests[label]
         record = lifecycle.record_runs(stored, test.runs, hypotheses, now)
-        if test.failed is None or (not test.checkpointed and holds_any(stored.history, test.runs)):
+        moves_breaker = test.failed or (test.failed is False and record.breaker)
+        if not moves_breaker or (not test.checkpointed and holds_any(stored.history, test.runs)):
             return record
         return lifecycle.count_failed_command(record, test.signature if test.failed else None)
 

@@ -55,6 +55,8 @@ class LazyHistory(Sequence[Run]):
 
     def __getitem__(self, index: int | slice) -> Run | tuple[Run, ...]:
         if not isinstance(index, slice):
+            if -len(self.added) <= index < 0:
+                return self.added[index]
             index = range(len(self))[index]
             return self[index : index + 1][0]
         first, end, step = index.indices(len(self))
@@ -73,7 +75,7 @@ class LazyHistory(Sequence[Run]):
 
 def outcomes_of(history: Sequence[Run]) -> bytes:
     if isinstance(history, LazyHistory):
-        return history.stored.outcomes[history.start : history.stop] + outcomes_of(history.added)
+        return history.stored.outcomes[history.start : history.stop] + bytes(map(_passed, history.added))
     return bytes(map(_passed, history))
 
 
