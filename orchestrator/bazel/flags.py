@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from orchestrator.bazel.proto import build_event_stream_pb2 as bep
@@ -30,7 +30,9 @@ _ABBREVIATIONS = {
     "t": "cache_test_results",
 }
 # With a bare name as its value, each of these takes a variable from the caller's environment.
-_INHERITING = frozenset({"test_env", "action_env", "host_action_env", "repo_env"})
+_INHERITING_FOR_ACTIONS = ("test_env", "action_env", "host_action_env")
+_INHERITING = (*_INHERITING_FOR_ACTIONS, "repo_env")
+_OFF = ("0", "false", "no")
 
 
 @dataclass(frozen=True)
@@ -39,25 +41,24 @@ class BuildFlags:
     """For each flag's name, a hash of its values."""
     jobs: int | None = None
     stops_at_failure: bool = False
+    is_stamped: bool = False
+    inherited_variables: Sequence[str] = ()
+    """The names of those that the flags pass on to tests and other actions."""
     surroundings: Mapping[str, str] = field(default_factory=dict)
     """Hashes of what the same flags can still differ in, under words that describe it."""
 
     @classmethod
     def of(cls, command_line: Iterable[str]) -> "BuildFlags":
         """From the options as Bazel lists them: one to an item, with rc files and configs expanded."""
-        values: defaultdict[str, list[str]] = defaultdict(list)
-        for option in command_line:
-            name, *value = re.split(r"[= ]", option.lstrip("-"), maxsplit=1)
-            if not option.startswith("-"):  # a name may be shown, and this is none
-                name, value = "other", [option]
-            elif not value and name.startswith("no"):
-                name, value = name.removeprefix("no"), ["0"]
-            values[_ABBREVIATIONS.get(name, name)].append(value[0] if value else "1")
-        jobs = values.get("jobs", [""])[-1]
+        values = _values_by_name(command_line)
+        last = {name: given[-1] for name, given in values.items()}
+        variables = (variable for name in _INHERITING_FOR_ACTIONS for variable in values.get(name, ()))
         return cls(
             hashes={name: _hash(given) for name, given in values.items() if not _HARMLESS.fullmatch(name)},
-            jobs=int(jobs) if re.fullmatch("[0-9]{1,6}", jobs) else None,
-            stops_at_failure=values.get("test_keep_going", [""])[-1] in ("0", "false", "no"),
+            jobs=int(last["jobs"]) if re.fullmatch("[0-9]{1,6}", last.get("jobs", "")) else None,
+            stops_at_failure=last.get("test_keep_going") in _OFF,
+            is_stamped=last.get("stamp", "0") not in _OFF,
+            inherited_variables=tuple(sorted({variable for variable in variables if variable and "=" not in variable})),
         )
 
     @property
@@ -89,15 +90,10 @@ class FlagReader:
 
     def note_command_line(self, command_line: bep.CommandLine) -> None:
         """Only this event has the flags defined in Starlark, and the values of inherited variables."""
-        if command_line.command_line_label != "canonical":
+        if not (options := _canonical_options(command_line)):
             return
-        options = [
-            (option.option_name, option.option_value)
-            for section in command_line.sections
-            for option in section.option_list.option
-        ]
         environment = dict(value.partition("=")[::2] for name, value in options if name == "client_env")
-        self._starlark = {name: _hash(value) for name, value in options if "//" in name}
+        self._starlark = {name: _hash(value) for name, value in starlark_flags(command_line)}
         variables = [value for name, value in options if name in _INHERITING and "=" not in value]
         inherited = [(variable, environment.get(variable)) for variable in variables]
         self._inherited = {"the environment variables that flags pass on": _hash(inherited)} if inherited else {}
@@ -105,6 +101,31 @@ class FlagReader:
     def note_configuration(self, configuration: bep.Configuration) -> None:
         if configuration.cpu and not configuration.is_tool and not self._platform:
             self._platform = {"the platform": _hash(configuration.cpu)}
+
+
+def starlark_flags(command_line: bep.CommandLine) -> list[tuple[str, str]]:
+    """The name and value of each flag that is defined in Starlark."""
+    return [(name, value) for name, value in _canonical_options(command_line) if "//" in name]
+
+
+def _canonical_options(command_line: bep.CommandLine) -> list[tuple[str, str]]:
+    """Bazel sends several forms of its command line. Only the canonical one has everything expanded."""
+    if command_line.command_line_label != "canonical":
+        return []
+    listed = (option for section in command_line.sections for option in section.option_list.option)
+    return [(option.option_name, option.option_value) for option in listed]
+
+
+def _values_by_name(command_line: Iterable[str]) -> Mapping[str, list[str]]:
+    values: defaultdict[str, list[str]] = defaultdict(list)
+    for option in command_line:
+        name, *value = re.split(r"[= ]", option.lstrip("-"), maxsplit=1)
+        if not option.startswith("-"):  # a name may be shown, and this is none
+            name, value = "other", [option]
+        elif not value and name.startswith("no"):
+            name, value = name.removeprefix("no"), ["0"]
+        values[_ABBREVIATIONS.get(name, name)].append(value[0] if value else "1")
+    return values
 
 
 def _hash(value: object) -> str:

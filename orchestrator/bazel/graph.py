@@ -4,12 +4,15 @@ import hashlib
 import os
 from collections.abc import Iterable
 from functools import cached_property
+from pathlib import Path
 
 import msgspec
 
 from orchestrator.model.labels import Label
 
 Digest = bytes
+
+_DIGEST_BYTES = 16
 
 
 class Node(msgspec.Struct, array_like=True, gc=False):
@@ -65,9 +68,25 @@ class Graph(msgspec.Struct, dict=True):
         return digests
 
 
+class PathEraser:
+    """Takes the paths of this checkout out of text, so that a digest is the same in any other."""
+
+    def __init__(self, root: Path, output_base: str) -> None:
+        # The longer goes first, since one may hold the other.
+        self._paths = sorted([os.fsencode(root), os.fsencode(output_base)], key=len, reverse=True)
+
+    def finds_any(self, text: bytes) -> bool:
+        return any(map(text.__contains__, self._paths))
+
+    def erase(self, text: bytes) -> bytes:
+        for path in self._paths:
+            text = text.replace(path, b"%checkout%")
+        return text
+
+
 def digest_of(parts: Iterable[bytes]) -> Digest:
     """The parts must delimit themselves, or hold no NUL."""
-    return hashlib.sha256(b"\0".join(parts)).digest()[:16]
+    return hashlib.sha256(b"\0".join(parts)).digest()[:_DIGEST_BYTES]
 
 
 def digest_of_variables(names: Iterable[str]) -> Digest:

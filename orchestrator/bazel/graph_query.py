@@ -1,9 +1,8 @@
 """Asks Bazel for the graph. `cquery` knows what `query` does not: the toolchains, platforms and branches in use."""
 
 import os
-import re
 import tempfile
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -12,29 +11,18 @@ from google.protobuf.message import DecodeError
 
 from orchestrator.bazel.catalog_query import query_set
 from orchestrator.bazel.client import Bazel
-from orchestrator.bazel.flags import BuildFlags
-from orchestrator.bazel.framing import StreamFollower, UnreadableStream
-from orchestrator.bazel.graph import Graph, Node, Setup, digest_of
+from orchestrator.bazel.framing import UnreadableStream
+from orchestrator.bazel.graph import Graph, Node, PathEraser, digest_of
+from orchestrator.bazel.graph_setup import setup_in
 from orchestrator.bazel.invocation import ORDERLY_EXITS
 from orchestrator.bazel.proto import query_pb2 as proto
+from orchestrator.bazel.spelling import text_of
 from orchestrator.model import labels
 from orchestrator.model.errors import InfrastructureError
 from orchestrator.model.labels import Label
-from orchestrator.model.text import repair_encoding
 
 _OUTPUT_FLAGS = ("--output=proto", "--consistent_labels", "--implicit_deps", "--tool_deps", "--proto:default_values")
-# The flags of the query itself, which say nothing about the build.
-_QUERY_FLAG = re.compile(
-    r"""--(no)?(
-      output | consistent_labels | implicit_deps | tool_deps | proto:\w+ | transitions | query_file
-    | build_manual_tests | expand_test_suites | allow_analysis_cache_discard | experimental_convenience_symlinks
-    )(=|$)""",
-    re.VERBOSE,
-)
-_INHERITING_FLAG = re.compile(r"--(?:test_env|action_env|host_action_env)[= ]([^=]+)")
-_STAMP_FLAG = re.compile(r"--(no)?stamp(?:=(.*))?")
 _QUERY_FAILURE = 7
-_HEAD_EVENTS = 50
 
 
 def _serialized_names(*names: str) -> tuple[bytes, ...]:
@@ -86,84 +74,23 @@ def _cquery(bazel: Bazel, root: Path, targets: Collection[Label]) -> Graph:
         if answer.exit_code not in (*ORDERLY_EXITS, _QUERY_FAILURE):
             raise InfrastructureError(f"bazel cquery exited with {answer.exit_code}:\n{answer.stderr}")
         try:
-            setup = _setup_in(events, root)
+            setup = setup_in(events, root)
             results = proto.CqueryResult.FromString(answer.stdout).results
         except (DecodeError, UnreadableStream) as error:
             raise InfrastructureError(f"The answer of bazel cquery is unreadable: {error}") from error
-    return Graph(_linked(results, _PathEraser(root, setup.output_base)), setup)
+    return Graph(_linked(results, PathEraser(root, setup.output_base)), setup)
 
 
 @cache
 def label_of(spelling: bytes) -> Label:
-    return labels.normalize(_text(spelling))
+    return labels.normalize(text_of(spelling))
 
 
 def path_of(source: proto.SourceFile) -> str:
-    return _text(source.location).rsplit(":", 2)[0]
+    return text_of(source.location).rsplit(":", 2)[0]
 
 
-def _text(raw: bytes) -> str:
-    text = raw.decode(errors="surrogateescape")
-    return text if text.isascii() else repair_encoding(text)
-
-
-class _PathEraser:
-    """Takes the paths of this checkout out of text."""
-
-    def __init__(self, root: Path, output_base: str) -> None:
-        self.paths = sorted(filter(None, [os.fsencode(root), os.fsencode(output_base)]), key=len, reverse=True)
-
-    def text(self, text: bytes) -> bytes:
-        for path in self.paths:
-            text = text.replace(path, b"%checkout%")
-        return text
-
-    def attribute(self, raw: bytes) -> bytes:
-        attribute = proto.Attribute.FromString(raw)
-        attribute.string_value = self.text(attribute.string_value)
-        attribute.string_list_value[:] = map(self.text, list(attribute.string_list_value))
-        return attribute.SerializeToString()
-
-
-def _setup_in(events: Path, root: Path) -> Setup:
-    version, output_base = "", ""
-    options: list[bytes] = []
-    starlark_options: list[bytes] = []
-    rc_files: list[str] = []
-    for _, event in zip(range(_HEAD_EVENTS), StreamFollower(events).new_events(), strict=False):
-        version = version or event.started.build_tool_version
-        view = proto.CommandLineEvent.FromString(event.SerializeToString())
-        options += view.options_parsed.cmd_line
-        rc_files += _values(b"--rc_source=", view.unstructured_command_line.args)
-        output_base = next(_values(b"--output_base=", view.options_parsed.startup_options), output_base)
-        # Only this event lists the flags that are defined in Starlark.
-        if view.structured_command_line.command_line_label == b"canonical":
-            listed = (option for part in view.structured_command_line.sections for option in part.option_list.option)
-            starlark_options = [b"%s=%s" % (o.option_name, o.option_value) for o in listed if b"/" in o.option_name]
-    if not version or not output_base:
-        raise InfrastructureError("bazel cquery did not say how it was started", "Run the command again.")
-    flags = [flag for flag in (option.decode(errors="replace") for option in options) if not _QUERY_FLAG.match(flag)]
-    eraser = _PathEraser(root, output_base)
-    portable = BuildFlags.of(eraser.text(flag.encode()).decode() for flag in flags)
-    stamps = [match for flag in flags if (match := _STAMP_FLAG.fullmatch(flag))]
-    return Setup(
-        bazel_version=version,
-        flags=dict(BuildFlags.of(flags).hashes),
-        digest=digest_of(
-            [version.encode(), portable.digest.encode(), *sorted(map(eraser.text, starlark_options))]
-        ).hex(),
-        inherited_variables=sorted({match[1] for flag in flags if (match := _INHERITING_FLAG.fullmatch(flag))}),
-        is_stamped=bool(stamps) and not stamps[-1][1] and stamps[-1][2] not in ("0", "false", "no"),
-        rc_files=[path for path in rc_files if path != "client"],
-        output_base=output_base,
-    )
-
-
-def _values(flag: bytes, words: Iterable[bytes]) -> Iterator[str]:
-    return (_text(word.removeprefix(flag)) for word in words if word.startswith(flag))
-
-
-def _linked(results: Iterable[proto.ConfiguredTarget], eraser: _PathEraser) -> list[Node]:
+def _linked(results: Iterable[proto.ConfiguredTarget], eraser: PathEraser) -> list[Node]:
     nodes: list[Node] = []
     wanted: list[list[tuple[Label, int]]] = []
     places: dict[Label, dict[int, int]] = {}
@@ -184,7 +111,7 @@ def _linked(results: Iterable[proto.ConfiguredTarget], eraser: _PathEraser) -> l
     return _dependencies_first(nodes)
 
 
-def _node(result: proto.ConfiguredTarget, eraser: _PathEraser) -> tuple[Node, list[tuple[Label, int]]]:
+def _node(result: proto.ConfiguredTarget, eraser: PathEraser) -> tuple[Node, list[tuple[Label, int]]]:
     """The node, and the label and configuration of each thing that it depends on."""
     target = result.target
     kind = target.WhichOneof("kind")
@@ -202,7 +129,7 @@ def _node(result: proto.ConfiguredTarget, eraser: _PathEraser) -> tuple[Node, li
     return node, []
 
 
-def _rule_node(rule: proto.Rule, eraser: _PathEraser) -> Node:
+def _rule_node(rule: proto.Rule, eraser: PathEraser) -> Node:
     node = Node(label_of(rule.name), None)
     attributes = []
     for raw in rule.attribute:
@@ -212,19 +139,26 @@ def _rule_node(rule: proto.Rule, eraser: _PathEraser) -> Node:
             _note(node, proto.Attribute.FromString(raw))
         attributes.append(raw)
     content = b"\0".join(attributes)
-    if any(path in content for path in eraser.paths):
-        content = b"\0".join(map(eraser.attribute, attributes))
+    if eraser.finds_any(content):
+        content = b"\0".join(_without_paths(raw, eraser) for raw in attributes)
     node.definition = digest_of([rule.name, rule.rule_class, *rule.default_setting, content])
     return node
 
 
+def _without_paths(raw: bytes, eraser: PathEraser) -> bytes:
+    attribute = proto.Attribute.FromString(raw)
+    attribute.string_value = eraser.erase(attribute.string_value)
+    attribute.string_list_value[:] = [*map(eraser.erase, attribute.string_list_value)]
+    return attribute.SerializeToString()
+
+
 def _note(node: Node, attribute: proto.Attribute) -> None:
     if attribute.name == b"tags":
-        node.tags += map(_text, attribute.string_list_value)
+        node.tags += map(text_of, attribute.string_list_value)
     elif attribute.name == b"local":
         node.tags += ["local"] if attribute.int_value else []
     elif attribute.name == b"env_inherit":
-        node.inherited_variables = [*map(_text, attribute.string_list_value)]
+        node.inherited_variables = [*map(text_of, attribute.string_list_value)]
     else:
         node.is_stamped = attribute.int_value == 1
 

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from orchestrator.bazel.graph import Digest, Node, Setup, digest_of
+from orchestrator.bazel.graph import Digest, Node, PathEraser, Setup, digest_of
 from orchestrator.bazel.memo import Memo
 
 # A file can change again within one tick of its clock, and some file systems tick slowly.
@@ -24,7 +24,7 @@ class Sources:
 
     def __init__(self, root: Path, output_base: str) -> None:
         self._external = f"{output_base}/external/"
-        self._checkout_paths = sorted([os.fsencode(root), os.fsencode(output_base)], key=len, reverse=True)
+        self._eraser = PathEraser(root, output_base)
         self._memo = Memo("sources", (root, output_base), dict[str, tuple[int, Digest]])
         self._known = self._memo.read() or {}
         self._seen: dict[str, tuple[int, Digest]] = {}
@@ -63,10 +63,8 @@ class Sources:
         with Path(path).open("rb") as file:
             if not path.startswith(self._external) or status.st_size > _GENERATED_TEXT_LIMIT:
                 return hashlib.file_digest(file, "sha256").digest()
-            content = file.read()
-        for checkout_path in self._checkout_paths:  # repository rules write these into their files
-            content = content.replace(checkout_path, b"%checkout%")
-        return hashlib.sha256(content).digest()
+            # Repository rules write the checkout's paths into their files.
+            return hashlib.sha256(self._eraser.erase(file.read())).digest()
 
 
 def workspace_stamp(root: Path, own_files: Collection[Path]) -> Digest:

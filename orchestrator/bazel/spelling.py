@@ -1,4 +1,4 @@
-"""Labels and paths as the event stream spells them."""
+"""Labels, paths and text as Bazel spells them."""
 
 from pathlib import Path
 from urllib.parse import unquote, urlparse
@@ -12,6 +12,11 @@ def label_of(text: str) -> Label:
     if text.startswith("//") and ":" in text and text.isascii():
         return text
     return labels.normalize(text)
+
+
+def text_of(raw: bytes) -> str:
+    text = raw.decode(errors="surrogateescape")
+    return text if text.isascii() else repair_encoding(text)
 
 
 def local_path(uri: str) -> Path | None:
