@@ -29,7 +29,7 @@ class Retrier(Protocol):
     def retries_to_confirm(self, file: str) -> int: ...
 
     def retry(self, comparison: Comparison, present: Results) -> Sequence[Retry]:
-        """Run the suspects again, and settle them."""
+        """Run the suspects again, and settle them. Returns the retries that could clear one."""
 
 
 @dataclass(frozen=True)

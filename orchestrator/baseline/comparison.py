@@ -5,7 +5,7 @@ from functools import cached_property
 
 from orchestrator.baseline.matching import Key, Seat, changed_pairs, key_of
 from orchestrator.baseline.paths import files_of
-from orchestrator.baseline.results import FAILED, PASSED, SKIPPED, Results, is_label, is_target
+from orchestrator.baseline.results import FAILED, PASSED, SKIPPED, Results, ends_the_run, is_label, is_target
 from orchestrator.model.cases import UNNAMED, Case
 
 
@@ -16,11 +16,11 @@ class Suspect:
     seat: Seat
     error: str
     needs_whole_run: bool = False
-    """A run of just this case could not clear it."""
+    """A run of just this case would tell nothing more."""
     failed_retries: int = 0
     cleared: bool = False
-    cleared_alone: bool = False
-    """It passed in a run that was narrowed to it."""
+    passed_alone: bool = False
+    """It passed in a run that was narrowed to it, which does not clear it."""
     confirmed: bool = False
     muted: bool = False
 
@@ -136,11 +136,10 @@ class _Comparer:
 
     def _take_new(self, seat: Seat) -> None:
         case = seat.case
-        ends_the_run = case.status is FAILED and (is_target(case) or case.fatal)
         shows_already = case.file in self._accounted_for if case.file else bool(self._accounted_for)
-        if case.name == UNNAMED or (ends_the_run and shows_already):
+        if case.name == UNNAMED or (ends_the_run(case) and shows_already):
             return
-        breaks_old_file = ends_the_run and case.file and case.file in self._passed_before
+        breaks_old_file = ends_the_run(case) and case.file and case.file in self._passed_before
         if breaks_old_file or (case.status is FAILED and self._may_have_passed_unnamed(case.file)):
             self._suspect(seat, case.error, needs_whole_run=True)
         else:

@@ -162,17 +162,18 @@ def title(case: Case) -> str:
 
 
 def standing(regression: Suspect) -> str:
-    retries = regression.failed_retries
     parts = ["confirmed" if regression.confirmed else "unconfirmed"]
-    parts += [f"it failed {counted(retries, 'retry', 'retries')} too"] if retries else []
-    return "; ".join([*parts, "muted, so it does not block"] if regression.muted else parts)
+    if retries := regression.failed_retries:
+        parts.append(f"it failed {counted(retries, 'retry', 'retries')} too")
+    if regression.passed_alone:
+        parts.append("it passes when run alone, so look for state that other cases leave behind")
+    if regression.muted:
+        parts.append("muted, so it does not block")
+    return "; ".join(parts)
 
 
 def advice(flake: Suspect) -> str:
-    if flake.cleared_alone:
-        cause = "It passed when run alone: look for state that other cases leave behind, and for races."
-    else:
-        cause = "Look for races, timeouts and state outside the test."
+    cause = "Look for races, timeouts and state outside the test."
     if not is_label(flake.case.file):
         return cause
     return f"{cause} To measure it: {command_line('run', flake.case.file, '--effort', 'max')}"

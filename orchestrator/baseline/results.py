@@ -29,6 +29,11 @@ def is_target(case: Case) -> bool:
     return case.name == case.file
 
 
+def ends_the_run(case: Case) -> bool:
+    """Whether it is a failure that may have kept the other cases of its file from running."""
+    return case.status is FAILED and (is_target(case) or case.fatal)
+
+
 @dataclass(frozen=True)
 class Build:
     succeeded: bool

@@ -8,18 +8,18 @@ from msgspec import structs
 
 from orchestrator.baseline.comparison import Suspect
 from orchestrator.baseline.matching import Key, key_of
-from orchestrator.baseline.results import FAILED, PASSED, SKIPPED, Results, is_label, is_target
+from orchestrator.baseline.results import FAILED, PASSED, SKIPPED, Results, ends_the_run, is_label, is_target
 from orchestrator.model.cases import UNNAMED, Case, CaseStatus
 
 
 class Retry:
-    def __init__(self, results: Results, is_whole: bool = False, is_narrowed: bool = False) -> None:
-        """Of results from elsewhere, it is not known whether they are whole or narrowed."""
-        self.is_whole, self.is_narrowed = is_whole, is_narrowed
+    def __init__(self, results: Results, is_whole: bool = False) -> None:
+        """`is_whole` says that every case of its targets ran. Of results from elsewhere, that is not known."""
         self.by_file: defaultdict[str, list[Case]] = defaultdict(list)
+        self._is_whole = is_whole
         self._by_key: defaultdict[Key, list[CaseStatus]] = defaultdict(list)
         self._failures: defaultdict[str, set[Key]] = defaultdict(set)
-        self.crashed = set(results.crashes)
+        self._crashed = set(results.crashes)
         self._ended_badly = set(results.lost)
         for case in results.cases:
             if case.file not in results.cached:
@@ -30,54 +30,68 @@ class Retry:
                     if is_target(case):
                         self._ended_badly.add(case.file)
 
-    def settle(self, suspects: Iterable[Suspect], known_failures: set[Key]) -> list[Suspect]:
-        """Clear the suspects that passed, and count a retry for those that failed. Returns those that did not run."""
-        untried = []
+    def settle(self, suspects: Iterable[Suspect], known_failures: set[Key]) -> None:
+        """Clear the suspects that passed, and count a retry for those that failed."""
         for suspect in suspects:
-            if suspect.cleared:
-                continue
-            status = self._status_of(suspect, known_failures)
-            if status is PASSED:
-                suspect.cleared, suspect.cleared_alone = True, self.is_narrowed
-            elif status is FAILED:
-                suspect.failed_retries += 1
-            else:
-                untried.append(suspect)
-        return untried
+            if not suspect.cleared:
+                status = self._status_of(suspect, known_failures)
+                suspect.cleared = status is PASSED
+                suspect.failed_retries += status is FAILED
+
+    def named_status(self, suspect: Suspect) -> CaseStatus | None:
+        """What the case's own entry says, if there is one that is surely its own."""
+        case, position, namesakes = suspect.seat
+        statuses = self._by_key.get(key_of(case), [])
+        if len(statuses) == namesakes:
+            return statuses[position]
+        if FAILED in statuses:
+            return FAILED
+        if len(statuses) < namesakes:  # nothing shows which of them ran
+            return None
+        return SKIPPED if SKIPPED in statuses else PASSED
 
     def passed(self, case: Case) -> bool:
         return set(self._by_key.get(key_of(case), ())) == {PASSED} and not self._broke_off(case.file)
 
+    def ran_to_the_end(self, file: str) -> bool:
+        cases = self.by_file.get(file, [])
+        return bool(cases) and file not in self._crashed and not any(map(ends_the_run, cases))
+
     def _status_of(self, suspect: Suspect, known_failures: set[Key]) -> CaseStatus:
-        case, (_, position, namesakes) = suspect.case, suspect.seat
-        statuses = self._by_key.get(key_of(case), [])
-        if len(statuses) == namesakes:
-            statuses = [statuses[position]]
-        elif len(statuses) < namesakes:  # nothing shows which of them ran
-            statuses = [status for status in statuses if status is FAILED]
-        if FAILED in statuses:
-            return FAILED
+        case = suspect.case
         if self._broke_off(case.file):
-            # A filter that the test does not understand can do that too.
-            return SKIPPED if self.is_narrowed else FAILED
-        if statuses:
-            return SKIPPED if SKIPPED in statuses else PASSED
+            return FAILED
+        if status := self.named_status(suspect):
+            return status
         stands_for_file = is_target(case) or case.fatal
-        if not stands_for_file and not (self.is_whole and (UNNAMED, case.file) in self._by_key):
+        may_be_unnamed = self._is_whole and (UNNAMED, case.file) in self._by_key
+        if not stands_for_file and not may_be_unnamed:
             return SKIPPED
-        if stands_for_file and not self._failures[case.file] <= known_failures:
+        # Only the rest of its file can speak for it, and any new failure there may be its own, or keep it from running.
+        if not self._failures[case.file] <= known_failures:
             return FAILED
         return PASSED if any(other.status is PASSED for other in self.by_file[case.file]) else SKIPPED
 
     def _broke_off(self, file: str) -> bool:
-        return file in self.crashed or file in self._ended_badly or ("" in self.crashed and not is_label(file))
+        return file in self._crashed or file in self._ended_badly or ("" in self._crashed and not is_label(file))
+
+
+def weigh_narrowed(suspect: Suspect, retries: Sequence[Retry], runs: int) -> None:
+    """Take in the `runs` that were narrowed to the suspect. Unless it failed in each, its whole target has to run.
+
+    Only its own entry counts: a filter that the test does not understand can crash it, or pick no case.
+    """
+    statuses = [retry.named_status(suspect) for retry in retries]
+    suspect.failed_retries += statuses.count(FAILED)
+    suspect.passed_alone |= PASSED in statuses
+    suspect.needs_whole_run = PASSED in statuses or statuses.count(FAILED) < runs
 
 
 def settled(present: Results, retries: Sequence[Retry]) -> Results:
     """The present as it should be stored: a flake stored as failing would excuse its own later regression."""
     for retry in retries:
-        crashed = {case.file for case in present.cases if case.status is FAILED and (is_target(case) or case.fatal)}
-        recovered = {file for file in {*crashed, *present.crashes} if _recovered(retry, file)}
+        crashed = {*present.crashes, *(case.file for case in present.cases if ends_the_run(case))}
+        recovered = set(filter(retry.ran_to_the_end, crashed))
         cases = [
             structs.replace(case, status=PASSED, error="", retries=1)
             if case.status is FAILED and retry.passed(case)
@@ -89,14 +103,6 @@ def settled(present: Results, retries: Sequence[Retry]) -> Results:
         crashes = {file: why for file, why in present.crashes.items() if file not in recovered}
         present = replace(present, cases=cases, crashes=crashes)
     return present
-
-
-def _recovered(retry: Retry, file: str) -> bool:
-    cases = retry.by_file.get(file, [])
-    ended_early = file in retry.crashed or any(
-        case.status is FAILED and (is_target(case) or case.fatal) for case in cases
-    )
-    return bool(cases) and not retry.is_narrowed and not ended_early
 
 
 def _not_among(known: Collection[Case], cases: list[Case]) -> list[Case]:

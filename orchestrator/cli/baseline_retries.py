@@ -1,13 +1,18 @@
-"""Has Bazel run again the cases that `check` suspects of having regressed."""
+"""Has Bazel run again the cases that `check` suspects of having regressed.
+
+A run that is narrowed to the suspects is the quick way to confirm a regression. It cannot clear one, since a case
+may fail only after other cases: that takes a run of the whole target.
+"""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from orchestrator.baseline.comparison import Comparison, Suspect
+from orchestrator.baseline.matching import Key
 from orchestrator.baseline.narrowing import filter_for
 from orchestrator.baseline.results import Results
-from orchestrator.baseline.retries import Retry
+from orchestrator.baseline.retries import Retry, weigh_narrowed
 from orchestrator.baseline.targets import Collector
 from orchestrator.bazel.runner import BazelRunner
 from orchestrator.cli.baseline_live import LiveRun
@@ -22,17 +27,20 @@ from orchestrator.system import interrupts
 # Each filter takes an invocation of its own. Past this many, one wide round is quicker.
 _FILTERS_LIMIT = 8
 
+_Counts = Mapping[Label, int]
+
 
 class BazelRetrier:
     def __init__(self, live: LiveRun, converge: bool) -> None:
+        self.notes: list[str] = []
         self._live, self._converge = live, converge
         self._settings = live.project.settings
         self._tests = live.report.judgement.tests
         self._session = Session(live.project.store, self._settings, live.policy)
-        self._made: list[Retry] = []
-        self._whole_only: set[Label] = set()
-        """Targets whose filter did not reach the suspects."""
-        self.notes: list[str] = []
+        self._suspects: defaultdict[Label, list[Suspect]] = defaultdict(list)
+        self._known_failures: set[Key] = set()
+        self._whole_retries: list[Retry] = []
+        self._code_has_changed = False
 
     def retries_to_confirm(self, file: str) -> int:
         if self._converge and file in self._tests:
@@ -40,91 +48,103 @@ class BazelRetrier:
         return self._settings.verification.flaky_test_retries
 
     def retry(self, comparison: Comparison, present: Results) -> Sequence[Retry]:
-        suspects: defaultdict[Label, list[Suspect]] = defaultdict(list)
+        self._known_failures = comparison.known_failures
         for suspect in comparison.regressions:
             if (file := suspect.case.file) in self._tests and file not in present.unbuilt:
-                suspects[file].append(suspect)
+                self._suspects[file].append(suspect)
         with interrupts.deferred():
             try:
-                self._retry_until_settled(suspects, comparison)
-                self._session.checkpoint()
+                try:
+                    self._retry_until_settled()
+                finally:
+                    self._session.checkpoint()
             except CommandError as error:
-                self.notes.append(f"The retries did not end well: {error.problem}. {error.hint}")
-        return self._made
+                self._note(f"The retries did not end well: {error.problem}. {error.hint}")
+        return self._whole_retries
 
-    def _retry_until_settled(self, suspects: Mapping[Label, list[Suspect]], comparison: Comparison) -> None:
+    @property
+    def _may_go_on(self) -> bool:
+        return not self._code_has_changed and not interrupts.interrupted()
+
+    def _uncleared(self, label: Label) -> list[Suspect]:
+        return [suspect for suspect in self._suspects[label] if not suspect.cleared]
+
+    def _retry_until_settled(self) -> None:
         # Bazel's own retries count, and so does a retry that was lost, or this might never end.
-        spent = {label: min(suspect.failed_retries for suspect in group) for label, group in suspects.items()}
-        while not interrupts.interrupted():
-            open_ = {label: [each for each in group if not each.cleared] for label, group in suspects.items()}
-            left = {
-                label: min(self.retries_to_confirm(label), self._settings.max_reruns) - spent[label]
-                for label, group in open_.items()
-                if group
-            }
-            # Most flakes pass at the first retry, so a long streak is doubled, not run at once.
-            counts = {label: min(max(spent[label], 1), count) for label, count in left.items() if count > 0}
-            if not counts:
-                return
-            untried = self._run_narrowed({label: open_[label] for label in counts}, counts, comparison)
-            if untried and not interrupts.interrupted():
-                self._run(untried, counts, comparison)
-            for label, count in counts.items():
-                spent[label] += count
+        spent = {label: min(each.failed_retries for each in suspects) for label, suspects in self._suspects.items()}
+        while self._may_go_on and (counts := self._next_counts(spent)):
+            narrowed = self._run_narrowed(counts)
+            whole = {label: runs for label, runs in counts.items() if label not in narrowed or not self._filter(label)}
+            if whole and self._may_go_on:
+                self._run_whole(whole)
+            for label, runs in counts.items():
+                spent[label] += runs
 
-    def _run_narrowed(
-        self, suspects: Mapping[Label, list[Suspect]], counts: Mapping[Label, int], comparison: Comparison
-    ) -> dict[Label, list[Suspect]]:
-        """Returns the suspects that need a run of their whole target."""
-        by_filter: defaultdict[str, dict[Label, list[Suspect]]] = defaultdict(dict)
-        for label, group in suspects.items():
-            whole = label in self._whole_only or any(suspect.needs_whole_run for suspect in group)
-            cases, log = [suspect.case for suspect in group], self._live.log_ends.get(label, b"")
-            by_filter["" if whole else filter_for(cases, log)][label] = group
-        untried = by_filter.pop("", {})
+    def _next_counts(self, spent: _Counts) -> _Counts:
+        counts = {}
+        for label, retries in spent.items():
+            left = min(self.retries_to_confirm(label), self._settings.max_reruns) - retries
+            if left > 0 and self._uncleared(label):
+                # Most flakes pass at the first retry, so the streak of failures is doubled, not finished at once.
+                counts[label] = min(1 + retries, left)
+        return counts
+
+    def _filter(self, label: Label) -> str:
+        """Empty where the whole target has to run."""
+        suspects = self._uncleared(label)
+        if any(suspect.needs_whole_run for suspect in suspects):
+            return ""
+        return filter_for([suspect.case for suspect in suspects], self._live.log_ends.get(label, b""))
+
+    def _run_narrowed(self, counts: _Counts) -> set[Label]:
+        """Returns the targets that it ran."""
+        by_filter: defaultdict[str, dict[Label, int]] = defaultdict(dict)
+        for label, runs in counts.items():
+            if test_filter := self._filter(label):
+                by_filter[test_filter][label] = runs
         if len(by_filter) > _FILTERS_LIMIT:
-            return dict(suspects)
-        for test_filter, group_of_targets in by_filter.items():
-            if not interrupts.interrupted():
-                missed = self._run(group_of_targets, counts, comparison, test_filter)
-                self._whole_only.update(missed)
-                untried |= missed
-        return untried
+            return set()
+        for test_filter, group in by_filter.items():
+            if self._may_go_on and (result := self._run(group, test_filter)):
+                retries = [Retry(results) for results in self._run_by_run(result)]
+                for label, runs in group.items():
+                    for suspect in self._uncleared(label):
+                        weigh_narrowed(suspect, retries, runs)
+        return {label for group in by_filter.values() for label in group}
 
-    def _run(
-        self,
-        suspects: Mapping[Label, list[Suspect]],
-        counts: Mapping[Label, int],
-        comparison: Comparison,
-        test_filter: str = "",
-    ) -> dict[Label, list[Suspect]]:
-        """Returns the suspects that did not run."""
+    def _run_whole(self, counts: _Counts) -> None:
+        if result := self._run(counts):
+            self._record(result)
+            for results in self._run_by_run(result):
+                retry = Retry(results, is_whole=True)
+                retry.settle((each for label in counts for each in self._suspects[label]), self._known_failures)
+                self._whole_retries.append(retry)
+
+    def _run(self, counts: _Counts, test_filter: str = "") -> RoundResult | None:
+        """None where the code is no longer that which failed."""
         project = self._live.project
-        narrowed = f", with --test_filter={test_filter}" if test_filter else ""
-        project.errors.line(f"Retrying {counted(sum(map(len, suspects.values())), 'case')}{narrowed}")
-        bazel = project.bazel
+        cases = counted(sum(len(self._uncleared(label)) for label in counts), "case")
+        bazel, how = project.bazel, f"in {counted(len(counts), 'whole target')}"
         if test_filter:
-            bazel = replace(bazel, flags=[*bazel.flags, f"--test_filter={test_filter}"])
-        plan = Round({label: counts[label] for label in suspects})
-        result = BazelRunner(bazel, keep_passing_outputs=True).run(plan, lambda *_: None)
+            flag = f"--test_filter={test_filter}"
+            bazel, how = replace(bazel, flags=[*bazel.flags, flag]), f"with {flag}"
+        project.errors.line(f"Retrying {cases}, {how}")
+        result = BazelRunner(bazel, keep_passing_outputs=True).run(Round(counts), lambda *_: None)
         if self._live.code_has_changed():
+            self._code_has_changed = True
             self._note("The code changed during the check, so the retries excuse nothing.")
-            return {}
+            return None
         if result.trouble:
             self._note(f"A retry gave no verdict: {result.trouble}")
-        if not test_filter:
-            self._record(result)
-        untried = {id(suspect) for group in suspects.values() for suspect in group}
+        return result
+
+    def _run_by_run(self, result: RoundResult) -> Iterator[Results]:
+        """The first run of each target, then the second, and so on."""
         for index in range(max(map(len, result.executions.values()), default=0)):
-            nth = {label: runs[index : index + 1] for label, runs in result.executions.items() if runs[index:]}
+            nth = {label: [runs[index]] for label, runs in result.executions.items() if index < len(runs)}
             collector = Collector(self._settings.inconclusive_exit_codes)
             collector.observe(replace(result, executions=nth))
-            retry = Retry(collector.results(), is_whole=not test_filter, is_narrowed=bool(test_filter))
-            self._made.append(retry)
-            waiting = [suspect for label in nth for suspect in suspects.get(label, ())]
-            untried -= set(map(id, waiting)) - set(map(id, retry.settle(waiting, comparison.known_failures)))
-        missed = {label: [each for each in group if id(each) in untried] for label, group in suspects.items()}
-        return {label: group for label, group in missed.items() if group}
+            yield collector.results()
 
     def _record(self, result: RoundResult) -> None:
         """A run of a whole target is evidence like any other, on the inputs of the failure that it follows."""

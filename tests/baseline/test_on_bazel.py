@@ -61,9 +61,29 @@ def test_regressions_flakes_and_crashes(workspace):
     assert all(item["confirmed"] for item in done.json["regressions"])
     assert found(done, "flaky") == [("flaky", "b"), ("retried", "b")]
     assert (found(done, "new_failures"), found(done, "still_failing")) == ([("known", "added")], [("known", "old")])
-    assert [workspace.executions(name) for name in ("broken", "flaky", "retried")] == [2, 2, 2]
+    # A narrowed failure confirms, and a narrowed pass calls for a whole run. Only whole runs enter the history.
+    assert [workspace.executions(name) for name in ("broken", "flaky", "retried")] == [2, 3, 2]
     history = {name: [run["passed"] for run in workspace.stored(f"//p:{name}")["history"]] for name in names}
-    assert (history["flaky"], history["deaf"]) == ([True, False], [True, False, False])
+    assert (history["broken"], history["flaky"]) == ([True, False], [True, False, True])
+    assert history["deaf"] == [True, False, False]
+
+
+def test_a_retry_does_not_excuse_what_fails_in_every_whole_run(live):
+    workspace = live.folder
+    quiet = "printf '{}\\nRan {} tests in 0.1s\\n\\n{}\\n'; exit {}"  # unittest without -v names no passing case
+    workspace.package("p", ordered=suite(a="true", b="true"), quiet=quiet.format("", 3, "OK", 0))
+    assert workspace.testset("baseline").code == 0
+    workspace.package(
+        "p",
+        ordered=suite(a="litter=1", b='[ -z "$litter" ]'),
+        quiet=quiet.format("ERROR: setUpClass (shop.CartTest)", 2, "FAILED (errors=1)", 1),
+    )
+    done = check(workspace)
+    assert (done.code, found(done, "flaky")) == (1, [])
+    assert set(found(done, "regressions")) == {("ordered", "b"), ("quiet", "(unnamed case)")}
+    assert all(item["confirmed"] for item in done.json["regressions"])
+    assert "passes when run alone" in done.stderr
+    assert live.stored("current-tests")["b"] == "failed"
 
 
 def test_build_regressions_even_where_the_build_was_already_broken(workspace):
