@@ -1,8 +1,8 @@
 """The state of the tests and the build at one time, from whatever source."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from itertools import zip_longest
 
@@ -112,11 +112,22 @@ def joined(parts: Sequence[Results]) -> Results:
         lost={file: why for part in parts for file, why in part.lost.items()},
         troubles=[trouble for part in parts for trouble in part.troubles],
         notes=[note for part in parts for note in part.notes],
-        reruns=[joined([*filter(None, nth)]) for nth in zip_longest(*(part.reruns for part in parts))],
+        reruns=list(_joined_reruns(parts)),
         movable={file for part in parts for file in part.movable},
         has_tests=any(part.has_tests for part in parts),
         is_joined=sum(bool(part.cases) for part in parts) > 1,
     )
+
+
+def _joined_reruns(parts: Sequence[Results]) -> Iterator[Results]:
+    """A target's rerun counts only if each part in which it failed has one: a pass on macOS says nothing of Linux."""
+    for nth in zip_longest(*(part.reruns for part in parts), fillvalue=Results()):
+        not_rerun = set()
+        for part, rerun in zip(parts, nth, strict=True):
+            failing = {case.file for case in part.cases if case.status is FAILED}
+            not_rerun |= failing - {case.file for case in rerun.cases}
+        together = joined(nth)
+        yield replace(together, cases=[case for case in together.cases if case.file not in not_rerun])
 
 
 def _worst_build(found: Iterable[Build | None]) -> Build | None:

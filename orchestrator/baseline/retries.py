@@ -20,7 +20,8 @@ class Retry:
         self._by_key: defaultdict[Key, list[CaseStatus]] = defaultdict(list)
         self._failures: defaultdict[str, set[Key]] = defaultdict(set)
         self._crashed = set(results.crashes)
-        self._ended_badly = set(results.lost)
+        self._lost = set(results.lost)
+        self._failed_targets: set[str] = set()
         for case in results.cases:
             if case.file not in results.cached:
                 self.by_file[case.file].append(case)
@@ -28,7 +29,7 @@ class Retry:
                 if case.status is FAILED:
                     self._failures[case.file].add(key_of(case))
                     if is_target(case):
-                        self._ended_badly.add(case.file)
+                        self._failed_targets.add(case.file)
 
     def settle(self, suspects: Iterable[Suspect], known_failures: set[Key]) -> None:
         """Clear the suspects that passed, and count a retry for those that failed."""
@@ -51,7 +52,8 @@ class Retry:
         return SKIPPED if SKIPPED in statuses else PASSED
 
     def passed(self, case: Case) -> bool:
-        return set(self._by_key.get(key_of(case), ())) == {PASSED} and not self._broke_off(case.file)
+        ended_well = case.file not in self._lost and not self._broke_off(case.file)
+        return ended_well and set(self._by_key.get(key_of(case), ())) == {PASSED}
 
     def ran_to_the_end(self, file: str) -> bool:
         cases = self.by_file.get(file, [])
@@ -59,6 +61,8 @@ class Retry:
 
     def _status_of(self, suspect: Suspect, known_failures: set[Key]) -> CaseStatus:
         case = suspect.case
+        if case.file in self._lost:
+            return SKIPPED
         if self._broke_off(case.file):
             return FAILED
         if status := self.named_status(suspect):
@@ -73,7 +77,7 @@ class Retry:
         return PASSED if any(other.status is PASSED for other in self.by_file[case.file]) else SKIPPED
 
     def _broke_off(self, file: str) -> bool:
-        return file in self._crashed or file in self._ended_badly or ("" in self._crashed and not is_label(file))
+        return file in self._crashed or file in self._failed_targets or ("" in self._crashed and not is_label(file))
 
 
 def weigh_narrowed(suspect: Suspect, retries: Sequence[Retry], runs: int) -> None:

@@ -124,12 +124,15 @@ class Collector:
     def _read(self, label: Label, execution: Execution) -> _Run:
         run = _Run(execution.outcome is Outcome.PASSED, execution.cached)
         killed = execution.timed_out or execution.exit_code in _KILLED_BY_SIGNAL
-        unexplained = None
+        unexplained, is_out_of_sight = None, False
         for output in execution.outputs:
             xml, log = self._if_current(output.xml, execution), self._if_current(output.log, execution)
             reading = self._reading(label, output, xml, log)
             run.cases += [replace(case, file=label) for case in reading.cases]
-            if output.passed or not (xml or log):
+            if output.passed:
+                continue
+            if not (xml or log):
+                is_out_of_sight = True
                 continue
             self.log_ends[label] = log_end = last_bytes(log, _LOG_END_SIZE) if log else b""
             signs = [
@@ -143,7 +146,7 @@ class Collector:
         if killed or unexplained is not None:
             run.crash = shortened(f"{_ending(execution)}\n{unexplained or ''}")
             run.cases.append(Case(label, FAILED, label, execution.duration_ms, run.crash))
-        elif not run.passed and not any(case.status is FAILED for case in run.cases):
+        elif not run.passed and (is_out_of_sight or not any(case.status is FAILED for case in run.cases)):
             error = f"{_ending(execution)}; its log and test.xml are not on this machine"
             run.cases.append(Case(label, FAILED, label, execution.duration_ms, error))
         elif not run.cases:

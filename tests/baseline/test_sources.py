@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.ingest.streams import as_json, stream
+
 REPORTS = Path(__file__).parents[1] / "cases/reports"
 
 
@@ -47,6 +49,26 @@ def test_a_failure_among_unnamed_cases_is_not_taken_for_new(bench):
     assert len(bench.check_files(REPORTS / "pytest-quiet.log").json["regressions"]) == 3
 
 
+@pytest.mark.parametrize(
+    ("before", "now"),
+    [
+        (
+            "FAILED t.py::old\n1 failed, 2 passed in 0.1s\n",
+            "FAILED t.py::old\n1 failed, 1 passed, 1 error in 0.1s\n",  # -rf lists no errors
+        ),
+        (
+            "FAIL: old (m.C)\nRan 3 tests in 0.1s\nFAILED (failures=1, expected failures=1)\n",
+            "FAIL: old (m.C)\nFAIL: docs/use.txt\nRan 3 tests in 0.1s\nFAILED (failures=2, expected failures=1)\n",
+        ),
+    ],
+    ids=["pytest", "unittest"],
+)
+def test_a_known_failure_does_not_hide_one_that_the_log_only_counts(bench, before, now):
+    capture(bench, bench.folder.write("before", before))
+    done = bench.check_files(bench.folder.write("now", now))
+    assert done.code == 3 and "counts 2 failures but names 1" in done.stderr
+
+
 def test_a_report_among_other_output_on_standard_input_in_utf16(bench):
     capture(bench, REPORTS / "mocha-green.json")
     text = f"> shop@1.0.0 test\n{(REPORTS / 'mocha-broken.json').read_text()}\nnpm error\n".replace("\n", "\r\n")
@@ -86,12 +108,40 @@ def test_bazels_stand_in_for_a_crashed_target_takes_its_cases_with_it(bench):
 
 
 def test_a_timeout_is_a_regression_of_the_targets_cases(bench, sample_data):
-    stream = sample_data / "bep/remote-timeout.json"
-    bench.check_files(stream)
+    timeout = sample_data / "bep/remote-timeout.json"
+    bench.check_files(timeout)
     (target,) = bench.stored()
     known = [{"name": name, "file": target, "status": status} for name, status in (("a", "passed"), ("b", "failed"))]
     bench.folder.write(".tests/baseline-tests.json", {"test_results": known})
-    assert bench.lists(bench.check_files(stream)) == {"regressions": ["a"], "still_failing": ["b"]}
+    assert bench.lists(bench.check_files(timeout)) == {"regressions": ["a"], "still_failing": ["b"]}
+
+
+def saved(bench, name, runs):
+    return bench.folder.write(name, as_json(stream({"//p:t": runs})))
+
+
+@pytest.mark.parametrize(("on_linux", "code"), [("F", 1), ("FP", 0)])
+def test_a_retry_in_one_stream_does_not_excuse_a_failure_in_another(bench, on_linux, code):
+    capture(bench, saved(bench, "before", "P"))
+    assert bench.check_files(saved(bench, "linux", on_linux), saved(bench, "mac", "FP")).code == code
+
+
+def test_a_lost_retry_confirms_nothing(bench):
+    capture(bench, saved(bench, "before", "P"))
+    done = bench.check_files(saved(bench, "now", "F"), "--retry-from", saved(bench, "retry", "-"))
+    assert (done.code, [item["confirmed"] for item in done.json["regressions"]]) == (1, [False])
+
+
+def test_a_known_failure_in_one_shard_does_not_hide_a_shard_whose_files_are_elsewhere(bench):
+    known = [{"name": name, "file": "//p:t", "status": status} for name, status in (("a", "passed"), ("b", "failed"))]
+    bench.folder.write(".tests/baseline-tests.json", {"test_results": known})
+    xml = bench.folder.write("test.xml", '<testsuite><testcase name="b"><failure/></testcase></testsuite>')
+    events = stream({"//p:t": "FF"}, logs={"//p:t": [xml]})
+    _, second = (event for event in events if "testResult" in event)
+    second["id"]["testResult"] |= {"run": 1, "shard": 2}
+    second["testResult"]["testActionOutput"] = []
+    done = bench.check_files(bench.folder.write("bep.json", as_json(events)))
+    assert (done.code, done.json["missing"]) == (3, [])
 
 
 def test_bad_usage(bench):
@@ -100,9 +150,9 @@ def test_bad_usage(bench):
 
 
 @pytest.mark.parametrize(
-    ("stream", "code"), [("mostly-cached", 0), ("analysis-failure", 1), ("nothing-built", 4), ("remote-died-midway", 3)]
+    ("sample", "code"), [("mostly-cached", 0), ("analysis-failure", 1), ("nothing-built", 4), ("remote-died-midway", 3)]
 )
-def test_public_streams(bench, sample_data, stream, code):
-    (known,), (now,) = (sample_data.glob(f"bep/{name}.*") for name in ("mostly-cached", stream))
+def test_public_streams(bench, sample_data, sample, code):
+    (known,), (now,) = (sample_data.glob(f"bep/{name}.*") for name in ("mostly-cached", sample))
     capture(bench, known)
     assert bench.check_files(now).code == code

@@ -35,7 +35,7 @@ def read_cargo(lines: Sequence[str]) -> Reading | None:
             binary = binaries.pop(0) if binaries else ""
             is_open, part, failing = True, "", ""
         elif found := _END.match(line):
-            tally.close(binary, int(found[2]), failed=found[1] == "FAILED")
+            tally.close(binary, int(found[2]), failed=int(found[1] == "FAILED"))
             recognised, is_open, part, failing = True, False, "", ""
         elif found := _CRASH.match(line):
             if found[2] or is_open:

@@ -41,7 +41,7 @@ def read_pytest(lines: Sequence[str]) -> Reading | None:
         ):
             counts = [(word, int(number)) for number, word in _COUNT.findall(end[1])]
             passed = sum(number for word, number in counts if word.endswith("passed"))
-            run.close(passed, failed=any(number for word, number in counts if not word.endswith("passed")))
+            run.close(passed, failed=sum(number for _, number in counts) - passed)
             run, recognised, is_open = _Run(reading), True, False
         else:
             run.take(line)
@@ -87,7 +87,7 @@ class _Run:
         elif self._awaited and (found := _WORD_ALONE.match(line)):  # with -s, after the test's own output
             self._note(self._awaited, found[1])
 
-    def close(self, passed: int = 0, failed: bool = False) -> None:
+    def close(self, passed: int = 0, failed: int = 0) -> None:
         for name, (heading, summary) in self._failures.items():
             for line in self._explanations.get(heading) or [summary]:
                 self.tally.note_output(name, line)

@@ -4,6 +4,7 @@ from collections import defaultdict
 
 from orchestrator.cases.common import is_set_up, shortened
 from orchestrator.model.cases import UNNAMED, Case, CaseStatus, Reading, UnreadableCases
+from orchestrator.model.text import counted
 
 UNNAMED_LIMIT = 1_000_000
 _LINES_KEPT = 200
@@ -16,12 +17,15 @@ class Tally:
         self._reading = reading
         self._cases: dict[tuple[str, str], tuple[CaseStatus, str, int | None]] = {}
         self._output: defaultdict[str, list[str]] = defaultdict(list)
+        self._failures_named = 0
+        """Not the cases that failed: one may fail in several subtests, or again in its tear-down."""
 
     def __bool__(self) -> bool:
         return bool(self._cases)
 
     def note(self, name: str, status: CaseStatus, file: str = "", group: str = "", duration: int | None = None) -> None:
         """A failure outranks whatever else is said of the case."""
+        self._failures_named += status is CaseStatus.FAILED
         earlier = self._cases.get((name, file))
         if earlier is None or earlier[0] is not CaseStatus.FAILED:
             self._cases[name, file] = status, group, duration
@@ -33,10 +37,10 @@ class Tally:
     def count(self, status: CaseStatus) -> int:
         return sum(found is status for found, _, _ in self._cases.values())
 
-    def close(self, file: str = "", passed: int = 0, failed: bool = False) -> None:
+    def close(self, file: str = "", passed: int = 0, failed: int = 0) -> None:
         """Move the cases into the reading. `passed` and `failed` are what the run's last line says."""
-        if failed and not self.count(CaseStatus.FAILED):
-            self._reading.gap = "it counts failures but names none"
+        if failed > self._failures_named:
+            self._reading.gap = f"it counts {counted(failed, 'failure')} but names {self._failures_named or 'none'}"
         unnamed = passed - self.count(CaseStatus.PASSED)
         if len(self._reading.cases) + unnamed > UNNAMED_LIMIT and unnamed > 0:
             raise UnreadableCases(f"it counts more than the limit of {UNNAMED_LIMIT:,} cases without naming them")
@@ -48,3 +52,4 @@ class Tally:
         self._reading.cases += [Case(UNNAMED, CaseStatus.PASSED, file)] * unnamed
         self._cases.clear()
         self._output.clear()
+        self._failures_named = 0

@@ -13,6 +13,7 @@ _DETAILS = re.compile(rf"(?:FAIL|ERROR|UNEXPECTED SUCCESS): {_CASE}")
 _RAN = re.compile(r"Ran (\d{1,12}) tests? in [\d.]+s$")
 _END = re.compile(r"(OK|FAILED|NO TESTS RAN)(?: \((.*)\))?$")
 _NOT_RUN = re.compile(r"(?:skipped|expected failures)=(\d{1,12})")
+_FAILED = re.compile(r"(?<!expected )(?:failures|errors)=(\d{1,12})")
 _RULE = re.compile(r"[-=]{20,}$")
 
 
@@ -45,7 +46,8 @@ def read_unittest(lines: Sequence[str]) -> Reading | None:
             for name, group in unfinished.items():
                 tally.note(name, CaseStatus.PASSED, group=group)
             not_run = max(sum(map(int, _NOT_RUN.findall(found[2] or ""))), tally.count(CaseStatus.SKIPPED))
-            tally.close(passed=ran - not_run - tally.count(CaseStatus.FAILED), failed=found[1] == "FAILED")
+            failed = max(sum(map(int, _FAILED.findall(found[2] or ""))), int(found[1] == "FAILED"))
+            tally.close(passed=ran - not_run - tally.count(CaseStatus.FAILED), failed=failed)
             recognised, ran, started, unfinished = True, None, [], {}
         elif failing:
             if not _RULE.match(line):
