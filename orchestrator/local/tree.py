@@ -12,12 +12,13 @@ _UNTOUCHED_NS = 0
 
 
 class RunfilesTree:
-    def __init__(self, root: Path, layout: Iterable[tuple[str, str | None]]) -> None:
-        self.root = root
+    def __init__(self, working_folder: Path, layout: Iterable[tuple[str, str | None]]) -> None:
+        self.working_folder = working_folder
+        self.root = root = working_folder.parent
         listed = {root / path: source for path, source in layout}
         # A linked folder already holds the files below it, and we must not write through it.
         entries = {path: source for path, source in listed.items() if listed.keys().isdisjoint(path.parents)}
-        folders = {root}
+        folders = {root, working_folder}  # a test of another repository may have no file in its working folder
         for path in entries:
             while (path := path.parent) not in folders:
                 folders.add(path)

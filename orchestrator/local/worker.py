@@ -19,7 +19,8 @@ class Worker:
         self._conditions = conditions
         self._folder = folder
         self._serials = count()
-        self._tree: tuple[Member, tree.RunfilesTree] | None = None
+        self._tree: tree.RunfilesTree | None = None
+        self._tree_owner: Member | None = None
         self._attempt: Attempt | None = None
 
     def run(self, job: Job) -> list[Execution]:
@@ -44,11 +45,11 @@ class Worker:
         return execution
 
     def _working_folder(self, member: Member) -> Path:
-        if not (self._tree and self._tree[0] is member and self._tree[1].is_untouched):
-            if self._tree:
-                tree.remove(self._tree[1].root)
-                self._tree = None
+        if self._tree and not (self._tree_owner is member and self._tree.is_untouched):
+            tree.remove(self._tree.root)
+            self._tree = None
+        if self._tree is None:
             self._folder.mkdir(parents=True, exist_ok=True)
-            root = self._folder / f"{next(self._serials)}.runfiles"
-            self._tree = member, tree.RunfilesTree(root, self._built.layout_of(member))
-        return self._tree[1].root / self._built.manifest.workspace
+            working_folder = self._folder / f"{next(self._serials)}.runfiles" / self._built.manifest.workspace
+            self._tree, self._tree_owner = tree.RunfilesTree(working_folder, self._built.layout_of(member)), member
+        return self._tree.working_folder

@@ -103,7 +103,12 @@ test_set_test(name = "disabled_w", test = ":disabled", disabled = "being rewritt
 test_set_test(name = "dependent_w", test = ":dependent", depends_on = [":exits_3"], assertion = "Ça marche")
 test_suite(name = "wanted", tags = ["-unwanted"])
 test_set(name = "inner", tests = [":disabled_w", ":dependent_w"])
-test_set(name = "set", tests = [":wanted"], subsets = [":inner"])
+test_set(name = "set", tests = [":wanted", "@other//:far_test"], subsets = [":inner"])
+"""
+OTHER_TARGETS = """
+load(":rules.bzl", "bare_test")
+exports_files(["far.txt"])
+bare_test(name = "far_test", script = "#!/bin/sh\\n", visibility = ["//visibility:public"])
 """
 SHOWN = ("args", "environment", "environment_of_shard", "layout_one", "layout_two", "inherits", "invalid_utf8")
 
@@ -113,7 +118,8 @@ def _write(workspace):
     for name in ("pkg/data.txt", "pkg/..data", "pkg/with space é.txt", "pkg/folder/file", "other/far.txt"):
         workspace.write(name, "text\n")
     workspace.write("other/MODULE.bazel", 'module(name = "other")')
-    workspace.write("other/BUILD.bazel", 'exports_files(["far.txt"])')
+    workspace.write("other/rules.bzl", RULES)
+    workspace.write("other/BUILD.bazel", OTHER_TARGETS)
     workspace.write(".bazelignore", "other")
     with (workspace.root / "MODULE.bazel").open("a") as module:
         module.write('bazel_dep(name = "other")\nlocal_path_override(module_name = "other", path = "other")\n')
@@ -153,6 +159,7 @@ def test_a_set_gives_the_results_that_bazel_gives(sets_on_each_bazel):
     assert finished.code == 3
     passed = {name for name, test in expected.items() if test["result"] == "passed"}
     assert passed == {
+        "@@other~//:far_test" if is_bazel_7 else "@@other+//:far_test",
         "passes",
         "data",
         "source_folder",
