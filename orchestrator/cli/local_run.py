@@ -3,7 +3,7 @@
 import secrets
 import shlex
 import tempfile
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -24,12 +24,12 @@ from orchestrator.model.labels import Label
 from orchestrator.model.policy import Policy
 from orchestrator.model.records import State
 from orchestrator.model.results import RoundResult
-from orchestrator.model.verdicts import Judgement, TestVerdict
+from orchestrator.model.verdicts import Judgement, TestVerdict, Verdict
 from orchestrator.report.model import Report
 from orchestrator.report.progress import showing_progress
 from orchestrator.system.checkout import Checkout
 
-_BUILD_FAILED = 1
+_CACHING_HINT = 'Give it tags = ["external"], and Bazel runs it every time.'
 _ONE_SET_HINT = "Name one test_set, as in: testset run //pkg:set --runner local"
 
 
@@ -70,18 +70,18 @@ class _LocalRun:
     def inside_bazel_test(self) -> Report:
         """The history is read-only here, so the runs go to the test's outputs, for `ingest` to record."""
         outputs = self._project.workspace.here
-        notes = [*self._check_history(), *self._check_caching()]
+        notes = self._check_history()
         # A status file that a database has replaced may be stale.
         status = outputs / "no-status" if self._project.settings.history_url else self._built.status_path
-        report = self._report(StatusFile(status, self._project.variant), _SealedInputs(), notes)
+        report = self._report(StatusFile(status, self._project.variant), _SealedInputs())
         write_handover(Handover(secrets.token_hex(), self._rounds), outputs)
         tests = {label: _with_lasting_log(test) for label, test in report.judgement.tests.items()}
-        return replace(report, judgement=replace(report.judgement, tests=tests))
+        notes += [*self._warnings_of_caching(report), *report.judgement.notes]
+        return replace(report, judgement=replace(report.judgement, tests=tests, notes=notes))
 
-    def _report(self, store: Store, inputs: Inputs, notes: Iterable[str] = ()) -> Report:
+    def _report(self, store: Store, inputs: Inputs) -> Report:
         project, catalog = self._project, self._built.catalog
         session = Session(store, project.settings, self._policy)
-        session.notes.extend(notes)
         session.admit(*self._tests_and_skipped())
         planner = Planner(session, catalog, workers=self._runner.workers, build=False)
         with showing_progress(project.errors) as progress:
@@ -108,11 +108,18 @@ class _LocalRun:
             raise InfrastructureError(f"{problem}, so it cannot choose tests by state", "Use bazel run instead.")
         return [f"{problem}, so every test was judged as new. bazel run would use it."]
 
-    def _check_caching(self) -> list[str]:
-        external = [label for label, member in self._built.members.items() if "external" in member.tags]
-        if not external or "external" in self._built.manifest.tags:
-            return []
-        return [f'{external[0]} is tagged external, but Bazel may cache this target. Give it tags = ["external"] too.']
+    def _warnings_of_caching(self, report: Report) -> Iterator[str]:
+        """Bazel replays a pass until an input changes, and neither the date nor the outside world is an input."""
+        if "external" in self._built.manifest.tags:
+            return
+        if external := [label for label, member in self._built.members.items() if "external" in member.tags]:
+            yield f"{external[0]} is tagged external, but Bazel may cache this target. {_CACHING_HINT}"
+        today = report.created.date()
+        muted = [
+            label for label, test in report.judgement.tests.items() if test.failure and test.record.muted_on(today)
+        ]
+        if muted and report.judgement.verdict is Verdict.PASS:
+            yield f"{muted[0]} is muted, and Bazel may cache this pass for longer than the mute lasts. {_CACHING_HINT}"
 
 
 class _SealedInputs:
@@ -133,13 +140,18 @@ class _BuildFailure(Exception):
 
 
 def _build(project: Project, label: Label) -> BuiltSet:
+    from orchestrator.bazel.invocation import BUILD_FAILURE, COMMAND_LINE_ERROR  # protobuf is slow to load
+
     with tempfile.TemporaryDirectory(prefix="testset-") as scratch:
         script = Path(scratch, "run")
         answer = project.bazel.ask("run", f"--script_path={script}", label)
-        if answer.exit_code == _BUILD_FAILED and f"no such target '{label}'" not in answer.stderr:
+        if answer.exit_code == BUILD_FAILURE and f"no such target '{label}'" not in answer.stderr:
             raise _BuildFailure(f"{label} did not build, so none of its tests ran:\n{answer.stderr}")
         if answer.exit_code:
-            raise UsageError(f"Bazel could not prepare {label}:\n{answer.stderr}", _ONE_SET_HINT)
+            problem = f"Bazel could not prepare {label}:\n{answer.stderr}"
+            if answer.exit_code in (BUILD_FAILURE, COMMAND_LINE_ERROR):
+                raise UsageError(problem, _ONE_SET_HINT)
+            raise InfrastructureError(problem, "Run the command again.")
         runfiles = _runfiles_named_by(script)
     if runfiles and (built := BuiltSet.in_folder(runfiles)) and built.label == label:
         return built

@@ -3,11 +3,11 @@
 import json
 import os
 import subprocess
-import time
 from pathlib import Path
 from xml.etree import ElementTree
 
 from devtools.environment import VENV
+from devtools.workspace import wait_until
 
 EVERY_FOURTH_FAILS = "[ $((${TEST_RUN_NUMBER:-1} % 4)) != 0 ]"
 LOAD_GATE = 'load("@rules_test_set//rules:defs.bzl", "ci_gate")\n'
@@ -115,6 +115,20 @@ ci_gate(name = "gate", test_set = ":set", mode = "detection")
         assert finished.code == 3 and complaint in finished.output and "Traceback" not in finished.output
 
 
+def test_a_pass_that_rests_on_a_mute_says_that_the_cache_may_outlast_it(sets):
+    workspace = sets.workspace
+    workspace.package("pkg", 'test_set(name = "set", tests = [":broken"])', broken="false")
+    workspace.set_states({"//pkg:broken": "stable"})
+    assert workspace.testset("mute", "//pkg:broken", "--reason", "an outage", "--until", "1d").code == 0
+
+    finished, report = sets.test("//pkg:set")
+    assert finished.code == 0
+    assert any("//pkg:broken is muted" in note and '["external"]' in note for note in report["notes"])
+
+    assert workspace.testset("unmute", "//pkg:broken").code == 0
+    assert sets.test("//pkg:set")[0].code == 3
+
+
 def test_runs_are_apart_from_each_other(sets):
     workspace = sets.workspace
     alone = f'mkdir "{workspace.outside}/busy"; sleep 0.02; rmdir "{workspace.outside}/busy"'
@@ -133,13 +147,6 @@ def test_runs_are_apart_from_each_other(sets):
     assert (found["litters"], found["exclusive"]) == (("passed", 10), ("passed", 10))
     assert (found["needs_litter"][0], found["numbered"][0]) == ("failed", "flake")
     assert any("tagged external" in note for note in report["notes"])
-
-
-def _eventually(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 def _has_ended(pid_file):
@@ -170,7 +177,7 @@ def test_no_process_outlives_its_run_and_an_interrupt_keeps_finished_runs(sets):
 
     with subprocess.Popen(command, cwd=workspace.root, env=environment, stdout=subprocess.PIPE) as testset:
         try:
-            _eventually(lambda: (outside / "hung").exists() or testset.poll() is not None)
+            wait_until(lambda: (outside / "hung").exists() or testset.poll() is not None)
         finally:
             testset.terminate()
         report = json.loads(testset.communicate()[0])
@@ -182,7 +189,7 @@ def test_no_process_outlives_its_run_and_an_interrupt_keeps_finished_runs(sets):
         "hangs": "inconclusive",
     }
     assert [run["passed"] for run in workspace.stored("//pkg:leaves")["history"]] == [True]
-    _eventually(lambda: all(_has_ended(outside / name) for name in ("left", "late", "hung")))
+    wait_until(lambda: all(_has_ended(outside / name) for name in ("left", "late", "hung")))
 
 
 def test_the_local_runner_refuses_what_is_not_one_set(sets):
@@ -201,3 +208,10 @@ test_set(name = "unbuilt", tests = [":needs"])
     assert unbuilt.code == 1 and "did not build" in unbuilt.json["build_errors"][0]
     narrowed = workspace.run(":set", "--runner", "local", "--", "-//pkg:broken", cwd="pkg")
     assert (narrowed.code, results(narrowed.json)) == (0, {"fine": ("passed", 1)})
+
+
+def test_a_bazel_that_crashes_while_it_builds_the_set_gives_no_verdict(folder):
+    folder.write("MODULE.bazel", "")
+    folder.write("bazel", "#!/bin/sh\necho 'FATAL: bazel ran out of memory' >&2; exit 33\n").chmod(0o755)
+    crashed = folder.testset("run", "//pkg:set", "--runner", "local", "--bazel", "./bazel")
+    assert crashed.code == 3 and "out of memory" in crashed.stderr
