@@ -5,6 +5,8 @@ load(":members.bzl", "TestSetInfo")
 
 _STATES = ["new", "burning_in", "stable", "flaky", "all"]
 _LOWEST_COUNTS = {"max_failures": 1, "max_reruns": 0}
+
+# An int attribute cannot be None. This is the lowest that it can be, so a mistaken -1 is still refused.
 _UNSET = -2147483648
 
 def _is_duration(text):

@@ -57,11 +57,15 @@ def _declare_set(name, test_rule, cases, cases_attribute, assertion, requirement
         facts["assertion"] = _fill_text(facts["assertion"], case.parameters, "assertion")
         test_rule(name = stem + "_test", **attributes)
         test_set_test(name = stem + "_wrapped", test = stem + "_test", visibility = visibility, **facts)
+
+    # Bazel would replay the set's pass though a member asks never to be cached, and the user has no way to tag the set.
+    is_external = any(["external" in (case.attributes.get("tags") or []) for case in cases])
     test_set(
         name = name,
         tests = [stem + "_wrapped" for stem in stems],
         assertion = assertion,
         requirement_id = requirement_id,
+        tags = ["external"] if is_external else [],
         visibility = visibility,
     )
 

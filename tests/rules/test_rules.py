@@ -136,7 +136,7 @@ parameterized_test_set(
     assertion = "It is {speed}",
     variants = [
         {"name": "fast", "args": ["-O2"], "env": {"MODE": "opt"}, "parameters": {"speed": "quick"}},
-        {"name": "slow", "assertion": "It ends", "disabled": "too slow"},
+        {"name": "slow", "assertion": "It ends", "disabled": "too slow", "tags": ["external"]},
     ],
 )
 """
@@ -155,6 +155,8 @@ parameterized_test_set(
         "p_fast_test": ("all -O2 opt fast", "It is quick"),
         "p_slow_test": ("skipped", "It ends"),
     }
+    never_cached = workspace.bazel("query", "attr(tags, external, //pkg:m + //pkg:p)")
+    assert never_cached.stdout.split() == ["//pkg:p"]
 
 
 def test_the_examples_pass_their_gate(sets):
