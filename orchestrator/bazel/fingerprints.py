@@ -132,7 +132,7 @@ class Fingerprinter:
         from orchestrator.bazel.graph_query import query_graph
 
         try:
-            graph = query_graph(self._bazel, self._root, sorted(self._tests))
+            graph = query_graph(self._bazel, self._root, sorted(self._tests)).graph()
         except (CommandError, OSError):
             return _Survey(None, stamp)
         if workspace_stamp(self._root, self._own_files) != stamp:

@@ -2,9 +2,9 @@
 
 import os
 import tempfile
-from collections.abc import Collection, Iterable
-from dataclasses import replace
-from functools import cache
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from pathlib import Path
 
 from google.protobuf.message import DecodeError
@@ -12,7 +12,7 @@ from google.protobuf.message import DecodeError
 from orchestrator.bazel.catalog_query import query_set
 from orchestrator.bazel.client import Bazel
 from orchestrator.bazel.framing import UnreadableStream
-from orchestrator.bazel.graph import Graph, Node, PathEraser, digest_of
+from orchestrator.bazel.graph import Graph, Node, PathEraser, Setup, digest_of
 from orchestrator.bazel.graph_setup import setup_in
 from orchestrator.bazel.invocation import ORDERLY_EXITS
 from orchestrator.bazel.proto import query_pb2 as proto
@@ -36,17 +36,41 @@ _READ_ATTRIBUTES = _serialized_names("tags", "local", "env_inherit", "stamp")
 _SPECIAL_ATTRIBUTES = _IDLE_ATTRIBUTES + _READ_ATTRIBUTES
 
 
-def query_graph(bazel: Bazel, root: Path, targets: Collection[Label]) -> Graph:
+_RuleReader = Callable[[proto.Rule], Node]
+_Configured = tuple[Label, int]
+"""A label and the number of a configuration."""
+
+
+@dataclass(frozen=True)
+class GraphAnswer:
+    results: Sequence[proto.ConfiguredTarget]
+    setup: Setup
+    eraser: PathEraser
+
+    def graph(self) -> Graph:
+        return Graph(_linked(self.results, partial(_rule_node, eraser=self.eraser)), self.setup)
+
+    def outline(self) -> Graph:
+        """The same nodes and edges, but quicker: only the attributes of tests are read."""
+
+        def rule_node(rule: proto.Rule) -> Node:
+            is_test = rule.rule_class.endswith(b"_test")
+            return _rule_node(rule, self.eraser) if is_test else Node(label_of(rule.name), None)
+
+        return Graph(_linked(self.results, rule_node), self.setup)
+
+
+def query_graph(bazel: Bazel, root: Path, targets: Collection[Label]) -> GraphAnswer:
     """All that the targets depend on. A target that does not exist or cannot be analysed is left out."""
-    graph = _cquery(bazel, root, targets)
-    if graph.nodes:
-        return graph
+    answer = _cquery(bazel, root, targets)
+    if answer.results:
+        return answer
     # Even with --keep_going, one target that does not exist empties the whole answer.
-    spellings = {target: _spelled_for(graph.setup.bazel_version, target) for target in targets}
+    spellings = {target: _spelled_for(answer.setup.bazel_version, target) for target in targets}
     listing = bazel.query(query_set(spellings.values()), "--output=label", "--consistent_labels").stdout
     existing = {*map(label_of, listing.splitlines())}
     again = [spelling for target, spelling in spellings.items() if target in existing]
-    return _cquery(bazel, root, again) if again and again != list(targets) else graph
+    return _cquery(bazel, root, again) if again and again != list(targets) else answer
 
 
 def _spelled_for(bazel_version: str, label: Label) -> str:
@@ -54,7 +78,7 @@ def _spelled_for(bazel_version: str, label: Label) -> str:
     return os.fsencode(label).decode("latin-1") if bazel_version.startswith("7.") else label
 
 
-def _cquery(bazel: Bazel, root: Path, targets: Collection[Label]) -> Graph:
+def _cquery(bazel: Bazel, root: Path, targets: Collection[Label]) -> GraphAnswer:
     with tempfile.TemporaryDirectory(prefix="testset-") as scratch:
         query, events = Path(scratch, "query"), Path(scratch, "events")
         query.write_text(f"deps({query_set(targets)})", errors="surrogateescape")
@@ -78,11 +102,13 @@ def _cquery(bazel: Bazel, root: Path, targets: Collection[Label]) -> Graph:
             results = proto.CqueryResult.FromString(answer.stdout).results
         except (DecodeError, UnreadableStream) as error:
             raise InfrastructureError(f"The answer of bazel cquery is unreadable: {error}") from error
-    return Graph(_linked(results, PathEraser(root, setup.output_base)), setup)
+    return GraphAnswer(results, setup, PathEraser(root, setup.output_base))
 
 
 @cache
 def label_of(spelling: bytes) -> Label:
+    if spelling.startswith(b"@@//") and spelling.isascii():  # nearly every label: spare it the general way
+        return spelling.removeprefix(b"@@").decode()
     return labels.normalize(text_of(spelling))
 
 
@@ -90,12 +116,12 @@ def path_of(source: proto.SourceFile) -> str:
     return text_of(source.location).rsplit(":", 2)[0]
 
 
-def _linked(results: Iterable[proto.ConfiguredTarget], eraser: PathEraser) -> list[Node]:
+def _linked(results: Iterable[proto.ConfiguredTarget], rule_node: _RuleReader) -> list[Node]:
     nodes: list[Node] = []
-    wanted: list[list[tuple[Label, int]]] = []
+    wanted: list[list[_Configured]] = []
     places: dict[Label, dict[int, int]] = {}
     for result in results:
-        node, inputs = _node(result, eraser)
+        node, inputs = _node(result, rule_node)
         places.setdefault(node.label, {})[result.configuration_id] = len(nodes)
         nodes.append(node)
         wanted.append(inputs)
@@ -111,14 +137,15 @@ def _linked(results: Iterable[proto.ConfiguredTarget], eraser: PathEraser) -> li
     return _dependencies_first(nodes)
 
 
-def _node(result: proto.ConfiguredTarget, eraser: PathEraser) -> tuple[Node, list[tuple[Label, int]]]:
-    """The node, and the label and configuration of each thing that it depends on."""
+def _node(result: proto.ConfiguredTarget, rule_node: _RuleReader) -> tuple[Node, list[_Configured]]:
+    """The node, and what it depends on."""
     target = result.target
     kind = target.WhichOneof("kind")
     if kind == "rule":
-        inputs = [(label_of(each.label), each.configuration_id) for each in target.rule.configured_rule_input]
-        node = _rule_node(target.rule, eraser)
-        node.unchosen = sorted({*map(label_of, target.rule.rule_input)}.difference(label for label, _ in inputs))
+        rule = target.rule
+        node = rule_node(rule)
+        inputs = [(label_of(each.label), each.configuration_id) for each in rule.configured_rule_input[:]]
+        node.unchosen = sorted({*map(label_of, rule.rule_input)}.difference(dict(inputs)))
         return node, inputs
     name = getattr(target, kind).name if kind else b""
     node = Node(label_of(name), digest_of([name]))

@@ -7,11 +7,10 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from orchestrator.bazel.client import Bazel
 from orchestrator.bazel.graph import Graph
-from orchestrator.bazel.targets import declared_under
+from orchestrator.bazel.targets import Declared, declared_under
 from orchestrator.model.labels import Label
-from orchestrator.selection.change import Change
+from orchestrator.selection.base import Base
 from orchestrator.selection.suspects import AffectsEverything, Cause, Suspects
 
 
@@ -32,34 +31,42 @@ class Impact:
         return [self.file, *self.targets]
 
 
-def trace(change: Change, graph: Graph, bazel: Bazel, root: Path, targets: Collection[Label]) -> dict[Label, Impact]:
-    """The affected ones among the targets, each by its shortest path."""
+def trace(base: Base, graph: Graph) -> dict[Label, Impact]:
+    """The affected ones among the base's targets, each by its shortest path."""
+    root, targets = base.root, base.targets
     # Other flags would take other branches, and a list of targets may be used with any.
     unchosen = {label for node in graph.nodes for label in node.unchosen if not label.startswith("@@bazel_tools//")}
-    branches = declared_under(bazel, sorted(unchosen - graph.places.keys()))
-    suspects = Suspects(change, graph, bazel, root)
+    branches = declared_under(base.bazel, sorted(unchosen - graph.places.keys()))
+    suspects = Suspects(base.change, graph, base.bazel, root)
     try:
-        causes = suspects.find(targets, branches.paths)
+        causes = suspects.find(base, branches.paths)
     except AffectsEverything as everything:
         return {target: _impact(everything.cause, (target,), root, in_doubt=True) for target in targets}
-    users: defaultdict[Label, list[Label]] = defaultdict(list)
-    for node in graph.nodes:
-        for dep in (*(graph.nodes[place].label for place in node.deps), *node.unchosen):
-            users[dep].append(node.label)
-    for label, deps in branches.deps.items():
-        for dep in deps:
-            users[dep].append(label)
-    reached_from = _spread(causes, users)
+    reached_from = _spread(causes, _users(graph, branches))
     files = {*branches.paths, *(node.label for node in graph.nodes if node.path)}
     impacts = {}
     for target in targets:
         if target in reached_from:
             chain = _chain(target, reached_from)
-            impacts[target] = _impact(causes[chain[0]], chain[chain[0] in files :], root)
+            # A source file is named by its path, not again by its label.
+            impacts[target] = _impact(causes[chain[0]], chain[1:] if chain[0] in files else chain, root)
         elif target not in graph.places:
             cause = Cause(suspects.likeliest_file(target), "Bazel cannot analyse the target")
             impacts[target] = _impact(cause, (target,), root, in_doubt=True)
     return impacts
+
+
+def _users(graph: Graph, branches: Declared) -> Mapping[Label, list[Label]]:
+    users: defaultdict[Label, list[Label]] = defaultdict(list)
+    for node in graph.nodes:
+        for place in node.deps:
+            users[graph.nodes[place].label].append(node.label)
+        for dep in node.unchosen:
+            users[dep].append(node.label)
+    for label, deps in branches.deps.items():
+        for dep in deps:
+            users[dep].append(label)
+    return users
 
 
 def _spread(starts: Collection[Label], users: Mapping[Label, list[Label]]) -> dict[Label, Label | None]:

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from orchestrator.bazel.catalog_query import FACTS_SUFFIX
 from orchestrator.bazel.client import Bazel
 from orchestrator.bazel.discovery import Discovery
 from orchestrator.bazel.graph import Graph
@@ -14,13 +15,14 @@ from orchestrator.engine import order
 from orchestrator.history.store import Store
 from orchestrator.model.labels import Label
 from orchestrator.model.records import State, TestRecord
+from orchestrator.selection.base import Base
 from orchestrator.selection.change import Change
 from orchestrator.selection.choice import Omission, Selection
 from orchestrator.selection.impact import Impact, shown, trace
 from orchestrator.selection.ranking import Precedents, Signs
 
-_FACTS_SUFFIX = ".facts"
 _UNHERMETIC_TAGS = frozenset({"external", "local"})
+# Below this, one old or sweeping commit would tie such a test to every file that it touched.
 _LEAST_CO_CHANGE = 0.05
 
 
@@ -45,20 +47,15 @@ class Selector:
             return Selection(names, change.base, len(self.found.tests))
         found, catalog = self.found, self.found.catalog
         buildable = list_buildable(self.bazel, found.patterns)
-        facts = {f"{label}{_FACTS_SUFFIX}": label for label in catalog.wrappers}
+        facts = {f"{label}{FACTS_SUFFIX}": label for label in catalog.wrappers}
         disabled = [test for test in found.skipped if catalog.why_disabled(test)]
         others = [target for target in buildable.targets if with_build_targets or target in facts]
         targets = sorted({*found.tests, *disabled, *others})
         if not targets:
             return Selection(names, change.base, 0, load_errors=buildable.load_errors)
-        graph = query_graph(self.bazel, self.root, targets)
-        impacts = trace(change, graph, self.bazel, self.root, targets)
-        # A wrapper that changed itself, as by enabling its test, affects the test. Otherwise it is only a bystander.
-        for target in facts.keys() & impacts.keys():
-            if len((impact := impacts.pop(target)).targets) == 1:
-                impacts[target] = impact
-                for test in catalog.tests_under(facts[target]):
-                    impacts.setdefault(test, Impact(impact.file, (facts[target], test), "its wrapper changed"))
+        answer = query_graph(self.bazel, self.root, targets)
+        graph = answer.outline()
+        impacts = self._through_wrappers(trace(Base(change, self.bazel, self.root, targets, answer), graph), facts)
         precedents = Precedents(change, graph, self.root)
         affected = self._suspected_by_history(graph, precedents) | {t: impacts[t] for t in found.tests if t in impacts}
         records = self._records(affected, limits)
@@ -82,6 +79,14 @@ class Selector:
             build_targets=[target for target in others if target in to_build],
             load_errors=buildable.load_errors,
         )
+
+    def _through_wrappers(self, impacts: Mapping[Label, Impact], facts: Mapping[Label, Label]) -> dict[Label, Impact]:
+        """A wrapper that changed itself affects its test. One that a change only reaches is a bystander."""
+        kept = {target: impact for target, impact in impacts.items() if target not in facts or len(impact.targets) == 1}
+        for target in sorted(facts.keys() & kept.keys()):
+            for test in self.found.catalog.tests_under(facts[target]):
+                kept.setdefault(test, Impact(kept[target].file, (facts[target], test), "its wrapper changed"))
+        return kept
 
     def _suspected_by_history(self, graph: Graph, precedents: Precedents) -> dict[Label, Impact]:
         """The tests that can read what they do not declare, and that have changed with the changed files."""

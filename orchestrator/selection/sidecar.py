@@ -5,21 +5,13 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
-import msgspec
-from filelock import FileLock
-
 from orchestrator.bazel.client import Bazel
-from orchestrator.bazel.graph import Digest, Graph, Node
-from orchestrator.bazel.graph_query import query_graph
-from orchestrator.bazel.memo import Memo
-from orchestrator.bazel.sources import Sources
 from orchestrator.model.errors import InfrastructureError
-from orchestrator.model.labels import Label
 from orchestrator.selection.change import Change
 from orchestrator.selection.repository import Repository
 from orchestrator.system.files import cache_folder
@@ -32,48 +24,31 @@ _RELATIVE_PATH = re.compile(r"""["'](\.\./[^"'\n]+)["']""")
 _PLAIN_CHECKOUT = ("core.sparseCheckout", "core.splitIndex", "core.fsmonitor", "submodule.recurse")
 
 
-class Snapshot(msgspec.Struct):
-    """A graph, reduced to what another can be compared with."""
-
-    setup: str
-    digests: frozenset[Digest]
-
-
-def comparable_digests(graph: Graph, root: Path) -> list[Digest | None]:
-    """For each node. A source file that is missing on both sides has not changed."""
-    sources = Sources(root, graph.setup.output_base)
-
-    def own_digest(node: Node) -> Digest | None:
-        own = sources.own_digest(node) or node.definition
-        return own and own + ascii(node.unchosen).encode()
-
-    digests = graph.digests(map(own_digest, graph.nodes))
-    sources.save()
-    return digests
-
-
 def with_own_server(bazel: Bazel, root: Path, purpose: str) -> Bazel:
     flags = [f"--output_base={_home(root) / purpose}", f"--max_idle_secs={_IDLE_SECONDS}"]
     return replace(bazel, startup_flags=[*bazel.startup_flags, *flags])
 
 
-def snapshot_of_base(change: Change, bazel: Bazel, root: Path, targets: Collection[Label], setup: str) -> Snapshot:
-    """The graph under the targets at the change's base. `setup` is the digest of Bazel's flags and version now."""
-    assert change.repository and change.base
-    memo = Memo("bases", (root, change.base, setup, sorted(targets)), Snapshot)
-    if snapshot := memo.read():
-        return snapshot
-    with _checked_out(change, change.repository, root) as base_root:
-        here = base_root / bazel.folder.relative_to(root)
-        if not any((base_root / marker).is_file() for marker in BAZEL_ROOT_MARKERS):
-            return Snapshot(setup, frozenset())
-        at_base = replace(with_own_server(bazel, root, "base"), folder=here if here.is_dir() else base_root)
-        graph = query_graph(at_base, base_root, targets)
-        snapshot = Snapshot(graph.setup.digest, frozenset(filter(None, comparable_digests(graph, base_root))))
-    # A target may be missing for a passing reason, such as a failed download.
-    if snapshot.setup == setup and all(target in graph.places for target in targets):
-        memo.write(snapshot)
-    return snapshot
+@contextmanager
+def copy_of_base(change: Change, root: Path) -> Iterator[Path]:
+    """The workspace at the base. The copy is kept, so that the next one costs only the difference."""
+    from filelock import FileLock  # slow to import, and most changes need no copy
+
+    repository, home = change.repository, _home(root)
+    assert repository and change.base
+    # The copy repeats the whole path, which leaves room for what `../` leads to.
+    tree = home / "tree" / repository.top.relative_to(repository.top.anchor)
+    try:
+        tree.mkdir(parents=True, exist_ok=True)
+        with FileLock(home / "lock"):
+            (home / "index.lock").unlink(missing_ok=True)  # left by a command that was killed
+            _write_tree(repository, change.base, tree, home / "index")
+            for path in _unversioned(change, repository, root):
+                _borrow(path, Path(os.path.normpath(tree / os.path.relpath(path, repository.top))))
+            yield tree / root.relative_to(repository.top)
+    except OSError as error:
+        hint = "Check its permissions and the free space, or set $XDG_CACHE_HOME."
+        raise InfrastructureError(f"{home}: cannot hold a copy of the base commit: {error}", hint) from error
 
 
 def _home(root: Path) -> Path:
@@ -82,25 +57,6 @@ def _home(root: Path) -> Path:
     if home.is_relative_to(root):  # Bazel would find the copy's packages
         home = Path(tempfile.gettempdir()).resolve() / f"testset-{os.getuid()}-{name}"
     return home
-
-
-@contextmanager
-def _checked_out(change: Change, repository: Repository, root: Path) -> Iterator[Path]:
-    """The workspace at the base. The copy is kept, so that the next one costs only the difference."""
-    home = _home(root)
-    # The copy repeats the whole path, which leaves room for what `../` leads to.
-    tree = home / "tree" / repository.top.relative_to(repository.top.anchor)
-    try:
-        tree.mkdir(parents=True, exist_ok=True)
-        with FileLock(home / "lock"):
-            (home / "index.lock").unlink(missing_ok=True)  # left by a command that was killed
-            _write_tree(repository, str(change.base), tree, home / "index")
-            for path in _unversioned(change, repository, root):
-                _borrow(path, Path(os.path.normpath(tree / os.path.relpath(path, repository.top))))
-            yield tree / root.relative_to(repository.top)
-    except OSError as error:
-        hint = "Check its permissions and the free space, or set $XDG_CACHE_HOME."
-        raise InfrastructureError(f"{home}: cannot hold a copy of the base commit: {error}", hint) from error
 
 
 def _write_tree(repository: Repository, commit: str, tree: Path, index: Path) -> None:

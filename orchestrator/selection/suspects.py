@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,8 +11,8 @@ from pathlib import Path
 from orchestrator.bazel.client import Bazel
 from orchestrator.bazel.graph import Graph
 from orchestrator.model import labels
-from orchestrator.model.errors import InfrastructureError
 from orchestrator.model.labels import Label
+from orchestrator.selection.base import Base, Incomparable
 from orchestrator.selection.change import Change, Edit
 from orchestrator.selection.layout import (
     BUILD_FILES,
@@ -22,7 +22,6 @@ from orchestrator.selection.layout import (
     content_of,
     repository_of,
 )
-from orchestrator.selection.sidecar import comparable_digests, snapshot_of_base
 
 _SETUP_FILES = (".bazelrc", ".bazelversion", ".bazeliskrc", "tools/bazel", "MODULE.bazel", *WORKSPACE_FILES)
 _REPOSITORY_FILES = ("MODULE.bazel.lock", ".bazelignore", *WORKSPACE_FILES)
@@ -45,20 +44,19 @@ class Suspects:
     def __init__(self, change: Change, graph: Graph, bazel: Bazel, root: Path) -> None:
         self._change = change
         self._graph = graph
-        self._bazel = bazel
         self._root = root
         self._layout = Layout(graph, bazel, root, change.repository)
         self._read_as_sources: set[Path] = set()
         self._has_folder_sources = False
 
-    def find(self, targets: Collection[Label], other_sources: Mapping[Label, str]) -> dict[Label, Cause]:
+    def find(self, base: Base, other_sources: Mapping[Label, str]) -> dict[Label, Cause]:
         """`other_sources` are outside the graph, but count if they changed. Raises `AffectsEverything`."""
         self._check_setup()
         found = self._changed_sources({**other_sources, **{n.label: n.path for n in self._graph.nodes if n.path}})
         if self._change.base is None:
             return dict(self._inferred_from_names()) | found
         if not self._only_sources_changed():
-            return dict(self._compared_with_base(targets)) | dict(self._in_changed_modules()) | found
+            return self._compared_with(base) | dict(self._in_changed_modules()) | found
         return found
 
     def _check_setup(self) -> None:
@@ -104,19 +102,12 @@ class Suspects:
     def _may_define_targets(self, file: Path) -> bool:
         return _is_definition(file) or self._layout.may_feed_a_repository(file)
 
-    def _compared_with_base(self, targets: Collection[Label]) -> Iterator[tuple[Label, Cause]]:
-        graph, first = self._graph, next(iter(self._change.files))
+    def _compared_with(self, base: Base) -> dict[Label, Cause]:
         try:
-            base = snapshot_of_base(self._change, self._bazel, self._root, targets, graph.setup.digest)
-        except InfrastructureError as error:
-            raise AffectsEverything(Cause(first, f"the base could not be analysed: {error.problem}")) from error
-        if base.setup != graph.setup.digest:
-            raise AffectsEverything(Cause(first, "Bazel's flags or version differ from those at the base"))
-        differs = [digest not in base.digests for digest in comparable_digests(graph, self._root)]
-        for node, node_differs in zip(graph.nodes, differs, strict=True):
-            if node_differs and not any(differs[dep] for dep in node.deps):
-                reason = "the target is new, or not as it was at the base"
-                yield node.label, Cause(self.likeliest_file(node.label), reason)
+            differences = base.differences()
+        except Incomparable as reason:
+            raise AffectsEverything(Cause(next(iter(self._change.files)), str(reason))) from reason
+        return {label: Cause(self.likeliest_file(label), how) for label, how in differences.items()}
 
     def _in_changed_modules(self) -> Iterator[tuple[Label, Cause]]:
         modules = {file.parent: file for file in self._change.files if file.name == "MODULE.bazel"}

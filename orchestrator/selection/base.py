@@ -1,0 +1,89 @@
+"""Compares the build graph with the one at the base of a change."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import msgspec
+
+from orchestrator.bazel.client import Bazel
+from orchestrator.bazel.graph import Digest, Graph, Node
+from orchestrator.bazel.graph_query import GraphAnswer, query_graph
+from orchestrator.bazel.memo import Memo
+from orchestrator.bazel.sources import Sources
+from orchestrator.model.errors import InfrastructureError
+from orchestrator.model.labels import Label
+from orchestrator.selection.change import Change
+from orchestrator.selection.sidecar import copy_of_base, with_own_server
+from orchestrator.system.workspace import BAZEL_ROOT_MARKERS
+
+
+class Incomparable(Exception):
+    """Nothing can be shown to be as it was at the base. The message says why."""
+
+
+class _Snapshot(msgspec.Struct):
+    """A graph, reduced to what another can be compared with."""
+
+    setup: str
+    digests: frozenset[Digest] = frozenset()
+
+
+@dataclass(frozen=True)
+class Base:
+    """Bazel is asked about it only when `differences` are wanted."""
+
+    change: Change
+    bazel: Bazel
+    root: Path
+    targets: Collection[Label]
+    present: GraphAnswer
+    """The graph under those targets, as it is now."""
+
+    def differences(self) -> dict[Label, str]:
+        """The targets that differ by themselves, not through a dependency, and how. Raises `Incomparable`."""
+        try:
+            base = self._snapshot()
+        except InfrastructureError as error:
+            raise Incomparable(f"the base could not be analysed: {error.problem}") from error
+        if base.setup != self.present.setup.digest:
+            raise Incomparable("Bazel's flags or version differ from those at the base")
+        graph = self.present.graph()
+        differs = [digest not in base.digests for digest in _comparable_digests(graph, self.root)]
+        return {
+            node.label: "the target is new, or not as it was at the base"
+            for node, node_differs in zip(graph.nodes, differs, strict=True)
+            if node_differs and not any(differs[dep] for dep in node.deps)
+        }
+
+    def _snapshot(self) -> _Snapshot:
+        setup = self.present.setup.digest
+        memo = Memo("bases", (self.root, self.change.base, setup, sorted(self.targets)), _Snapshot)
+        if snapshot := memo.read():
+            return snapshot
+        with copy_of_base(self.change, self.root) as copy:
+            if not any((copy / marker).is_file() for marker in BAZEL_ROOT_MARKERS):
+                return _Snapshot(setup)
+            graph = query_graph(self._bazel_in(copy), copy, self.targets).graph()
+            snapshot = _Snapshot(graph.setup.digest, frozenset(filter(None, _comparable_digests(graph, copy))))
+        # A target may be missing for a passing reason, such as a failed download.
+        if snapshot.setup == setup and all(target in graph.places for target in self.targets):
+            memo.write(snapshot)
+        return snapshot
+
+    def _bazel_in(self, copy: Path) -> Bazel:
+        here = copy / self.bazel.folder.relative_to(self.root)
+        return replace(with_own_server(self.bazel, self.root, "base"), folder=here if here.is_dir() else copy)
+
+
+def _comparable_digests(graph: Graph, root: Path) -> list[Digest | None]:
+    """For each node. A source file that is missing on both sides has not changed."""
+    sources = Sources(root, graph.setup.output_base)
+
+    def own_digest(node: Node) -> Digest | None:
+        own = sources.own_digest(node) or node.definition
+        return own and own + ascii(node.unchosen).encode()
+
+    digests = graph.digests(map(own_digest, graph.nodes))
+    sources.save()
+    return digests
