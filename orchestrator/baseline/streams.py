@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Collection
 from io import BufferedReader
 
+from orchestrator.baseline.build_watcher import BuildWatcher
 from orchestrator.baseline.results import Results, joined
-from orchestrator.baseline.targets import BuildWatcher, Collector
+from orchestrator.baseline.targets import Collector
 from orchestrator.bazel.invocation import Invocation
 from orchestrator.bazel.saved_stream import SavedStream, read_streams
 from orchestrator.model.cases import UnreadableCases

@@ -3,8 +3,9 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from orchestrator.baseline.build_watcher import BuildWatcher
 from orchestrator.baseline.results import is_label
-from orchestrator.baseline.targets import BuildWatcher, Collector
+from orchestrator.baseline.targets import Collector
 from orchestrator.cli.bazel_run import run_with_bazel
 from orchestrator.cli.project import Project
 from orchestrator.model import labels
@@ -23,7 +24,7 @@ class LiveRun:
         self._state = self._checkout.identify([""])
         collector = Collector(project.settings.inconclusive_exit_codes)
         self.report = run_with_bazel(self.project, patterns, policy, collector.observe)
-        self.log_ends = collector.log_ends
+        self.log_ends = collector.reader.log_ends
         judgement = self.report.judgement
         by_result: defaultdict[Result, set[Label]] = defaultdict(set)
         for label, test in judgement.tests.items():
