@@ -1,6 +1,7 @@
 """One check from start to end: compare, retry the suspects, judge, and keep the files."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Protocol
 
@@ -60,16 +61,12 @@ class Check:
         findings.present = settled(present, retries)
         if left_out and present.has_tests:
             findings.notes.append(f"Not run, and so not compared: {counted(len(left_out), 'case')} of the baseline.")
-        try:
+        with _as_trouble(findings):
             self._keep_baseline(findings, old, left_out)
             if self.keeps_current and present.has_tests:
                 self.files.store_current(findings.present)
-        except CommandError as error:
-            findings.troubles.append(f"{error.problem}. {error.hint}")
-        try:
+        with _as_trouble(findings):
             write_health(self.files.health, findings, is_whole=not left_out)
-        except CommandError as error:
-            findings.troubles.append(f"{error.problem}. {error.hint}")
         return findings
 
     def _compare_tests(self, findings: Findings, before: list[Case], reruns: Sequence[Retry]) -> Sequence[Retry]:
@@ -164,6 +161,15 @@ def capture(files: BaselineFiles, present: Results) -> Findings:
     elif left_out and present.has_tests:
         findings.notes.append(f"The baseline keeps {counted(len(left_out), 'case')} that the patterns do not cover.")
     return findings
+
+
+@contextmanager
+def _as_trouble(findings: Findings) -> Iterator[None]:
+    """A file that cannot be written must not cost the user what the check found."""
+    try:
+        yield
+    except CommandError as error:
+        findings.troubles.append(f"{error.problem}. {error.hint}")
 
 
 def _split(files: BaselineFiles, old: Baseline, present: Results) -> tuple[list[Case], list[Case]]:

@@ -37,7 +37,8 @@ class BaselineFiles:
         self.root = root
         self.tests, self.build = place(settings.baseline_tests), place(settings.baseline_build)
         self.current, self.health = place(".tests/current-tests.json"), place(".tests/HEALTH_STATUS.md")
-        if len({path.resolve() for path in (self.tests, self.build, self.current, self.health)}) < 4:
+        paths = [path.resolve() for path in (self.tests, self.build, self.current, self.health)]
+        if len(set(paths)) < len(paths):
             problem = "verification: baseline_tests and baseline_build must each name a file of their own"
             raise UsageError(problem, "Correct them in .test_set_config.")
 

@@ -59,6 +59,7 @@ def decode_tests(data: bytes, as_present: bool = False) -> Results:
     """The list outranks the counts. But a failure that only the counts show must not be lost from the present."""
     document: _Tests = decode_json(data, _Tests)
     try:
+        # By position, since keywords cost time on a suite of 200,000 cases.
         cases = [
             Case(
                 found.name,
@@ -66,9 +67,9 @@ def decode_tests(data: bytes, as_present: bool = False) -> Results:
                 found.file or "",
                 duration if type(duration := found.duration_ms) is int else whole_number(duration),
                 found.error or "",
-                "",
+                "",  # group
                 found.retries,
-                False,
+                False,  # stand_in
                 found.fatal,
             )
             for found in document.test_results
@@ -81,7 +82,8 @@ def decode_tests(data: bytes, as_present: bool = False) -> Results:
         raise UnreadableCases("it counts failures, but test_results lists none")
     if document.inconclusive and not as_present:
         raise UnreadableCases("it holds the results of a run that was inconclusive")
-    return Results(cases, None, str(document.timestamp or ""), document.crashes, troubles=document.inconclusive)
+    timestamp = str(document.timestamp or "")
+    return Results(cases, timestamp=timestamp, crashes=document.crashes, troubles=document.inconclusive)
 
 
 def encode_tests(results: Results) -> Iterator[bytes]:

@@ -9,7 +9,7 @@ from orchestrator.model.text import inert
 # GitHub refuses a comment of over 65,536 characters.
 _SIZE_LIMIT = 60_000
 _ITEMS_SHOWN, _TEXT_LENGTH = 50, 300
-HEADINGS = {"Regression": "Regressions", "Flaky": "Flaky tests", "New failure": "New failures"}
+_HEADINGS = {"Regression": "Regressions", "Flaky": "Flaky tests", "New failure": "New failures"}
 
 
 def render(findings: Findings) -> bytes:
@@ -17,7 +17,7 @@ def render(findings: Findings) -> bytes:
     lines += [line for note in findings.notes[:_ITEMS_SHOWN] for line in ("", f"**Note:** {code(note)}")]
     for heading, items in findings.listed().items():
         if items:
-            lines += listing(HEADINGS.get(heading, heading), items, level="###")
+            lines += listing(_HEADINGS.get(heading, heading), items, level="###")
     text = "\n".join(lines)
     if len(text) > _SIZE_LIMIT:
         text = text[:_SIZE_LIMIT].rpartition("\n")[0] + "\n\n*The rest did not fit; see the JSON report.*"
@@ -34,13 +34,22 @@ def problems(findings: Findings) -> Iterator[str]:
 def listing(heading: str, items: Sequence[tuple[Case, str]], level: str) -> Iterator[str]:
     yield f"\n{level} {heading} ({len(items):,})\n"
     for case, remark in items[:_ITEMS_SHOWN]:
-        ours, _, theirs = remark.partition("\n")
-        place = f" in {code(case.file)}" if case.file not in ("", case.name) else ""
-        yield f"- {code(case.name)}{place}{f': {ours}' if ours else ''}{f'. {code(theirs)}' if theirs else ''}"
+        yield _list_item(case, remark)
     if len(items) > _ITEMS_SHOWN:
         yield f"- and {len(items) - _ITEMS_SHOWN:,} more"
     elif not items:
         yield "None."
+
+
+def _list_item(case: Case, remark: str) -> str:
+    """A remark's first line is in our own words. The rest may quote the test."""
+    ours, _, theirs = remark.partition("\n")
+    item = f"- {code(case.name)}"
+    if case.file not in ("", case.name):
+        item += f" in {code(case.file)}"
+    if ours:
+        item += f": {ours}"
+    return f"{item}. {code(theirs)}" if theirs else item
 
 
 def code(text: str) -> str:

@@ -14,6 +14,7 @@ PASSED, FAILED, SKIPPED = CaseStatus.PASSED, CaseStatus.FAILED, CaseStatus.SKIPP
 # A stream keeps this many of Bazel's error lines, so with as many as this, some packages may go unnamed.
 _ERROR_LINES_KEPT = 20
 _LOADING_ERROR = re.compile(r"package contains errors|error loading package|no such package|contains an error")
+_NAMES_ROOT_PACKAGE = re.compile(r"''|//:|contains errors(?:: :|:? ?$)")
 
 
 def now() -> str:
@@ -90,7 +91,7 @@ class Results:
     def loading_error(self, target: str) -> str:
         """Bazel says nothing of the tests in a package that does not load."""
         package = re.escape(package_of(target).partition("//")[2])
-        naming = re.compile(rf"(?:: |'|//){package}(?:$|['\s:])" if package else r"''|//:|contains errors(?:: :|:? ?$)")
+        naming = re.compile(rf"(?:: |'|//){package}(?:$|['\s:])") if package else _NAMES_ROOT_PACKAGE
         for error in self.build_errors:
             lines = error.splitlines()
             about_loading = [line for line in lines if _LOADING_ERROR.search(line)]

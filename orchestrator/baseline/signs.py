@@ -10,12 +10,15 @@ from orchestrator.baseline.comparison import Comparison, Suspect
 
 _SHARE_OF_SUITE, _FEWEST_CASES = 0.10, 3
 _SIMILAR_TOTAL = 0.25
-_GIST_LINES = 4
+_GIST_LINES, _GIST_LENGTH = 4, 500
+# A shorter name would be found inside other words.
+_SHORTEST_NAME = 4
 # With fewer words than this, the numbers are all that tells one error from another.
 _WORDS_THAT_TELL = 5
 _DELIBERATE = re.compile(r"(?i)\b(?:re-?factor|re-?writ|rewrote|breaking[ _-]+change)|^\w+(?:\([^)\n]*\))?!:")
 _PLACE = re.compile(r"^\S+\.\w+:\d+(?::\d+)?:? *")
 _FRAME = re.compile(r'at |File "|Traceback|thread .* panicked at \S+$|collection failure$|the target (?:exited|failed)')
+_SMALL_NUMBER = re.compile(r"(?<![\w.-])\d{1,4}(?![\w.:/-])")
 _SAYS_LITTLE = re.compile(r"expect\(|assert[.(]|:$|^\w+$")
 
 
@@ -51,7 +54,8 @@ def gist(error: str) -> str:
     """The error's first line, and the next few where that one only says that a check failed."""
     lines = [line for line in map(str.strip, error.splitlines()) if line]
     lines = [line for line in lines if not _FRAME.match(line)] or lines
-    return "\n".join(lines[: _GIST_LINES if lines and _SAYS_LITTLE.search(lines[0]) else 1])[:500]
+    wanted = _GIST_LINES if lines and _SAYS_LITTLE.search(lines[0]) else 1
+    return "\n".join(lines[:wanted])[:_GIST_LENGTH]
 
 
 def _is_many(count: int, comparison: Comparison) -> bool:
@@ -61,10 +65,10 @@ def _is_many(count: int, comparison: Comparison) -> bool:
 def _kind_of(suspect: Suspect) -> str:
     case, text = suspect.case, _PLACE.sub("", gist(suspect.error))
     for name in (case.name, case.name.removeprefix(f"{case.group}."), case.file):
-        if len(name) > 3:
+        if len(name) >= _SHORTEST_NAME:
             text = text.replace(name, "<case>")
     if len(re.findall("[A-Za-z]{2,}", text)) >= _WORDS_THAT_TELL:
-        text = re.sub(r"(?<![\w.-])\d{1,4}(?![\w.:/-])", "0", text)
+        text = _SMALL_NUMBER.sub("0", text)
     return _normalized(text)
 
 

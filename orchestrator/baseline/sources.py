@@ -29,6 +29,9 @@ _KNOWN = (
     "or a log of pytest, unittest, go test, cargo test or TAP"
 )
 _JSON_EVENT = re.compile(rb'\s*(?:\[\s*)?\{\s*"(?:id"\s*:\s*\{|children"|started"|progress")')
+# A binary stream starts with a length, and then an event's id: field 1, a short message.
+_BINARY_EVENT = re.compile(rb"[\x80-\xff]{0,4}[\x01-\x7f]\x0a.{0,200}?[\x00-\x08\x0e-\x1a]", re.DOTALL)
+_GZIP = b"\x1f\x8b"
 _XML = re.compile(rb"\s*<[?!a-zA-Z]")
 # npm prints a banner before a report, and tests print what they like.
 _EMBEDDED_REPORT = re.compile(rb'\{\s*"(?:numFailedTestSuites|numTotalTestSuites|stats)"\s*:')
@@ -60,18 +63,19 @@ class Reader:
     def _recognise(self, name: str, file: BufferedReader) -> Results:
         status = os.fstat(file.fileno())
         saved_at = status.st_mtime if file.seekable() else None
-        if status.st_size > SIZE_LIMIT:  # only a stream may be this large, since it is never held whole
-            if not _may_be_stream(file.peek(_HEAD_SIZE)):
-                raise UnreadableCases(f"larger than the limit of {SIZE_LIMIT >> 20} MiB")
+        # Only a stream may be this large, since it is never held whole.
+        if status.st_size > SIZE_LIMIT and _may_be_stream(file.peek(_HEAD_SIZE)):
             return self._stream(name, file, saved_at)
-        data = file.read(status.st_size + 1 if status.st_size and file.seekable() else SIZE_LIMIT + 1)
-        check_size(data)
+        check_size(status.st_size)
+        size_is_known = status.st_size and file.seekable()
+        data = file.read((status.st_size if size_is_known else SIZE_LIMIT) + 1)
+        check_size(len(data))
         if not _may_be_stream(data[:_HEAD_SIZE]):
             return _from_text(data)
         try:
             return self._stream(name, BufferedReader(BytesIO(data)), saved_at)
         except UnreadableCases:
-            if _JSON_EVENT.match(data) or data.startswith(b"\x1f\x8b"):
+            if _JSON_EVENT.match(data) or data.startswith(_GZIP):
                 raise
             return _from_text(data)
 
@@ -82,12 +86,11 @@ class Reader:
 
 
 def _may_be_stream(head: bytes) -> bool:
-    if head.startswith(b"\x1f\x8b") or _JSON_EVENT.match(text := as_utf8(head).lstrip(b"\0")):
+    if head.startswith(_GZIP) or _JSON_EVENT.match(text := as_utf8(head).lstrip(b"\0")):
         return True
     if b'"buildToolVersion"' in text:
         return text.lstrip().startswith((b"{", b"["))
-    # A binary stream starts with a length, and then an event's id: field 1, a short message.
-    return bool(re.match(rb"[\x80-\xff]{0,4}[\x01-\x7f]\x0a.{0,200}?[\x00-\x08\x0e-\x1a]", head, re.DOTALL))
+    return _BINARY_EVENT.match(head) is not None
 
 
 def _from_text(raw: bytes) -> Results:

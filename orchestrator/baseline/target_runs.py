@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from orchestrator.baseline.results import FAILED, PASSED
 from orchestrator.bazel.logs import last_bytes, tail_of
-from orchestrator.cases.common import SIZE_LIMIT, shortened
+from orchestrator.cases.common import check_size, shortened
 from orchestrator.cases.junit import parse_junit
 from orchestrator.cases.logs import read_log
 from orchestrator.model.cases import Case, Reading, UnreadableCases
@@ -20,7 +20,6 @@ from orchestrator.system.files import as_utf8
 _KILLED_BY_SIGNAL = range(129, 160)
 _LOG_END_SIZE = 64 << 10
 _CRASH = re.compile(rb"^(?:panic: |Fatal Python error|!+ (?:stopping after|Interrupted:)).*", re.MULTILINE)
-_BAZEL_PREAMBLE = re.compile(r"\A.*?Executing tests from \S+\n-+\n?", re.DOTALL)
 
 
 @dataclass
@@ -42,7 +41,8 @@ class RunReader:
     def read(self, label: Label, execution: Execution) -> TargetRun:
         run = TargetRun(execution.outcome is Outcome.PASSED, execution.cached)
         killed = execution.timed_out or execution.exit_code in _KILLED_BY_SIGNAL
-        unexplained, is_out_of_sight = None, False
+        unexplained: str | None = None  # the end of the log of a shard that failed in none of its cases
+        is_out_of_sight = False
         for output in execution.outputs:
             xml, log = self._if_current(output.xml, execution), self._if_current(output.log, execution)
             reading = self._reading(label, output, xml, log)
@@ -53,14 +53,9 @@ class RunReader:
                 is_out_of_sight = True
                 continue
             self.log_ends[label] = log_end = last_bytes(log, _LOG_END_SIZE) if log else b""
-            signs = [
-                *reading.crashes.values(),
-                reading.gap,
-                *(line.decode(errors="replace") for line in _CRASH.findall(log_end)),
-            ]
-            run.crash = run.crash or next(filter(None, signs), "")
+            run.crash = run.crash or _sign_of_crash(reading, log_end)
             if killed or not any(case.status is FAILED for case in reading.cases):
-                unexplained = _BAZEL_PREAMBLE.sub("", f"{tail_of(log)}\n") if log else ""
+                unexplained = tail_of(log) if log else ""
         if killed or unexplained is not None:
             run.crash = shortened(f"{_ending(execution)}\n{unexplained or ''}")
             run.cases.append(Case(label, FAILED, label, execution.duration_ms, run.crash))
@@ -100,6 +95,11 @@ class RunReader:
         return None
 
 
+def _sign_of_crash(reading: Reading, log_end: bytes) -> str:
+    last_words = (line.decode(errors="replace") for line in _CRASH.findall(log_end))
+    return next(filter(None, [*reading.crashes.values(), reading.gap, *last_words]), "")
+
+
 def _ending(execution: Execution) -> str:
     if execution.timed_out:
         return "the target timed out"
@@ -108,8 +108,7 @@ def _ending(execution: Execution) -> str:
 
 def _content(path: Path) -> bytes:
     try:
-        if path.stat().st_size > SIZE_LIMIT:
-            raise UnreadableCases(f"larger than the limit of {SIZE_LIMIT >> 20} MiB")
+        check_size(path.stat().st_size)
         return path.read_bytes()
     except OSError as error:
         raise UnreadableCases(error.strerror) from error

@@ -1,8 +1,9 @@
 """Turns the runs of Bazel's test targets into cases."""
 
 from collections.abc import Collection
+from dataclasses import replace
 
-from msgspec.structs import replace
+from msgspec import structs
 
 from orchestrator.baseline.build_watcher import BuildWatcher
 from orchestrator.baseline.results import FAILED, PASSED, Build, Results
@@ -54,9 +55,11 @@ class Collector:
         for label in sorted({*self._runs, *self._unbuilt}):
             if error := self._unbuilt.get(label):
                 error = shortened(f"it did not build: {error}")
-                _add(results, label, TargetRun(False, False, [Case(label, FAILED, label, None, error)], error))
+                failure = Case(label, FAILED, label, error=error)
+                _add(results, label, TargetRun(passed=False, cached=False, cases=[failure], crash=error))
             elif runs := self._runs[label]:
-                _add_runs(results, label, [run for run in runs if not (run.passed and label in unexcused)] or runs)
+                failures = [run for run in runs if not run.passed]
+                _add_runs(results, label, failures if failures and label in unexcused else runs)
         if watcher:
             errors = [*self._build_errors, *(f"{label}: {why}" for label, why in self._unbuilt.items())]
             summary = shortened("\n".join(errors)) or "The build succeeded."
@@ -79,12 +82,12 @@ def _add_runs(results: Results, label: Label, runs: list[TargetRun]) -> None:
     failed_later = {case.name: case.error for run in others for case in run.cases if case.status is FAILED}
     failed_first = {case.name for case in first.cases if case.status is not PASSED}
     cases = [
-        replace(case, retries=1, error=failed_later[case.name])
+        structs.replace(case, retries=1, error=failed_later[case.name])
         if case.name in failed_later and case.name not in failed_first
         else case
         for case in first.cases
     ]
-    _add(results, label, TargetRun(first.passed, first.cached, cases, first.crash))
+    _add(results, label, replace(first, cases=cases))
     results.reruns += [Results() for _ in others[len(results.reruns) :]]
     for rerun, run in zip(results.reruns, others, strict=False):
         _add(rerun, label, run)

@@ -52,7 +52,8 @@ def render_junit(findings: Findings) -> bytes:
     tallies = {"failures": "failure", "errors": "error", "skipped": "skipped"}
     totals = {total: str(sum(case.find(tag) is not None for case in cases)) for total, tag in tallies.items()}
     root = Element("testsuites", totals, name="testset check", tests=str(len(cases)))
-    SubElement(root, "testsuite", root.attrib, timestamp=findings.timestamp[:19]).extend(cases)
+    # JUnit's schema allows no time zone.
+    SubElement(root, "testsuite", root.attrib, timestamp=findings.timestamp.removesuffix("+00:00")).extend(cases)
     return _document(root)
 
 
@@ -73,9 +74,10 @@ def _problems(findings: Findings) -> Iterator[Element]:
 def _cases(findings: Findings) -> Iterator[Element]:
     found = findings.comparison
     for item in found.suspects:
-        message = f"{'flaky' if item.cleared else f'regression ({standing(item)})'}: {gist(item.error)}"
-        tag = "failure" if findings.blocks(item) else "flakyFailure" if item.cleared else "skipped"
-        yield _element(item.case, tag, message, item.error)
+        kind, tag = ("flaky", "flakyFailure") if item.cleared else (f"regression ({standing(item)})", "skipped")
+        yield _element(
+            item.case, "failure" if findings.blocks(item) else tag, f"{kind}: {gist(item.error)}", item.error
+        )
     shown, flaky = {id(item.case) for item in found.suspects}, {key_of(item.case) for item in found.flaky}
     for case in findings.present.cases:
         if id(case) in shown or (case.retries and key_of(case) in flaky):

@@ -9,6 +9,8 @@ from orchestrator.model.cases import UnreadableCases
 
 SIZE_LIMIT = 256 << 20
 ERROR_LENGTH = 2000
+# A longer time is nonsense, and may not fit the 64 bits that other readers of our JSON give a number.
+_MILLISECONDS_LIMIT = 1e15
 
 # Frameworks report a failed import or set-up as a case with one of these names.
 _SET_UP = re.compile(
@@ -25,8 +27,8 @@ def is_set_up(name: str) -> bool:
     return _SET_UP.search(name) is not None
 
 
-def check_size(data: bytes) -> None:
-    if len(data) > SIZE_LIMIT:
+def check_size(size: int) -> None:
+    if size > SIZE_LIMIT:
         raise UnreadableCases(f"larger than the limit of {SIZE_LIMIT >> 20} MiB")
 
 
@@ -48,11 +50,11 @@ def milliseconds(seconds: str | None) -> int | None:
             value = float(seconds.replace(",", "" if "." in seconds else ".").rstrip("s"))
         except ValueError:
             return None
-    return round(value * 1000) if 0 <= value < 1e12 else None
+    return whole_number(value * 1000)
 
 
 def whole_number(value: object) -> int | None:
-    return round(value) if isinstance(value, int | float) and 0 <= value < 1e15 else None
+    return round(value) if isinstance(value, int | float) and 0 <= value < _MILLISECONDS_LIMIT else None
 
 
 def decode_json(data: bytes, shape: Any) -> Any:

@@ -18,6 +18,7 @@ _STATUS_WORDS = {
     **dict.fromkeys(["skipped", "skip", "disabled", "notrun", "ignored", "pending", "untested"], _SKIPPED),
     **dict.fromkeys(["suppressed", "filtered", "cancelled"], _SKIPPED),
 }
+_ABOVE_ZERO = re.compile(r"\s*0*[1-9]")
 _STAND_IN_MARK = re.compile(r"\s*Generated test\.log[^\n]*\n?")
 _DECLARED_ENCODING = re.compile(rb"""\s*<\?xml[^>]{0,100}?encoding=["']([\w.-]+)""")
 # Frameworks copy colour codes and NULs from a test's output into the XML, where they are not allowed.
@@ -40,7 +41,7 @@ def read_junit(data: bytes) -> list[Case]:
 
 
 def parse_junit(data: bytes) -> JUnitReport:
-    check_size(data)
+    check_size(len(data))
     data = _in_utf8(data).lstrip().rstrip(b"\0\x1a")
     try:
         try:
@@ -93,7 +94,8 @@ class _Details:
     @property
     def error(self) -> str:
         text = "".join(self.text).strip()
-        return shortened("\n".join([*self.messages, text] if not text.startswith(tuple(self.messages)) else [text]))
+        repeats_message = text.startswith(tuple(self.messages))
+        return shortened(text if repeats_message else "\n".join([*self.messages, text]))
 
 
 class _Reader:
@@ -213,7 +215,7 @@ class _Reader:
         """Tools count in many ways, so only a count with nothing at all behind it shows that results were lost."""
 
         def declares(key: str) -> bool:
-            return bool(suite.attributes.get(key, "").strip().lstrip("0")[:1].isdigit())
+            return _ABOVE_ZERO.match(suite.attributes.get(key, "")) is not None
 
         name = f'the suite "{suite.name[:100]}"' if suite.name else "it"
         if declares("tests") and len(self._cases) == suite.cases_before:

@@ -39,7 +39,8 @@ class _TakesFiles(options.PassesToBazel):
         taking = ""
         for word in args[:end]:
             if word.startswith("-") and word != "-":
-                taking = name if (name := word.partition("=")[0]) in _TAKE_MANY else ""
+                option = word.partition("=")[0]
+                taking = option if option in _TAKE_MANY else ""
             elif taking and words[-1] != taking:
                 words.append(taking)
             words.append(word)
@@ -155,7 +156,7 @@ def check(
     if sources:
         present, muted = _read(project, patterns, sources), set[str]()
         retries = [_reader(project).read(path) for path in retry_sources]
-        retrier = GivenRetries(retries, UNPROVEN_STREAK - 1 if effort else 1)
+        retrier = GivenRetries(retries, to_confirm=UNPROVEN_STREAK - 1 if effort else 1)
     else:
         from orchestrator.cli.baseline_live import LiveRun
         from orchestrator.cli.baseline_retries import BazelRetrier

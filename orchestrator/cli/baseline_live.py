@@ -1,6 +1,5 @@
 """Runs Bazel for a comparison with the baseline."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 
 from orchestrator.baseline.build_watcher import BuildWatcher
@@ -11,41 +10,25 @@ from orchestrator.cli.project import Project
 from orchestrator.model import labels
 from orchestrator.model.labels import Label
 from orchestrator.model.policy import Mode, Policy
-from orchestrator.model.verdicts import Result
+from orchestrator.model.verdicts import Result, TestVerdict
 from orchestrator.system.checkout import Checkout
 
 
 class LiveRun:
     def __init__(self, project: Project, patterns: list[str], policy: Policy, is_selection: bool = False) -> None:
-        """`is_selection` says that the policy leaves out tests that the patterns match."""
+        """Runs the tests. `is_selection` says that the policy leaves out some that the patterns match."""
         self.project, self.policy = project, policy
-        project.watch_bazel((watcher := BuildWatcher()).add)
-        self._checkout = Checkout(project.workspace.root, "", self.project.own_files)
-        self._state = self._checkout.identify([""])
-        collector = Collector(project.settings.inconclusive_exit_codes)
-        self.report = run_with_bazel(self.project, patterns, policy, collector.observe)
+        self._patterns, self._is_selection = patterns, is_selection
+        self._checkout = Checkout(project.workspace.root, "", project.own_files)
+        self._code_at_start = self._code()
+        watcher, collector = BuildWatcher(), Collector(project.settings.inconclusive_exit_codes)
+        project.watch_bazel(watcher.add)
+        self.report = run_with_bazel(project, patterns, policy, collector.observe)
         self.log_ends = collector.reader.log_ends
-        judgement = self.report.judgement
-        by_result: defaultdict[Result, set[Label]] = defaultdict(set)
-        for label, test in judgement.tests.items():
-            by_result[test.result].add(label)
-        self.muted = by_result[Result.QUARANTINED] | {
-            label
-            for label in by_result[Result.FLAKE]
-            if judgement.tests[label].record.muted_on(self.report.created.date())
-        }
-        self.present = present = collector.results(watcher, by_result[Result.FAILED])
-        present.troubles += judgement.troubles
-        present.lost |= {label: judgement.tests[label].reason for label in sorted(by_result[Result.INCONCLUSIVE])}
-        not_run = by_result[Result.DEPENDENCIES_FAILED] | (by_result[Result.SKIPPED] if is_selection else set())
-        wildcards = [] if is_selection else patterns
-
-        def covers(file: str) -> bool:
-            if file in judgement.tests:
-                return file not in not_run
-            return _is_matched(file, wildcards, project.workspace.package) if is_label(file) else not is_selection
-
-        present.covers = covers
+        self.present = collector.results(watcher, unexcused=self._tests_with(Result.FAILED))
+        self.present.troubles += self.report.judgement.troubles
+        self.present.lost |= {label: test.reason for label, test in self._tests_with(Result.INCONCLUSIVE).items()}
+        self.present.covers = self._covers
 
     @classmethod
     def of_everything(cls, project: Project, patterns: list[str], record: bool) -> "LiveRun":
@@ -53,8 +36,30 @@ class LiveRun:
         policy = Policy(mode=Mode.DETECTION, max_reruns=project.settings.max_reruns, record=record)
         return cls(project, patterns, policy)
 
+    @property
+    def muted(self) -> set[Label]:
+        """The tests whose failures the user has chosen to let through."""
+        today = self.report.created.date()
+        flakes = {label for label, test in self._tests_with(Result.FLAKE).items() if test.record.muted_on(today)}
+        return {*self._tests_with(Result.QUARANTINED), *flakes}
+
     def code_has_changed(self) -> bool:
-        return self._checkout.identify([""]) != self._state
+        return self._code() != self._code_at_start
+
+    def _code(self) -> str:
+        return self._checkout.identify([""])[""]  # a checkout has the same answer for every label
+
+    def _tests_with(self, result: Result) -> dict[Label, TestVerdict]:
+        return {label: test for label, test in self.report.judgement.tests.items() if test.result is result}
+
+    def _covers(self, file: str) -> bool:
+        """Whether a file of the baseline was to be run, so that its cases are missing if they are not here."""
+        if test := self.report.judgement.tests.get(file):
+            left_out = self._is_selection and test.result is Result.SKIPPED
+            return not left_out and test.result is not Result.DEPENDENCIES_FAILED
+        if self._is_selection:
+            return False
+        return not is_label(file) or _is_matched(file, self._patterns, self.project.workspace.package)
 
 
 def _is_matched(label: Label, patterns: Sequence[str], package: str) -> bool:

@@ -103,8 +103,8 @@ def _stored(workspace: Workspace, variant: str) -> set[Label]:
 
 def _declared(root: Path, package: str) -> set[Label]:
     """The tests and sets that a package's BUILD file plainly names, which may never have run."""
-    for name in ("BUILD.bazel", "BUILD"):
+    for file in ("BUILD.bazel", "BUILD"):
         with suppress(CommandError):
-            text = read_utf8(root / package.strip("/") / name, _BUILD_FILE_SIZE_LIMIT).decode(errors="replace")
+            text = read_utf8(root / package.strip("/") / file, _BUILD_FILE_SIZE_LIMIT).decode(errors="replace")
             return {f"//{package.strip('/')}:{name}" for rule, name in _DECLARED_TEST.findall(text) if "test" in rule}
     return set()

@@ -90,9 +90,14 @@ def _set_mute(project: Project, labels: Sequence[Label], new: Mute | None, json_
 
     project.store.update(labels, change)
     for label in labels:
-        ended = "no longer muted" if changed[label] else "left alone: it was not muted"
-        project.out.line(f"{label}: {f'muted until {new.until}: {new.reason}' if new else ended}")
+        project.out.line(f"{label}: {_outcome(new, changed[label])}")
     if json_file:
         tests = {label: {"mute": new, "changed": changed[label]} for label in labels}
         project.write(json_file, json_view.encode({"tests": tests}))
     return ExitCode.OK
+
+
+def _outcome(new: Mute | None, changed: bool) -> str:
+    if new:
+        return f"muted until {new.until}: {new.reason}"
+    return "no longer muted" if changed else "left alone: it was not muted"

@@ -20,17 +20,17 @@ def run_and_compare(project: Project, patterns: list[str], policy: Policy) -> Re
     is_selection = bool(leaves_tests_out) or is_regression_run(project)
     live = LiveRun(project, patterns, policy, is_selection)
     judgement = live.report.judgement
+    passed = judgement.verdict is Verdict.PASS
     findings = Check(
         files,
         project.settings,
         GivenRetries(),
         description=lambda: commit_message(project),
         # Nobody asked for a baseline, so a red or partial run must not become one.
-        may_store=judgement.verdict is Verdict.PASS and not is_selection and live.present.is_green,
+        may_store=passed and not is_selection and live.present.is_green,
         muted=live.muted,
     ).run(files.load(), live.present)
-    troubles = [gap for gap in findings.gaps if gap not in judgement.troubles and judgement.verdict is Verdict.PASS]
-    judgement = replace(
-        judgement, blockers=[*judgement.blockers, *findings.blockers], troubles=[*judgement.troubles, *troubles]
-    )
+    # A run that did not pass has already told of its own gaps.
+    troubles = findings.gaps if passed else judgement.troubles
+    judgement = replace(judgement, blockers=[*judgement.blockers, *findings.blockers], troubles=troubles)
     return replace(live.report, judgement=judgement, sections=[*live.report.sections, findings])

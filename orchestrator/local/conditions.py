@@ -97,9 +97,9 @@ def _user() -> str:
 
 def _parse_timeouts(text: str, source: str) -> dict[str, int]:
     """As `--test_timeout`: one number of seconds, or four. One that is not positive keeps its default."""
-    words = text.split(",")
+    words = text.split(",") if "," in text else [text] * len(_DEFAULT_TIMEOUTS)
     try:
-        seconds = zip(_DEFAULT_TIMEOUTS.items(), map(int, words * 4 if len(words) == 1 else words), strict=True)
+        seconds = zip(_DEFAULT_TIMEOUTS.items(), map(int, words), strict=True)
         return {name: given if given > 0 else default for (name, default), given in seconds}
     except ValueError as error:
         hint = "Give one number of seconds, or four: short,moderate,long,eternal."

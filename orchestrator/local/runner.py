@@ -49,8 +49,8 @@ class LocalRunner:
         tally = _Tally(plan, on_result)
         with _scratch() as scratch:
             workers = [Worker(self.built, self.conditions, scratch / str(number)) for number in range(self.workers)]
-            _work_through([job for job in jobs if _EXCLUSIVE_TAGS.isdisjoint(job.member.tags)], workers, tally)
-            _work_through([job for job in jobs if not _EXCLUSIVE_TAGS.isdisjoint(job.member.tags)], workers[:1], tally)
+            _work_through([job for job in jobs if not _is_exclusive(job)], workers, tally)
+            _work_through([job for job in jobs if _is_exclusive(job)], workers[:1], tally)
             return self.describe(tally.result(jobs))
 
 
@@ -98,6 +98,10 @@ class _Tally:
             unbuilt=self._unbuilt,
             stopped_early=incomplete and self.should_stop,
         )
+
+
+def _is_exclusive(job: Job) -> bool:
+    return not _EXCLUSIVE_TAGS.isdisjoint(job.member.tags)
 
 
 def _work_through(jobs: Sequence[Job], workers: Sequence[Worker], tally: _Tally) -> None:

@@ -18,7 +18,7 @@ _CI_TIMESTAMP = re.compile(r"^\[?\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d+)?Z\]? ",
 
 def read_log(data: bytes) -> Reading | None:
     """The results of every framework that speaks in the log, or None if none does."""
-    check_size(data)
+    check_size(len(data))
     text = _CI_TIMESTAMP.sub("", printable(data.decode(errors="replace")))
     lines = [line[:LINE_LENGTH_LIMIT].rstrip() for line in text.split("\n")]
     readings = [reading for read in (read_pytest, read_unittest, read_go, read_cargo) if (reading := read(lines))]

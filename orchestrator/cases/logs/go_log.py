@@ -42,7 +42,7 @@ def read_go(lines: Sequence[str]) -> Reading | None:
     for line in lines:
         if found := _RUN.match(line):
             current, verbose = found[1], True
-            if "RUN" in line[:8]:
+            if line.startswith("=== RUN"):
                 running[current] = None
         elif "--- " in line and (found := _RESULT.search(line)):
             current = found[2]

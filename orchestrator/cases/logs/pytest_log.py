@@ -20,6 +20,7 @@ _WORD_ALONE = re.compile(rf"({_WORD})(?: \(.*\))?(?: +\[ *\d+%\])?$")
 _BROKEN_FILE = re.compile(r"ERROR (\S+\.py)(?: - (.*))?$")
 _HEADING = re.compile(r"_+ (?:ERROR (?:at \w+ of|collecting) )?(.+?) _+$")
 _PART = re.compile(r"=+ (.*) =+$")
+_PARTS_WITH_DETAILS = ("FAILURES", "ERRORS", "PASSES", "warnings summary")
 _STOPPED = re.compile(r"!+ (.*(?:stopping after|KeyboardInterrupt|Exit:).*?) !+$")
 _END = re.compile(
     r"(?:=+ )?((?:\d{1,12} [a-z ]+?(?:, )?){1,12}|no tests ran) in [\d.]+ ?s(?:econds)?(?: \(.*\))?(?: =+)?$"
@@ -36,10 +37,8 @@ def read_pytest(lines: Sequence[str]) -> Reading | None:
             if is_open and not run.in_details:
                 reading.gap = "a run of pytest has no last line"
             recognised = is_open = True
-        elif (
-            " in " in line and (end := _END.match(line)) and (_COUNT.search(line) or "no tests ran" in line or is_open)
-        ):
-            counts = [(word, int(number)) for number, word in _COUNT.findall(end[1])]
+        elif totals := _totals_in(line, is_open):
+            counts = [(word, int(number)) for number, word in _COUNT.findall(totals)]
             passed = sum(number for word, number in counts if word.endswith("passed"))
             run.close(passed, failed=sum(number for _, number in counts) - passed)
             run, recognised, is_open = _Run(reading), True, False
@@ -49,6 +48,12 @@ def read_pytest(lines: Sequence[str]) -> Reading | None:
         run.close()
         reading.gap = "pytest's last line, with the counts, is not there"
     return reading if recognised or reading.cases else None
+
+
+def _totals_in(line: str, run_is_open: bool) -> str:
+    """What a run's last line counts. Outside a run, `3 files copied in 0.1s` is some other program's."""
+    end = _END.match(line) if " in " in line else None
+    return end[1] if end and (run_is_open or _COUNT.search(line) or "no tests ran" in line) else ""
 
 
 class _Run:
@@ -64,9 +69,7 @@ class _Run:
 
     def take(self, line: str) -> None:
         if part := _PART.match(line):
-            self.in_details = part[1] in ("FAILURES", "ERRORS", "PASSES", "warnings summary") or (
-                self.in_details and "summary" not in part[1]
-            )
+            self.in_details = part[1] in _PARTS_WITH_DETAILS or (self.in_details and "summary" not in part[1])
         elif stopped := _STOPPED.match(line):
             self._reading.crashes[""] = f"pytest stopped early: {stopped[1]}"
         elif self.in_details:

@@ -16,6 +16,7 @@ _DIRECTIVE = re.compile(r"(?i)(?<!\\)# *(?:(skip|todo)|time=)")
 _ESCAPED = re.compile(r"\\([\\#])")
 _KEY_WITHOUT_NEWS = re.compile(r"(?:duration_ms|location|failureType|type):|(?:error|stack): [|>]-?$|---$|\.\.\.$")
 _LINES_KEPT = 100
+_SUBTEST_INDENT = 4
 
 
 def has_plan(lines: Sequence[str]) -> bool:
@@ -44,7 +45,7 @@ def read_tap(lines: Sequence[str]) -> Reading | None:
             # Subtests come before the line that names their parent.
             while orphans and orphans[-1][0] > depth:
                 first = orphans.pop()[1]
-            if depth > 4 * NESTING_LIMIT:
+            if depth > _SUBTEST_INDENT * NESTING_LIMIT:
                 raise UnreadableCases(f"nested deeper than the limit of {NESTING_LIMIT} subtests")
             cases[first:] = [replace(child, name=f"{case.name} > {child.name}") for child in cases[first:]]
             # A parent is a case too, so that one that fails by itself has a past to be compared with.
@@ -67,6 +68,7 @@ def _case_of(point: re.Match[str]) -> Case:
     name, status = point[3], CaseStatus.FAILED if point[1] else CaseStatus.PASSED
     if directive := _DIRECTIVE.search(name):
         name, word = name[: directive.start()].rstrip(), (directive[1] or "").lower()
-        if word == ("todo" if point[1] else "skip"):
+        # TODO excuses only a failure, and SKIP cannot excuse one.
+        if word == ("todo" if status is CaseStatus.FAILED else "skip"):
             status = CaseStatus.SKIPPED
     return Case(_ESCAPED.sub(r"\1", name) or f"test {point[2] or ''}".strip(), status)
