@@ -73,5 +73,4 @@ def _discover_without_trace(project: Project, patterns: list[str]) -> tuple[Baze
         if _WOULD_DISCARD not in error.problem:
             raise
     bazel = with_own_server(bazel, project.workspace.bazel_root, "head")
-    bazel = replace(bazel, flags=[*bazel.flags, "--allow_analysis_cache_discard"])
     return bazel, discover(bazel, patterns, project.workspace.package)

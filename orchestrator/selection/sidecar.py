@@ -4,29 +4,42 @@ import hashlib
 import os
 import re
 import shutil
+import stat
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from datetime import timedelta
 from pathlib import Path
 
 from orchestrator.bazel.client import Bazel
 from orchestrator.model.errors import InfrastructureError
 from orchestrator.selection.change import Change
+from orchestrator.selection.removal import remove_tree
 from orchestrator.selection.repository import Repository
 from orchestrator.system.files import cache_folder
 from orchestrator.system.workspace import BAZEL_ROOT_MARKERS
 
 # Long enough for the next command of a script, and short enough to leave no gigabytes of memory in use.
 _IDLE_SECONDS = 30
+# Each checkout path leaves a copy and its external repositories behind, and CI makes new paths all the time.
+_KEPT_UNUSED = timedelta(days=14)
 _SUBMODULE_MODE = "160000"
 _RELATIVE_PATH = re.compile(r"""["'](\.\./[^"'\n]+)["']""")
 _PLAIN_CHECKOUT = ("core.sparseCheckout", "core.splitIndex", "core.fsmonitor", "submodule.recurse")
 
 
 def with_own_server(bazel: Bazel, root: Path, purpose: str) -> Bazel:
-    flags = [f"--output_base={_home(root) / purpose}", f"--max_idle_secs={_IDLE_SECONDS}"]
-    return replace(bazel, startup_flags=[*bazel.startup_flags, *flags])
+    """Its analysis is ours to discard, whatever the flags say of the user's."""
+    home = _home(root)
+    with suppress(OSError):
+        home.mkdir(parents=True, exist_ok=True)
+        os.utime(home)  # marks it as in use
+        _remove_unused_homes()
+    own = [f"--output_base={home / purpose}", f"--max_idle_secs={_IDLE_SECONDS}"]
+    flags = [*bazel.flags, "--allow_analysis_cache_discard"]
+    return replace(bazel, startup_flags=[*bazel.startup_flags, *own], flags=flags)
 
 
 @contextmanager
@@ -53,10 +66,21 @@ def copy_of_base(change: Change, root: Path) -> Iterator[Path]:
 
 def _home(root: Path) -> Path:
     name = hashlib.sha256(bytes(root)).hexdigest()[:16]
-    home = cache_folder().resolve() / "sidecars" / name
+    home = _homes() / name
     if home.is_relative_to(root):  # Bazel would find the copy's packages
         home = Path(tempfile.gettempdir()).resolve() / f"testset-{os.getuid()}-{name}"
     return home
+
+
+def _homes() -> Path:
+    return cache_folder().resolve() / "sidecars"
+
+
+def _remove_unused_homes() -> None:
+    for home in list(_homes().iterdir()):
+        status = home.lstat()
+        if stat.S_ISDIR(status.st_mode) and time.time() - status.st_mtime > _KEPT_UNUSED.total_seconds():
+            remove_tree(home)
 
 
 def _write_tree(repository: Repository, commit: str, tree: Path, index: Path) -> None:

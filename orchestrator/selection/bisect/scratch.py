@@ -2,8 +2,6 @@
 
 import hashlib
 import os
-import shutil
-import stat
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -12,6 +10,7 @@ from pathlib import Path
 import filelock
 
 from orchestrator.selection.bisect.worktree import forget_worktrees_in
+from orchestrator.selection.removal import remove_tree
 from orchestrator.system import interrupts
 from orchestrator.system.files import cache_folder
 
@@ -44,10 +43,5 @@ def _home() -> Path:
 
 
 def _remove(scratch: Path, top: Path) -> None:
-    for folder, subfolders, _ in os.walk(scratch):
-        for path in (Path(folder, name) for name in subfolders):
-            with suppress(OSError):
-                if not path.is_symlink():
-                    path.chmod(stat.S_IRWXU)  # Bazel makes its outputs read-only
-    shutil.rmtree(scratch, ignore_errors=True)
+    remove_tree(scratch)
     forget_worktrees_in(scratch, top)
