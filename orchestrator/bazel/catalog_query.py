@@ -22,7 +22,8 @@ def load_catalog(bazel: Bazel, patterns: Iterable[str]) -> Catalog:
     sets: dict[Label, TestSet] = {}
     suites: dict[Label, tuple[Label, ...]] = {}
     patterns = list(dict.fromkeys(patterns))
-    recursive = [pattern for pattern in patterns if labels.package_of(pattern).endswith("...")]
+    # Only an absolute pattern can be matched by its spelling: `...` would seem to cover every package.
+    recursive = [pattern for pattern in patterns if "//" in pattern and labels.package_of(pattern).endswith("...")]
     visited = {labels.package_of(pattern) for pattern in patterns}
     while patterns:
         named: list[Label] = []

@@ -38,20 +38,33 @@ def discover(bazel: Bazel, patterns: Sequence[str], package: str) -> Discovery:
     catalog = load_catalog(bazel, [pattern.removeprefix("-") for pattern in patterns])
     named = [_declared_label(pattern, package, catalog) for pattern in positive]
     patterns = [_for_bazel(pattern, package, catalog) for pattern in patterns]
-    invocation = Invocation()
-    # Analysis is not wasted: the first round finds it in Bazel's memory.
-    ending = bazel.test(patterns, ["--nobuild", "--build_tests_only", "--bes_backend="], invocation)
-    result = invocation.result(invocation.requested, ending.trouble)
-    if result.trouble and not invocation.requested:
-        raise InfrastructureError(f"Bazel could not list the tests: {result.trouble}", "Run the command again.")
+    invocation, incompatible = _analyse(bazel, patterns)
     if _patterns_name_nothing(invocation, bazel, positive, package):
         patterns = []
     # A disabled wrapper leaves its test out of its suite, but the report must still show it.
     members = catalog.tests_under(*filter(None, named))
     disabled = {test: catalog.why_disabled(test) for test in (*invocation.requested, *members)}
-    skipped = {**result.skipped, **{test: f"disabled: {why}" for test, why in disabled.items() if why}}
+    skipped = {**incompatible, **{test: f"disabled: {why}" for test, why in disabled.items() if why}}
     tests = sorted(set(invocation.requested) - skipped.keys())
     return Discovery(patterns, tests, skipped, catalog, invocation.flags, invocation.bazel_version)
+
+
+def tests_taken(bazel: Bazel, patterns: Sequence[str]) -> set[Label]:
+    """The tests that another checkout would run for a discovery's patterns, which may name nothing there."""
+    catalog = load_catalog(bazel, [pattern.removeprefix("-") for pattern in patterns])
+    invocation, incompatible = _analyse(bazel, patterns)
+    return {test for test in invocation.requested if test not in incompatible and not catalog.why_disabled(test)}
+
+
+def _analyse(bazel: Bazel, patterns: Sequence[str]) -> tuple[Invocation, Mapping[Label, str]]:
+    """What Bazel makes of the patterns, and the tests that it would skip."""
+    invocation = Invocation()
+    # Analysis is not wasted: the next call finds it in Bazel's memory.
+    ending = bazel.test(patterns, ["--nobuild", "--build_tests_only", "--bes_backend="], invocation)
+    result = invocation.result(invocation.requested, ending.trouble)
+    if result.trouble and not invocation.requested:
+        raise InfrastructureError(f"Bazel could not list the tests: {result.trouble}", "Run the command again.")
+    return invocation, result.skipped
 
 
 def _declared_label(pattern: str, package: str, catalog: Catalog) -> Label | None:

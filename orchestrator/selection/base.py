@@ -7,11 +7,12 @@ from pathlib import Path
 import msgspec
 
 from orchestrator.bazel.client import Bazel
+from orchestrator.bazel.discovery import Discovery, tests_taken
 from orchestrator.bazel.graph import Digest, Graph, Node
 from orchestrator.bazel.graph_query import GraphAnswer, query_graph
 from orchestrator.bazel.memo import Memo
 from orchestrator.bazel.sources import Sources
-from orchestrator.model.errors import InfrastructureError
+from orchestrator.model.errors import CommandError
 from orchestrator.model.labels import Label
 from orchestrator.selection.change import Change
 from orchestrator.selection.sidecar import copy_of_base, with_own_server
@@ -27,6 +28,8 @@ class _Snapshot(msgspec.Struct):
 
     setup: str
     digests: frozenset[Digest] = frozenset()
+    tests: frozenset[Label] = frozenset()
+    """Those that the patterns would run."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,7 @@ class Base:
     change: Change
     bazel: Bazel
     root: Path
+    found: Discovery
     targets: Collection[Label]
     present: GraphAnswer
     """The graph under those targets, as it is now."""
@@ -44,13 +48,15 @@ class Base:
         """The targets that differ by themselves, not through a dependency, and how. Raises `Incomparable`."""
         try:
             base = self._snapshot()
-        except InfrastructureError as error:
+        except CommandError as error:
             raise Incomparable(f"the base could not be analysed: {error.problem}") from error
         if base.setup != self.present.setup.digest:
             raise Incomparable("Bazel's flags or version differ from those at the base")
         graph = self.present.graph()
         differs = [digest not in base.digests for digest in _comparable_digests(graph, self.root)]
-        return {
+        # A test that is enabled, or joins a suite, may be broken already though nothing under it has changed.
+        newly_taken = {test: "the test was not run at the base" for test in self.found.tests if test not in base.tests}
+        return newly_taken | {
             node.label: "the target is new, or not as it was at the base"
             for node, node_differs in zip(graph.nodes, differs, strict=True)
             if node_differs and not any(differs[dep] for dep in node.deps)
@@ -58,14 +64,17 @@ class Base:
 
     def _snapshot(self) -> _Snapshot:
         setup = self.present.setup.digest
-        memo = Memo("bases", (self.root, self.change.base, setup, sorted(self.targets)), _Snapshot)
+        question = (self.root, self.bazel.folder, self.change.base, setup, self.found.patterns, sorted(self.targets))
+        memo = Memo("bases", question, _Snapshot)
         if snapshot := memo.read():
             return snapshot
         with copy_of_base(self.change, self.root) as copy:
             if not any((copy / marker).is_file() for marker in BAZEL_ROOT_MARKERS):
                 return _Snapshot(setup)
-            graph = query_graph(self._bazel_in(copy), copy, self.targets).graph()
-            snapshot = _Snapshot(graph.setup.digest, frozenset(filter(None, _comparable_digests(graph, copy))))
+            bazel = self._bazel_in(copy)
+            graph = query_graph(bazel, copy, self.targets).graph()
+            digests = frozenset(filter(None, _comparable_digests(graph, copy)))
+            snapshot = _Snapshot(graph.setup.digest, digests, frozenset(tests_taken(bazel, self.found.patterns)))
         # A target may be missing for a passing reason, such as a failed download.
         if snapshot.setup == setup and all(target in graph.places for target in self.targets):
             memo.write(snapshot)

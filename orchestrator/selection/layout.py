@@ -68,10 +68,22 @@ class Layout:
             pending += loaders
         return {labels.package_of(label) for label in reached if labels.name_of(label) in BUILD_FILES}
 
+    def has_globs(self, package: str) -> bool:
+        """In its BUILD file, or in a macro that it loads."""
+        in_text = any(mentions(self.folder_of(package) / name, b"glob(", b"subpackages(") for name in BUILD_FILES)
+        return in_text or package in self._packages_loading_globs
+
     def may_feed_a_repository(self, file: Path) -> bool:
         """Whether a repository rule or a module extension may read the file."""
         name = os.fsencode(file.name)
         return any(before + name in self._repository_definitions for before in (b":", b"/", b'"', b"'"))
+
+    @cached_property
+    def _packages_loading_globs(self) -> set[str]:
+        macros = (
+            file for file in self._defining_files.values() if mentions(file, b"native.glob", b"native.subpackages")
+        )
+        return {package for file in macros for package in self.packages_loading(file)}
 
     @cached_property
     def _repository_definitions(self) -> bytes:
@@ -116,6 +128,10 @@ def _path_in_repository(label: Label) -> str:
 
 def repository_of(label: Label) -> str:
     return label.partition("//")[0]
+
+
+def mentions(file: Path, *words: bytes) -> bool:
+    return any(map(content_of(file).__contains__, words))
 
 
 def content_of(path: Path) -> bytes:

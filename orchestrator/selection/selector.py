@@ -55,7 +55,9 @@ class Selector:
             return Selection(names, change.base, 0, load_errors=buildable.load_errors)
         answer = query_graph(self.bazel, self.root, targets)
         graph = answer.outline()
-        impacts = self._through_wrappers(trace(Base(change, self.bazel, self.root, targets, answer), graph), facts)
+        impacts = self._through_wrappers(
+            trace(Base(change, self.bazel, self.root, found, targets, answer), graph), facts
+        )
         precedents = Precedents(change, graph, self.root)
         affected = self._suspected_by_history(graph, precedents) | {t: impacts[t] for t in found.tests if t in impacts}
         records = self._records(affected, limits)

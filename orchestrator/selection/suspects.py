@@ -1,6 +1,7 @@
 """Finds the targets that a change alters directly. All that depends on one of those is affected."""
 
 import os
+import re
 import stat
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -20,10 +21,15 @@ from orchestrator.selection.layout import (
     WORKSPACE_FILES,
     Layout,
     content_of,
+    mentions,
     repository_of,
 )
 
-_SETUP_FILES = (".bazelrc", ".bazelversion", ".bazeliskrc", "tools/bazel", "MODULE.bazel", *WORKSPACE_FILES)
+_SETUP_FILES = (
+    *(".bazelrc", ".bazelversion", ".bazeliskrc", "tools/bazel", "platform_mappings", "MODULE.bazel"),
+    *WORKSPACE_FILES,
+)
+_RC_IMPORT = re.compile(r"""import.*%workspace%/([^\s"']+)""")
 _REPOSITORY_FILES = ("MODULE.bazel.lock", ".bazelignore", *WORKSPACE_FILES)
 
 _FileId = tuple[int, int]
@@ -60,7 +66,10 @@ class Suspects:
         return found
 
     def _check_setup(self) -> None:
-        names = (*_SETUP_FILES, *self._graph.setup.rc_files)
+        rc_files = self._graph.setup.rc_files
+        # Bazel does not list an rc file that was emptied, or one that `try-import` no longer finds.
+        rc_text = os.fsdecode(b"\n".join(content_of(self._root / name) for name in (".bazelrc", *rc_files)))
+        names = (*_SETUP_FILES, *rc_files, *_RC_IMPORT.findall(rc_text))
         setup = {meaning for name in names for meaning in (self._root / name, (self._root / name).resolve())}
         for file in self._change.files:
             if file in setup:
@@ -126,10 +135,10 @@ class Suspects:
 
     def _may_reach_any_package(self, file: Path) -> bool:
         if file.name in BUILD_FILES:
-            return _mentions(file, b"toolchain(", b"platform(")
+            return mentions(file, b"toolchain(", b"platform(")
         if file.suffix in STARLARK_SUFFIXES:
             is_loaded = bool(self._layout.packages_loading(file))
-            return not is_loaded or _mentions(file, b"repository_rule(", b"module_extension(", b"native.toolchain(")
+            return not is_loaded or mentions(file, b"repository_rule(", b"module_extension(", b"native.toolchain(")
         return self._may_define_targets(file)
 
     @cached_property
@@ -143,7 +152,7 @@ class Suspects:
             if file.name in BUILD_FILES:
                 direct |= dict.fromkeys(layout.packages_at.get(file.parent, ()), Cause(file, "it defines the package"))
                 # If it is new, it takes files from the globs of the package above.
-                above = [name for name in layout.packages_around(file.parent) if self._has_globs(name)]
+                above = [name for name in layout.packages_around(file.parent) if layout.has_globs(name)]
                 indirect |= dict.fromkeys(above, Cause(file, "it bounds the globs of the package above"))
             elif file.is_dir():
                 inside = (name for at, names in layout.packages_at.items() if at.is_relative_to(file) for name in names)
@@ -151,16 +160,6 @@ class Suspects:
             elif not file.exists():
                 indirect |= dict.fromkeys(layout.packages_around(file), Cause(file, "a glob may have lost it"))
         return indirect | direct
-
-    def _has_globs(self, package: str) -> bool:
-        """A macro can hold one too, so the package's files are the evidence, besides its own text."""
-        folder = self._layout.folder_of(package)
-        in_text = any(_mentions(folder / name, b"glob(", b"subpackages(") for name in BUILD_FILES)
-        return in_text or package in self._packages_with_nested_sources
-
-    @cached_property
-    def _packages_with_nested_sources(self) -> set[str]:
-        return {labels.package_of(n.label) for n in self._graph.nodes if n.path and "/" in labels.name_of(n.label)}
 
     def likeliest_file(self, label: Label) -> Path:
         """The changed file that best explains why a target is not as it was."""
@@ -184,10 +183,6 @@ class Suspects:
 
 def _is_definition(file: Path) -> bool:
     return file.name in (*BUILD_FILES, *_REPOSITORY_FILES) or file.suffix in (*STARLARK_SUFFIXES, ".bazel")
-
-
-def _mentions(file: Path, *words: bytes) -> bool:
-    return any(map(content_of(file).__contains__, words))
 
 
 def _identity(path: Path) -> _FileId | None:

@@ -1,6 +1,9 @@
 """Pairs of commits on real Bazel. A missed test is a failure, and so is a surplus one."""
 
+import os
 import shutil
+import time
+from pathlib import Path
 
 import pytest
 
@@ -54,6 +57,15 @@ def test_named_files_affect_all_that_they_could_have_changed(zoo):
     assert "//toolchain" in affected("--changed-files=registered/BUILD.bazel")
 
 
+def test_a_named_build_file_affects_the_package_above_whose_macro_has_a_glob(workspace):
+    workspace.write("macro.bzl", 'def files():\n    native.filegroup(name = "f", srcs = native.glob(["**/*.txt"]))\n')
+    workspace.package("globs", 'load("//:macro.bzl", "files")\nfiles()', t={"script": "true", "data": [":f"]})
+    workspace.package("lists", t="true")
+    for name in ("globs/a.txt", "globs/sub/taken.txt", "globs/sub/BUILD", "lists/sub/BUILD"):
+        workspace.write(name, "")
+    assert select(workspace, "--changed-files=globs/sub/BUILD,lists/sub/BUILD")["affected"] == ["//globs:t"]
+
+
 def test_a_source_that_a_repository_rule_also_reads_affects_its_users(zoo):
     shutil.rmtree(zoo.workspace.root / "folder")  # a folder as a source would have the base asked in any case
     zoo.workspace.commit()
@@ -65,9 +77,10 @@ def test_the_files_that_set_up_the_build_affect_every_test_and_say_why(workspace
     workspace.package("a", t="true")
     workspace.package("b", t="true")
     workspace.write("tools/more.rc", "common --color=no\n")
-    workspace.write(".bazelrc", (workspace.root / ".bazelrc").read_text() + "import %workspace%/tools/more.rc\n")
+    imports = "import %workspace%/tools/more.rc\ntry-import %workspace%/tools/deleted.rc\n"
+    workspace.write(".bazelrc", (workspace.root / ".bazelrc").read_text() + imports)
     workspace.commit()
-    for name in ("MODULE.bazel", ".bazelrc", ".bazelversion", "tools/more.rc"):
+    for name in ("MODULE.bazel", ".bazelrc", ".bazelversion", "tools/more.rc", "tools/deleted.rc", "platform_mappings"):
         finished = workspace.testset("select", "--changed-files", name)
         assert finished.stdout == "//a:t\n//b:t\n"
         assert f"{name}: it sets up the whole build" in finished.stderr
@@ -149,3 +162,27 @@ def test_the_base_has_what_no_commit_holds(workspace):
     workspace.write("sub/BUILD", (library.root / "BUILD").read_text().replace("old", "new"))
     assert select(workspace, "--diff-base=HEAD")["affected"] == ["//p:user"]
     assert workspace.git("-C", "sub", "status", "--porcelain") == "M BUILD"
+
+
+def test_the_base_is_analysed_again_after_a_change_of_flags(workspace):
+    workspace.package("p", t="true")
+    workspace.commit()
+    workspace.write("README.md", "Nothing reads this.")
+    for flags in (["--define=mine=2"], []):
+        assert workspace.bazel("build", "--nobuild", "//...", *flags).code == 0
+        assert select(workspace, "--diff-base=HEAD", "--", *flags)["affected"] == []
+
+
+def test_copies_of_the_base_that_lie_unused_are_removed(workspace):
+    copies = Path(workspace.environment["XDG_CACHE_HOME"], "rules_test_set/sidecars")
+    for name, days_unused in (("stale", 15), ("recent", 13)):
+        (outputs := copies / name / "base/outputs").mkdir(parents=True)
+        (outputs / "link").symlink_to(workspace.root)
+        outputs.chmod(0o555)
+        os.utime(copies / name, (time.time() - days_unused * 86400,) * 2)
+    workspace.package("p", t="true")
+    workspace.commit()
+    workspace.write("README.md", "Nothing reads this.")
+    assert select(workspace, "--diff-base=HEAD")["affected"] == []
+    assert {"stale", "recent"} & {path.name for path in copies.iterdir()} == {"recent"}
+    assert (workspace.root / "README.md").exists()

@@ -124,6 +124,32 @@ def test_a_broken_build_is_never_green(workspace):
     assert "The list is incomplete" in listed.stderr
 
 
+def test_a_test_that_the_patterns_did_not_take_at_the_base_is_affected(workspace):
+    def declare(disabled, wrappers, members):
+        wrapper = 'test_set_test(name = "{0}_w", test = ":{0}", disabled = "{1}", depends_on = [":setup"])'
+        lines = [wrapper.format(name, disabled) for name in wrappers] + [f'test_suite(name = "s", tests = {members})']
+        tests = dict.fromkeys(("enabled", "unwrapped", "other"), "true")
+        workspace.package("p", "\n".join(lines), setup=READS, joined={"script": "true", "tags": ["manual"]}, **tests)
+
+    workspace.write("p/a.txt", "a")
+    declare("broken", ["enabled", "unwrapped"], [":other"])
+    workspace.commit()
+    declare("", ["enabled"], [":other", ":joined"])
+    workspace.write("p/a.txt", "b")
+    listed = workspace.testset("select", "--diff-base=HEAD")
+    assert sorted(listed.stdout.split()) == ["//p:enabled", "//p:joined", "//p:setup", "//p:unwrapped"]
+
+
+def test_a_dependency_outside_a_relative_pattern_comes_along(workspace):
+    public = {"script": "true", "visibility": ["//visibility:public"]}
+    workspace.package(
+        "q", 'test_set_test(name = "w", test = ":setup", visibility = ["//visibility:public"])', setup=public
+    )
+    workspace.package("p", 'test_set_test(name = "w", test = ":t", depends_on = ["//q:w"])', t=READS)
+    workspace.write("p/a.txt", "a")
+    assert workspace.testset("select", "...", "--changed-files=a.txt", cwd="p").stdout == "//p:t\n//q:setup\n"
+
+
 def test_enabling_a_test_affects_it(workspace):
     workspace.package("p", 'test_set_test(name = "w", test = ":t", disabled = "broken")', t="true", other="true")
     workspace.commit()
