@@ -10,16 +10,18 @@ from orchestrator.model.errors import InfrastructureError
 from orchestrator.model.labels import Label
 from orchestrator.model.text import repair_encoding
 
-_BUILD_FILES = ("BUILD.bazel", "BUILD")
+BUILD_FILES = ("BUILD.bazel", "BUILD")
+
+
+def is_package(folder: Path) -> bool:
+    return any((folder / name).is_file() for name in BUILD_FILES)
 
 
 def missing_tests(bazel: Bazel, root: Path, tests: Collection[Label]) -> list[Label]:
     """Those of `tests` that are gone. Tests of other repositories are never among them."""
     ours = {label for label in tests if label.startswith("//")}
     packages = sorted(
-        f"{package}:all"
-        for package in set(map(labels.package_of, ours))
-        if any((root / package.lstrip("/") / name).is_file() for name in _BUILD_FILES)
+        f"{package}:all" for package in set(map(labels.package_of, ours)) if is_package(root / package.lstrip("/"))
     )
     if not packages:
         return sorted(ours)

@@ -13,10 +13,13 @@ from orchestrator.bazel.memo import Memo
 
 # A file can change again within one tick of its clock, and some file systems tick slowly.
 _SETTLING_NANOSECONDS = 2_000_000_000
+# A larger file of a repository is taken to be a download, which holds no path of this checkout.
 _GENERATED_TEXT_LIMIT = 1 << 20
 _DEFINITION_PREFIXES = ("BUILD", "WORKSPACE", ".bazel")
 _DEFINITION_SUFFIXES = (".bzl", ".bazel", ".scl", "bazelrc")
 _RC_FILES = ("/etc/bazel.bazelrc", "~/.bazelrc")
+# Bazel's cache of repositories, whose files nobody edits.
+_FETCHED_REPOSITORIES = "/cache/repos/"
 
 
 class Sources:
@@ -78,11 +81,18 @@ def surroundings_stamp(root: Path, setup: Setup) -> Digest:
     for entry in _entries(f"{setup.output_base}/external"):
         # Bazel rewrites a repository's marker when it fetches it, but a link can lead to files that someone edits.
         parts.append(_describe(entry.path))
-        for link in [entry] if entry.is_symlink() else filter(os.DirEntry.is_symlink, _entries(entry.path)):
+        for link in _links_in(entry) if entry.name != "bazel_tools" else ():
             target = Path(os.path.realpath(link.path))
-            if entry.name != "bazel_tools" and target != root and "/cache/repos/" not in str(target):
+            if target != root and _FETCHED_REPOSITORIES not in str(target):
                 parts += [_describe(link.path), *_survey(str(target), _ignored_folders(target))]
     return digest_of(parts)
+
+
+def _links_in(repository: os.DirEntry[str]) -> list[os.DirEntry[str]]:
+    """A local repository is a link itself, or a folder of links."""
+    return (
+        [repository] if repository.is_symlink() else [each for each in _entries(repository.path) if each.is_symlink()]
+    )
 
 
 def _survey(top: str, skipped: Collection[str]) -> Iterator[bytes]:

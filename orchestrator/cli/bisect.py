@@ -78,7 +78,8 @@ def bisect(
     good, bad = commits.commit_named(top, good, "--good"), commits.commit_named(top, bad, "--bad")
     span = commits.span_between(top.resolve(), good, bad, first_parent)
     if span.good != good:
-        project.warn(f"--good is on another branch, so the search starts at their common ancestor, {span.good[:10]}.")
+        start = commits.short(span.good)
+        project.warn(f"--good is on another branch, so the search starts at their common ancestor, {start}.")
     label = _one_test(project, test, may_be_gone=bad != git.head_commit(top))
     history = span.recorded_runs(project.store.read([label]).get(label) or TestRecord())
     limits = Limits(confidence, max_runs, passes_at_bad_end=Sprt.of(settings.hypotheses).walk([]).passes_needed)

@@ -8,6 +8,8 @@ from orchestrator.model.records import Run
 
 # A flaky test passes by luck, so its good end is where this many passes in a row would be this unlikely.
 _LUCK = 0.05
+# A few flakes in a row overstate the rate, and would put the good end too late.
+_HIGHEST_FLAKE_RATE = 0.5
 
 
 @dataclass(frozen=True)
@@ -48,9 +50,10 @@ def flake_onset(history: Sequence[Run], flakes: Sequence[int]) -> Onset | None:
     start = flakes[best]
     if not (bad := _commit_of(history[start])):
         return None
-    lucky_passes = math.ceil(math.log(_LUCK, 1 - min(rate_after(best), 0.5)))
+    lucky_passes = math.ceil(math.log(_LUCK, 1 - min(rate_after(best), _HIGHEST_FLAKE_RATE)))
     passes = [run for run in history[:start] if run.passed]
-    return Onset("flake", _newest_other_commit(passes[: max(0, len(passes) - lucky_passes + 1)], bad), bad)
+    surely_good = passes[: max(0, len(passes) - lucky_passes + 1)]
+    return Onset("flake", _newest_other_commit(surely_good, bad), bad)
 
 
 def _log_likelihood(failures: int, runs: int) -> float:

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 # Often enough to show that a CI job is alive, and seldom enough to keep its log short.
 _SECONDS_BETWEEN_LINES = 30
 _NARROWEST_WITH_BAR = 80
+_SPINNER_AND_CLOCK_WIDTH = 11
 
 
 class LineProgress(Progress):
@@ -49,7 +50,7 @@ class LineProgress(Progress):
 
 class BarProgress(Progress):
     def __init__(self, out: Terminal) -> None:
-        self.bar = _live_line(out, with_bar=(out.width or 80) >= _NARROWEST_WITH_BAR)
+        self.bar = _live_line(out, with_bar=out.width is None or out.width >= _NARROWEST_WITH_BAR)
         self._task = self.bar.add_task("Asking Bazel for the tests", total=None)
         self._results = self._failures = self._planned = 0
         self._round = ""
@@ -108,7 +109,7 @@ def _live_line(out: Terminal, with_bar: bool) -> "rich.progress.Progress":
 
     screen = console.Console(file=out.stream)
     # What does not fit is cut from the words alone.
-    words = table.Column(no_wrap=True, overflow="crop", max_width=max(screen.width - 11, 1))
+    words = table.Column(no_wrap=True, overflow="crop", max_width=max(screen.width - _SPINNER_AND_CLOCK_WIDTH, 1))
     return progress.Progress(
         progress.SpinnerColumn("dots" if screen.encoding.startswith("utf") else "line"),
         progress.TimeElapsedColumn(),

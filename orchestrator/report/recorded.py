@@ -38,6 +38,7 @@ def _newest_runs(history: Sequence[Run]) -> list[Run]:
     def made_with_newest(run: Run) -> bool:
         if newest.id:
             return run.command == newest.command
-        return not (newest.passed or run.passed) and run.inputs_key == newest.inputs_key is not None
+        on_same_inputs = run.inputs_key is not None and run.inputs_key == newest.inputs_key
+        return on_same_inputs and not newest.passed and not run.passed
 
     return [*takewhile(made_with_newest, reversed(history))][::-1] or [newest]

@@ -22,7 +22,7 @@ class TestStanding:
     runs_needed: int
     suspect: bool
     """It has unconfirmed failures on inputs that never passed."""
-    recent: tuple[Evidence, ...] = ()
+    recent: tuple[Evidence, ...]
     """What the newest runs count as, oldest first."""
 
     @classmethod

@@ -31,17 +31,16 @@ _Cell = Sequence[tuple[str, str]]
 _Row = Mapping[str, _Cell]
 
 
-def as_json(standings: Mapping[Label, TestStanding], upkeep: Mapping[Label, Upkeep] | None = None) -> dict[str, Any]:
-    upkeep = upkeep or {}
-    return {"tests": {label: _test_json(test, upkeep.get(label, Upkeep())) for label, test in standings.items()}}
+def as_json(standings: Mapping[Label, TestStanding], upkeep: Mapping[Label, Upkeep]) -> dict[str, Any]:
+    return {"tests": {label: _test_json(test, upkeep[label]) for label, test in standings.items()}}
 
 
-def show(standings: Mapping[Label, TestStanding], out: Terminal, upkeep: Mapping[Label, Upkeep] | None = None) -> None:
+def show(standings: Mapping[Label, TestStanding], out: Terminal, upkeep: Mapping[Label, Upkeep]) -> None:
     """In a pipe each test is one line. In a narrow window, columns give way before any label is cut."""
     heading: _Row = {name: [(name, "bold")] for name in _HEADINGS}
     rows = [_row(label, standing) for label, standing in standings.items()]
     widths = _fitted({name: max(_width(row[name]) for row in (heading, *rows)) for name in _HEADINGS}, out.width)
-    notes = [list(_notes(test, (upkeep or {}).get(label, Upkeep()))) for label, test in standings.items()]
+    notes = [list(_notes(test, upkeep[label])) for label, test in standings.items()]
     for row, remarks in zip((heading, *rows), ([], *notes), strict=True):
         parts = [part for name, width in widths.items() for part in _padded(row[name], width)]
         if "TEST" not in widths:

@@ -1,7 +1,6 @@
 """What a flaky test needs from people, so that it does not rot. This only advises: it changes no state."""
 
 import math
-import shlex
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING
@@ -11,6 +10,7 @@ from orchestrator.model.labels import Label
 from orchestrator.model.records import State, TestRecord
 from orchestrator.model.settings import Settings
 from orchestrator.model.text import counted
+from orchestrator.report.model import command_line
 from orchestrator.stats.confirmation import evidence_of
 from orchestrator.stats.evidence import Evidence
 from orchestrator.stats.sprt import Sprt
@@ -43,8 +43,8 @@ def upkeep_of(
     record: TestRecord,
     settings: Settings,
     now: datetime,
-    owners: "CodeOwners | None" = None,
-    variant: str = "",
+    owners: "CodeOwners | None",
+    variant: str,
 ) -> Upkeep:
     """A test's owners, whether it is overdue, and whether to suggest `deflake`.
 
@@ -56,14 +56,13 @@ def upkeep_of(
         return Upkeep(names)
     age, limit = time_in_state(record, now), settings.quarantine_days
     reason = _clean_runs(record, settings) or _changed_inputs(record)
-    command = ["testset", "deflake", label, *(["--variant", variant] if variant else [])]
     return Upkeep(
         owners=names,
         days_flaky=None if age is None else max(age.days, 0),
         overdue=age is not None and age >= OVERDUE_AFTER,
         quarantine_ended=limit is not None and (age is None or age > timedelta(days=limit)),
         deflake_reason=reason,
-        deflake_command=shlex.join(command) if reason else "",
+        deflake_command=command_line("deflake", label, variant=variant) if reason else "",
     )
 
 

@@ -17,6 +17,9 @@ from orchestrator.selection.repository import Repository
 from orchestrator.system.workspace import Workspace
 
 _REGULAR_FILE_MODE = "100"
+_FULL_HASH = re.compile(r"[0-9a-f]{40,64}")
+# A remote cannot be asked for HEAD~3, or for a hash that is cut short.
+_REF_NAME = re.compile(r"(?!HEAD|[0-9a-f]{7,}$)\w[\w./-]*")
 
 
 class Edit(Enum):
@@ -62,9 +65,10 @@ def change_of(lists: Iterable[str], workspace: Workspace, own_files: Collection[
 
 def _meanings(name: str, folders: list[Path]) -> list[Path]:
     """A name is from where the user stands, but lists that git made are from its top. A deleted file may be either."""
-    spellings = [name, _unquoted(name.strip()), name.strip().replace("\\", "/")]
+    unquoted = _unquoted(name.strip())
+    spellings = [name, unquoted, name.strip().replace("\\", "/")]
     found = next(filter(None, (_existing(spelling, folders) for spelling in spellings)), None)
-    return [found] if found else [_place(folder, spellings[1]) for folder in folders]
+    return [found] if found else [_place(folder, unquoted) for folder in folders]
 
 
 def _existing(name: str, folders: list[Path]) -> Path | None:
@@ -85,30 +89,34 @@ def _unquoted(name: str) -> str:
 
 
 def _merge_base(repository: Repository, ref: str) -> str:
-    is_shallow = repository.ask("rev-parse", "--is-shallow-repository") == "true"
-    remotes = (repository.ask("remote") or "").split()
-    remote, _, branch = ref.partition("/")
-    if remote not in remotes:
-        remote, branch = remotes[0] if remotes else "origin", ""
-    fetch = ["git", "fetch", *(["--unshallow"] if is_shallow else []), remote]
     commit = repository.ask("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
+    if base := commit and repository.ask("merge-base", commit, "HEAD"):
+        return base
+    is_shallow = repository.ask("rev-parse", "--is-shallow-repository") == "true"
+    remote, refspec = _where_to_fetch(repository, ref)
+    fetch = ["git", "fetch", *(["--unshallow"] if is_shallow else []), remote]
     if not commit:
-        if branch := re.split(r"[~^]", branch)[0]:
-            fetch.append(f"+refs/heads/{branch}:refs/remotes/{remote}/{branch}")
-        elif re.fullmatch(r"[0-9a-f]{40,64}", ref):
-            fetch.append(ref)
-        elif re.fullmatch(r"(?!HEAD)\w[\w./-]*", ref) and not re.fullmatch(r"[0-9a-f]{7,}", ref):
-            fetch.append(f"{ref}:{ref}")
         known = (repository.ask("for-each-ref", "--format=%(refname:short)") or "").splitlines()
         clone = "shallow clone" if is_shallow else "repository"
-        hint = f"{did_you_mean(ref, known)} To get it, run: {shlex.join(fetch)}"
+        hint = f"{did_you_mean(ref, known)} To get it, run: {shlex.join(filter(None, [*fetch, refspec]))}"
         raise UsageError(f"--diff-base {ref}: this {clone} has no such commit", hint.strip())
-    if base := repository.ask("merge-base", commit, "HEAD"):
-        return base
     if is_shallow:
         problem = f"--diff-base {ref}: this shallow clone lacks the commit where HEAD left it"
         raise UsageError(problem, f"To get it, run: {shlex.join(fetch)}")
     raise UsageError(f"--diff-base {ref}: it has no history in common with HEAD", "See: git log --graph --all")
+
+
+def _where_to_fetch(repository: Repository, ref: str) -> tuple[str, str]:
+    """A remote, and the refspec that brings `ref` from it, if there is one."""
+    remotes = (repository.ask("remote") or "").split()
+    remote, _, rest = ref.partition("/")
+    if remote not in remotes:
+        remote = remotes[0] if remotes else "origin"
+    elif branch := re.split(r"[~^]", rest)[0]:
+        return remote, f"+refs/heads/{branch}:refs/remotes/{remote}/{branch}"
+    if _FULL_HASH.fullmatch(ref):
+        return remote, ref
+    return remote, f"{ref}:{ref}" if _REF_NAME.fullmatch(ref) else ""
 
 
 def _tracked_changes(repository: Repository, base: str) -> dict[Path, Edit]:

@@ -9,13 +9,13 @@ from functools import cached_property
 from pathlib import Path
 
 from orchestrator.bazel.client import Bazel
+from orchestrator.bazel.existence import BUILD_FILES, is_package
 from orchestrator.bazel.graph import Graph
 from orchestrator.bazel.targets import defining_files
 from orchestrator.model import labels
 from orchestrator.model.labels import Label
 from orchestrator.selection.repository import Repository
 
-BUILD_FILES = ("BUILD.bazel", "BUILD")
 WORKSPACE_FILES = ("WORKSPACE", "WORKSPACE.bazel", "WORKSPACE.bzlmod")
 STARLARK_SUFFIXES = (".bzl", ".scl")
 # Any such string counts, which can only make more packages look like loaders than are.
@@ -51,7 +51,7 @@ class Layout:
     def packages_around(self, path: Path) -> list[str]:
         """The packages whose globs could reach a path."""
         for folder in path.parents:
-            if folder in self.packages_at or any((folder / name).is_file() for name in BUILD_FILES):
+            if folder in self.packages_at or is_package(folder):
                 return self.packages_at.get(folder, [])
         return []
 

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from orchestrator.bazel.existence import BUILD_FILES
 from orchestrator.bazel.graph import Graph
 from orchestrator.engine import order
 from orchestrator.model import labels
@@ -68,7 +69,7 @@ class Precedents:
         if own := [path.removeprefix(self._top) for path in paths if path.startswith(self._top)]:
             return own
         folder = f"{self._root}/{labels.package_of(test).removeprefix('//')}".rstrip("/")
-        return [f"{folder}/{name}".removeprefix(self._top) for name in ("BUILD", "BUILD.bazel")]
+        return [f"{folder}/{name}".removeprefix(self._top) for name in BUILD_FILES]
 
 
 def _onsets(record: TestRecord) -> set[str]:

@@ -28,10 +28,10 @@ _LEAST_CO_CHANGE = 0.05
 
 @dataclass(frozen=True)
 class Limits:
-    states: frozenset[State] = frozenset(State)
-    percentage: float | None = None
+    states: frozenset[State]
+    percentage: float | None
     """Of the affected tests that are in those states."""
-    seconds: float | None = None
+    seconds: float | None
 
 
 @dataclass(frozen=True)

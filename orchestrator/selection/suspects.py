@@ -10,13 +10,13 @@ from functools import cached_property
 from pathlib import Path
 
 from orchestrator.bazel.client import Bazel
+from orchestrator.bazel.existence import BUILD_FILES
 from orchestrator.bazel.graph import Graph
 from orchestrator.model import labels
 from orchestrator.model.labels import Label
 from orchestrator.selection.base import Base, Incomparable
 from orchestrator.selection.change import Change, Edit
 from orchestrator.selection.layout import (
-    BUILD_FILES,
     STARLARK_SUFFIXES,
     WORKSPACE_FILES,
     Layout,
@@ -58,7 +58,8 @@ class Suspects:
     def find(self, base: Base, other_sources: Mapping[Label, str]) -> dict[Label, Cause]:
         """`other_sources` are outside the graph, but count if they changed. Raises `AffectsEverything`."""
         self._check_setup()
-        found = self._changed_sources({**other_sources, **{n.label: n.path for n in self._graph.nodes if n.path}})
+        sources = {node.label: node.path for node in self._graph.nodes if node.path}
+        found = self._changed_sources({**other_sources, **sources})
         if self._change.base is None:
             return dict(self._inferred_from_names()) | found
         if not self._only_sources_changed():
@@ -91,11 +92,7 @@ class Suspects:
                 continue
             self._has_folder_sources |= stat.S_ISDIR(status.st_mode)
             identity = status.st_dev, status.st_ino
-            file = changed.get(identity) or holding_changes.get(identity)
-            if folders and not file:
-                spellings = Path(path), Path(path).resolve()
-                file = next((f for f in folders if any(each.is_relative_to(f) for each in spellings)), None)
-            if file:
+            if file := changed.get(identity) or holding_changes.get(identity) or _folder_holding(path, folders):
                 found[label] = Cause(file, "it changed")
                 self._read_as_sources.add(file)
         return found
@@ -183,6 +180,12 @@ class Suspects:
 
 def _is_definition(file: Path) -> bool:
     return file.name in (*BUILD_FILES, *_REPOSITORY_FILES) or file.suffix in (*STARLARK_SUFFIXES, ".bazel")
+
+
+def _folder_holding(source: str, folders: list[Path]) -> Path | None:
+    """A changed folder, such as a submodule, stands for every file in it."""
+    spellings = (Path(source), Path(source).resolve()) if folders else ()
+    return next((folder for folder in folders if any(path.is_relative_to(folder) for path in spellings)), None)
 
 
 def _identity(path: Path) -> _FileId | None:

@@ -65,10 +65,7 @@ def headline(report: Report) -> Headline:
         return Headline("bad" if blocking else "warn", "Interrupted", "The runs that had finished are shown.")
     if judgement.verdict is not Verdict.FAIL:
         return Headline(*_MEANINGS[judgement.verdict])
-    counts = {
-        "test": blocking,
-        "build error": len(judgement.build_errors),
-    }
+    counts = {"test": blocking, "build error": len(judgement.build_errors)}
     causes = " and ".join(counted(count, noun) for noun, count in counts.items() if count)
     others = [blocker.partition("\n")[0] for blocker in judgement.blockers]
     if len(others) > _BLOCKERS_NAMED:
@@ -138,7 +135,8 @@ def _of_results(report: Report, leads: Mapping[Label, Lead]) -> Iterator[Item]:
 
 def _of_states(report: Report, upkeep: Mapping[Label, Upkeep]) -> Iterator[Item]:
     for label, test in report.judgement.tests.items():
-        if test.result is Result.PASSED and test.record.state is State.FLAKY is not test.previous_state:
+        turned_flaky = test.record.state is State.FLAKY and test.previous_state is not State.FLAKY
+        if turned_flaky and test.result is Result.PASSED:
             command = command_line("status", label, variant=report.variant)
             yield Item("flaky", False, test.reason, command, [(label, "")])
     for label, found in sorted(upkeep.items(), key=lambda item: -(item[1].days_flaky or 0)):

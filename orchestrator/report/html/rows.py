@@ -102,7 +102,8 @@ class Rows:
         }
         first = next_command(test.label, test.verdict, variant) or to_stability.get(test.record.state, "")
         deflake = test.upkeep.deflake_command
-        return [command for command in (first, "" if first.startswith(deflake) else deflake) if command]
+        is_repeated = first.startswith(deflake)
+        return [*filter(None, [first] if is_repeated else [first, deflake])]
 
     def _onset(self, test: TestInsight, onset: Onset) -> dict[str, Any]:
         good, bad = onset.good and packing.short_commit(onset.good), packing.short_commit(onset.bad)

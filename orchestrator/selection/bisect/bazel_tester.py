@@ -8,6 +8,7 @@ from pathlib import Path
 
 from orchestrator.bazel.catalog_query import query_set
 from orchestrator.bazel.client import Bazel
+from orchestrator.bazel.existence import is_package
 from orchestrator.bazel.fingerprints import fingerprints
 from orchestrator.bazel.runner import BazelRunner
 from orchestrator.model import labels
@@ -15,7 +16,7 @@ from orchestrator.model.errors import CommandError, UsageError
 from orchestrator.model.labels import Label
 from orchestrator.model.results import Execution, Outcome, Round
 from orchestrator.model.text import counted, repair_encoding
-from orchestrator.selection.bisect.commits import Span
+from orchestrator.selection.bisect.commits import Span, short
 from orchestrator.selection.bisect.finding import Absent, Halted, Untestable
 from orchestrator.selection.bisect.scratch import scratch_folder
 from orchestrator.selection.bisect.worktree import Worktree
@@ -99,7 +100,7 @@ class BazelTester:
         """False where the package is broken, and so cannot say."""
         package = labels.package_of(self._test)
         folder = self._worktree.workspace / package.removeprefix("//")
-        if package.startswith("//") and not any((folder / name).is_file() for name in ("BUILD", "BUILD.bazel")):
+        if package.startswith("//") and not is_package(folder):
             return True
         with suppress(CommandError):
             answer = self._bazel.query(query_set([f"{package}:all"]), "--output=label", "--consistent_labels")
@@ -110,7 +111,7 @@ class BazelTester:
     @contextmanager
     def _at(self, commit: str, activity: str) -> Iterator[None]:
         self._check_the_clock()
-        with self._assignment.announce(f"{commit[:10]}: {activity}"):
+        with self._assignment.announce(f"{short(commit)}: {activity}"):
             self._worktree.check_out(commit)
             if not any((self._worktree.workspace / marker).is_file() for marker in BAZEL_ROOT_MARKERS):
                 raise Absent("the Bazel workspace does not exist")

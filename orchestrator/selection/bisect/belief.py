@@ -24,6 +24,8 @@ _NO_CULPRIT = 0.3
 _LEAST_ODDS_RATIO = 2.5
 # The chance that recorded runs mislead: they had uncommitted changes, or the world outside Bazel has moved on.
 _HISTORY_MISLEADS = 0.02
+# Where the two rates are alike a run tells nothing, and the guess of the runs to go would have no end.
+_LEAST_BITS_PER_RUN = 1e-3
 
 
 @dataclass(frozen=True)
@@ -101,7 +103,7 @@ class Belief:
         """A guess: the bits still to be learned, over what a run tells when the rates are as expected."""
         rates = np.array(self.rates())
         bits_per_run = _coin_entropy(rates.mean(keepdims=True)).sum() - _coin_entropy(rates).mean()
-        return math.ceil(self.entropy / max(bits_per_run, 1e-3))
+        return math.ceil(self.entropy / max(bits_per_run, _LEAST_BITS_PER_RUN))
 
     def gains(self) -> Vector:
         """For each commit, the bits that a run there is expected to tell of the culprit."""

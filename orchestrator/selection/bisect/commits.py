@@ -16,6 +16,7 @@ from orchestrator.system.git import ask_git
 COMMIT_LIMIT = 20_000
 _EARLIER_COMMITS_READ = 50_000
 _SHORTEST_HASH = 6
+_SHOWN_HASH_LENGTH = 10
 _UNSHALLOW = "This clone is shallow. Fetch the rest with: git fetch --unshallow"
 
 
@@ -56,6 +57,10 @@ class Span:
         return runs
 
 
+def short(commit: str) -> str:
+    return commit[:_SHOWN_HASH_LENGTH]
+
+
 def commit_named(top: Path, ref: str, flag: str) -> str:
     # The ref is resolved by itself first, since `:/text` would swallow a suffix.
     found = ask_git(top, "rev-parse", "--verify", "--quiet", "--end-of-options", ref)
@@ -74,7 +79,9 @@ def span_between(top: Path, good: str, bad: str, first_parent: bool) -> Span:
     if base == bad:
         problem = "--good and --bad are the same commit" if good == bad else "--good is newer than --bad"
         raise UsageError(problem, "Give as --good an earlier commit, at which the test was well.")
-    options = ["--parents", "--topo-order", f"--max-count={COMMIT_LIMIT + 1}", *["--first-parent"] * first_parent]
+    options = ["--parents", "--topo-order", f"--max-count={COMMIT_LIMIT + 1}"]
+    if first_parent:
+        options.append("--first-parent")
     listing = ask_git(top, "rev-list", *options, bad, f"^{base}", "--")
     if not listing:
         raise InfrastructureError("git could not list the commits", "Check the repository with git fsck.")

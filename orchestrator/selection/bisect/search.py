@@ -23,6 +23,8 @@ from orchestrator.selection.bisect.graph import GOOD_END, CommitGraph, Mask, Vec
 # Where one run tells little, several share a call to Bazel: enough to learn this share of what is unknown.
 _SHARE_PER_BATCH = 0.1
 _LARGEST_BATCH = 16
+# A run may tell nothing at all, and the batch is then the largest.
+_LEAST_GAIN = 1e-9
 # A commit that is already built is chosen over one that would tell slightly more.
 _BUILT_BONUS = 1.05
 
@@ -72,7 +74,8 @@ class Search:
         if not self._seen(bad_end, passed=False):
             passes = self._seen(bad_end, passed=True)
             wanted = self._limits.passes_at_bad_end - passes
-            return self._try(bad_end, min(max(passes // 2, 1), wanted)) if wanted > 0 else Ending.DOES_NOT_FAIL
+            batch = max(passes // 2, 1)  # the longer it passes, the fewer calls to Bazel it is worth
+            return self._try(bad_end, min(batch, wanted)) if wanted > 0 else Ending.DOES_NOT_FAIL
         self._look_at(GOOD_END)
         if not self._suspects.any():
             return Ending.SAME_INPUTS
@@ -87,7 +90,7 @@ class Search:
             return Ending.UNTESTABLE
         gains = belief.gains()
         commit = int((gains * self._appeal() - self._is_skipped()).argmax())
-        return self._try(commit, int(_SHARE_PER_BATCH * belief.entropy / max(gains[commit], 1e-9)))
+        return self._try(commit, int(_SHARE_PER_BATCH * belief.entropy / max(gains[commit], _LEAST_GAIN)))
 
     def _missing_witness(self, culprit: int) -> int | None:
         """No commit is blamed until it has been seen to fail, and its parents to pass, in this very search."""

@@ -10,12 +10,14 @@ from orchestrator.model.labels import Label
 from orchestrator.model.text import counted
 from orchestrator.report.progress import time_left
 from orchestrator.report.terminal import Terminal
-from orchestrator.selection.bisect.commits import Span
+from orchestrator.selection.bisect.commits import Span, short
 from orchestrator.selection.bisect.finding import Ending, Finding, Step
 
 _COMMITS_SHOWN = 10
 # A test that fails less often than this is called flaky, not broken.
 _BROKEN_RATE = 0.95
+# More would be rounded to a certainty.
+_SUREST_SHOWN = 0.999
 _NO_RANGE = (Ending.DOES_NOT_FAIL, Ending.NO_CHANGE, Ending.SAME_INPUTS)
 
 
@@ -34,8 +36,9 @@ class StepLines:
         else:
             self._runs += step.passes + step.failures
             if step.suspects_left > 1:
-                outlook += f", {time_left((time.monotonic() - self._first_step_at) / self._runs * step.runs_left)}"
-        self._out.line(f"{step.commit[:10]}  ", (tally.ljust(20), "red" if step.failures else "green"), outlook)
+                seconds_per_run = (time.monotonic() - self._first_step_at) / self._runs
+                outlook += f", {time_left(seconds_per_run * step.runs_left)}"
+        self._out.line(f"{short(step.commit)}  ", (tally.ljust(20), "red" if step.failures else "green"), outlook)
 
 
 @dataclass(frozen=True)
@@ -74,13 +77,13 @@ class Account:
     def show(self, out: Terminal) -> None:
         finding = self.finding
         for commit, reason in list(finding.skipped.items())[-_COMMITS_SHOWN:]:
-            out.line(("Skipped ", "dim"), f"{commit[:10]}: ", _gist(reason))
+            out.line(("Skipped ", "dim"), f"{short(commit)}: ", _gist(reason))
         effort = f"{counted(finding.runs, 'fresh run')} and {finding.recorded_runs:,} from the history"
         if culprit := finding.culprit:
             out.line(("CULPRIT", "red"), f" {culprit}  {self.subjects.get(culprit, '')}")
             out.paragraph(self._reason())
-            out.paragraph(f"Confidence {min(finding.confidence, 0.999):.1%}, from {effort}.")
-            out.line(("Next: ", "dim"), f"git show {culprit[:10]}")
+            out.paragraph(f"Confidence {min(finding.confidence, _SUREST_SHOWN):.1%}, from {effort}.")
+            out.line(("Next: ", "dim"), f"git show {short(culprit)}")
             return
         out.line(("NO CULPRIT", "yellow"), f" after {effort}")
         out.paragraph(self._reason())
@@ -89,19 +92,21 @@ class Account:
     def _show_range(self, out: Terminal) -> None:
         remaining = self.finding.remaining
         if self.finding.ending in _NO_RANGE or not remaining:
-            out.line(f"The range remains {self.span.good[:10]}..{self.span.bad[:10]}")
+            out.line(f"The range remains {short(self.span.good)}..{short(self.span.bad)}")
             return
         oldest, newest = next(iter(remaining)), [*remaining][-1]
-        out.line(f"The range that remains is {oldest[:10]}^..{newest[:10]}, with {counted(len(remaining), 'suspect')}:")
+        out.line(
+            f"The range that remains is {short(oldest)}^..{short(newest)}, with {counted(len(remaining), 'suspect')}:"
+        )
         likeliest = sorted(remaining, key=remaining.__getitem__)[-_COMMITS_SHOWN:]
         for commit in filter(likeliest.__contains__, remaining):
-            out.line(f"  {commit[:10]}  {remaining[commit]:6.1%}  {self.subjects.get(commit, '')}")
+            out.line(f"  {short(commit)}  {remaining[commit]:6.1%}  {self.subjects.get(commit, '')}")
         if hidden := len(remaining) - len(likeliest):
             out.line((f"  ... and {hidden:,} more; --json lists them", "dim"))
 
     def _reason(self) -> str:
         finding, test = self.finding, self.test
-        good, bad = self.span.good[:10], self.span.bad[:10]
+        good, bad = short(self.span.good), short(self.span.bad)
         before, after = finding.failure_rates
         match finding.ending:
             case Ending.FOUND if finding.added_the_test:
