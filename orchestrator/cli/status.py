@@ -33,6 +33,8 @@ def status(tests: tuple[str, ...], states: frozenset[State] | None, json_file: P
     """
     project = Project()
     names = project.patterns(tests, default=())
+    if names and all(name.startswith("-") for name in names):
+        names = ["//...", *names]
     labels = project.resolve_tests(names, include_unstored=False) if names else None
     stored = project.store.read(labels)
     records = ((label, stored.get(label) or TestRecord()) for label in sorted(stored if labels is None else labels))

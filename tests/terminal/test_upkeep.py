@@ -104,3 +104,10 @@ def test_a_file_past_the_limits_warns_and_gives_no_owner(folder, rules):
     warnings = []
     assert CodeOwners.find(folder.root, warnings.append).of_test(f"//{'a' * 60}:t") == ()
     assert "CODEOWNERS" in warnings[0]
+
+
+def test_status_with_only_negative_patterns_shows_the_other_tests(folder):
+    store(folder, kept=flaky(1), dropped=flaky(1))
+    folder.write("patterns.txt", "-//app:dropped\n")
+    shown = folder.testset("status", "--target-pattern-file=patterns.txt", "--json=-")
+    assert list(shown.json["tests"]) == ["//app:kept"]
