@@ -122,6 +122,16 @@ def test_lost_results_patterns_and_converge(live):
     assert (done.code, live.lists(done)) == (3, {})
 
 
+def test_retries_stop_and_excuse_nothing_once_the_code_has_changed(workspace):
+    notes = workspace.write("notes.txt", "")
+    workspace.package("p", t=workspace.counting("t", f'[ $n != 1 ]; echo edited >> "{notes}"'))
+    workspace.write(".tests/baseline-tests.json", {"test_results": [{"name": "//p:t", "status": "passed"}]})
+    workspace.commit()
+    done = check(workspace, "--effort", "converge")
+    assert (done.code, found(done, "regressions"), workspace.executions("t")) == (1, [("t", "//p:t")], 2)
+    assert "The code changed during the check" in done.stderr
+
+
 def test_a_saved_stream_is_read_with_its_own_xml_only(live):
     workspace = live.folder
     workspace.package("p", t=suite(a="true", old="false"))
