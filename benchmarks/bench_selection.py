@@ -63,6 +63,8 @@ def measure() -> Iterator[Figure]:
 def _generated(root: Path, bazel: Path, targets: int) -> BazelWorkspace:
     """Packages form a binary tree, and each library has a source file. One file near the root is left edited."""
     workspace = BazelWorkspace(root, bazel)
+    # An installed package has its bytecode, so compiling the sources is no part of what is measured.
+    workspace.environment |= {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(workspace.outside / "bytecode")}
     for number in range(max(2, targets // (_LIBRARIES_PER_PACKAGE + _TESTS_PER_PACKAGE))):
         libraries = ['package(default_visibility = ["//visibility:public"])']
         for index in range(_LIBRARIES_PER_PACKAGE):
