@@ -172,8 +172,9 @@ class Judge:
         yield replace(judgement, tests=tests)
         for label, runs in sets.items():
             for run in runs:
-                if run.outcome is not Outcome.LOST and not run.cached:
-                    yield self._judge_members(stream, label, run)
+                if run.outcome is not Outcome.LOST:
+                    members = self._judge_members(stream, label, run)
+                    yield _what_blocks_now(members) if run.cached else members
 
     def _judge_members(self, stream: SavedStream, label: Label, run: Execution) -> Judgement:
         try:
@@ -182,9 +183,8 @@ class Judge:
             return Judgement(troubles=[f"{error.problem}. {error.hint}"])
         if handover is None:
             return Judgement(notes=[f"The members' runs of {label} were not recorded: its outputs are not here."])
-        session = Session(
-            self._project.store, self._project.settings, replace(self._policy, effort=None), handover.identity
-        )
+        policy = replace(self._policy, effort=None, record=self._policy.record and not run.cached)
+        session = Session(self._project.store, self._project.settings, policy, handover.identity)
         origin = self._whereabouts.origin_of(stream, {test for each in handover.rounds for test in each.executions})
         for result in handover.rounds:
             session.absorb(result, origin)
@@ -199,6 +199,12 @@ class Judge:
     @property
     def _bazel(self) -> "Bazel":
         return replace(self._project.bazel, flags=[*self._project.bazel.flags, *_SPARE_THE_STREAMS])
+
+
+def _what_blocks_now(members: Judgement) -> Judgement:
+    """A cached set adds no runs, but its pass may rest on a mute that has ended since."""
+    failing = {label: test for label, test in members.tests.items() if test.result is Result.FAILED}
+    return Judgement({label: replace(test, runs=(), cached=True) for label, test in failing.items()})
 
 
 def _as_the_set_meant(run: Execution) -> Execution:

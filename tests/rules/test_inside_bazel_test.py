@@ -124,8 +124,12 @@ def test_a_pass_that_rests_on_a_mute_says_that_the_cache_may_outlast_it(sets):
     finished, report = sets.test("//pkg:set")
     assert finished.code == 0
     assert any("//pkg:broken is muted" in note and '["external"]' in note for note in report["notes"])
+    assert "(cached)" in sets.test("//pkg:set", "--build_event_binary_file=events")[0].output
+    assert workspace.testset("ingest", "events").code == 0
 
     assert workspace.testset("unmute", "//pkg:broken").code == 0
+    replayed = workspace.testset("ingest", "events", "--json", "-")
+    assert (replayed.code, results(replayed.json)["broken"]) == (1, ("failed", 0))
     assert sets.test("//pkg:set")[0].code == 3
 
 
