@@ -8,11 +8,10 @@ from itertools import zip_longest
 
 from orchestrator.model.cases import Case, CaseStatus
 from orchestrator.model.labels import package_of
+from orchestrator.model.results import ERROR_LINES_KEPT
 
 PASSED, FAILED, SKIPPED = CaseStatus.PASSED, CaseStatus.FAILED, CaseStatus.SKIPPED
 
-# A stream keeps this many of Bazel's error lines, so with as many as this, some packages may go unnamed.
-_ERROR_LINES_KEPT = 20
 _LOADING_ERROR = re.compile(r"package contains errors|error loading package|no such package|contains an error")
 _NAMES_ROOT_PACKAGE = re.compile(r"''|//:|contains errors(?:: :|:? ?$)")
 
@@ -95,7 +94,8 @@ class Results:
         for error in self.build_errors:
             lines = error.splitlines()
             about_loading = [line for line in lines if _LOADING_ERROR.search(line)]
-            if any(map(naming.search, about_loading)) or len(lines) >= _ERROR_LINES_KEPT:
+            may_be_cut_short = len(lines) >= ERROR_LINES_KEPT
+            if may_be_cut_short or any(map(naming.search, about_loading)):
                 return error
         return ""
 

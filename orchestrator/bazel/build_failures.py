@@ -8,9 +8,9 @@ from orchestrator.bazel.logs import tail_of
 from orchestrator.bazel.proto import build_event_stream_pb2 as bep
 from orchestrator.bazel.spelling import label_of, local_path
 from orchestrator.model.labels import Label
+from orchestrator.model.results import ERROR_LINES_KEPT
 from orchestrator.model.text import printable
 
-_ERROR_LINES_KEPT = 20
 _MESSAGE_LENGTH_LIMIT = 1000
 _INFRASTRUCTURE_SPAWN_CODES = frozenset(
     {
@@ -66,7 +66,7 @@ class BuildFailures:
     def note_error(self, message: str) -> None:
         line = _shown(message)
         if line and not _CLOSING_LINE.match(line) and line not in self._error_lines:
-            self._error_lines = [*self._error_lines, line][:_ERROR_LINES_KEPT]
+            self._error_lines = [*self._error_lines, line][:ERROR_LINES_KEPT]
 
     def note_action(self, event: bep.BuildEvent) -> None:
         path = None if event.action.success else local_path(event.action.stderr.uri)

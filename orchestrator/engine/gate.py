@@ -99,8 +99,7 @@ class Gate:
             return f"muted until {record.mute.until}: {record.mute.reason}"
         if not self.policy.quarantine or record.state is not State.FLAKY or trial.is_confirmed:
             return ""
-        days, flaky_for = self.settings.quarantine_days, time_in_state(record, self.now)
-        if days is not None and (flaky_for is None or flaky_for > timedelta(days=days)):
+        if quarantine_has_ended(record, self.settings, self.now):
             return ""
         streak = failure_streak(lifecycle.add_runs(record, trial.runs, self.now).history)
         if streak >= trial.confirming_streak:
@@ -143,6 +142,11 @@ def time_in_state(record: TestRecord, now: datetime) -> timedelta | None:
     except ValueError:
         return None
     return now - (began if began.tzinfo else began.replace(tzinfo=UTC))
+
+
+def quarantine_has_ended(record: TestRecord, settings: Settings, now: datetime) -> bool:
+    days, flaky_for = settings.quarantine_days, time_in_state(record, now)
+    return days is not None and (flaky_for is None or flaky_for > timedelta(days=days))
 
 
 def worst_of(judgements: Sequence[Judgement]) -> Judgement:

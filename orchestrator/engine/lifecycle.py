@@ -1,5 +1,6 @@
 """Moves tests between states. Each function takes a record and gives back the next one."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
@@ -17,6 +18,9 @@ from orchestrator.stats.evidence import Evidence, confirmed_failures
 from orchestrator.stats.sprt import Decision, Sprt, Standing
 
 _ROUNDING_MARGIN = 1e-9
+# These reasons are stored, and are the only trace of how a state was reached. Old records must still match them.
+_BURN_IN_DECIDED = "burn-in decided after"
+_DEMOTED = "demoted"
 
 
 def start_burn_in(record: TestRecord, now: datetime) -> TestRecord:
@@ -74,6 +78,16 @@ def count_failed_command(record: TestRecord, signature: str | None) -> TestRecor
     return replace(record, breaker=Breaker(signature, earlier + 1))
 
 
+def burn_in_length(record: TestRecord) -> int | None:
+    """How many runs the SPRT took to put the test in its present state, if it was the SPRT that did."""
+    decided = re.match(rf"{_BURN_IN_DECIDED} (\d[\d,]{{0,12}}) run", record.since.reason or "")
+    return int(decided[1].replace(",", "")) if decided else None
+
+
+def was_demoted(record: TestRecord) -> bool:
+    return record.state is State.FLAKY and (record.since.reason or "").startswith(_DEMOTED)
+
+
 def evidence_in_state(record: TestRecord) -> list[Evidence]:
     return evidence_of(record)[record.since.run :]
 
@@ -123,7 +137,7 @@ def _decide_burn_in(record: TestRecord, hypotheses: Hypotheses, now: datetime) -
     since = record.since
     state = State.STABLE if standing.decision is Decision.ACCEPT else State.FLAKY
     runs = since.dropped_passes + since.dropped_failures + standing.runs
-    return _enter(record, state, since.run + standing.runs, f"burn-in decided after {counted(runs, 'run')}", now)
+    return _enter(record, state, since.run + standing.runs, f"{_BURN_IN_DECIDED} {counted(runs, 'run')}", now)
 
 
 def _decide_demotion(record: TestRecord, first_new_run: int, hypotheses: Hypotheses, now: datetime) -> TestRecord:
@@ -133,7 +147,7 @@ def _decide_demotion(record: TestRecord, first_new_run: int, hypotheses: Hypothe
     runs = demotion.watch(evidence_in_state(record), hypotheses, first_new_run - start).demoted_after
     if runs is None:
         return record
-    return _enter(record, State.FLAKY, start + runs, "demoted: its recent runs fail too often", now)
+    return _enter(record, State.FLAKY, start + runs, f"{_DEMOTED}: its recent runs fail too often", now)
 
 
 def _may_be_demoted(outcomes: bytes, first_new_run: int, hypotheses: Hypotheses) -> bool:

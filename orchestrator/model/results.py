@@ -7,6 +7,9 @@ from pathlib import Path
 
 from orchestrator.model.labels import Label
 
+ERROR_LINES_KEPT = 20
+"""The most of Bazel's own error lines that one build error quotes."""
+
 
 class Outcome(Enum):
     PASSED = "passed"

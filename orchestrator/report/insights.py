@@ -1,11 +1,11 @@
 """What each test's history says, beyond its result."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import takewhile
 
+from orchestrator.engine import lifecycle
 from orchestrator.model.labels import Label
 from orchestrator.model.records import State, TestRecord
 from orchestrator.model.verdicts import TestVerdict
@@ -14,9 +14,6 @@ from orchestrator.report.onset import Onset, failure_onset, flake_onset
 from orchestrator.report.upkeep import Upkeep, upkeep_of
 from orchestrator.stats.confirmation import UNPROVEN_STREAK, evidence_of
 from orchestrator.stats.evidence import Evidence, failure_streak
-
-# As the lifecycle words it. The record has no other trace of where a finished burn-in began.
-_BURN_IN_DECIDED = re.compile(r"burn-in decided after (\d[\d,]{0,12}) run")
 
 
 @dataclass(frozen=True)
@@ -82,9 +79,7 @@ class TestInsight:
 
     @property
     def burn_in_length(self) -> int | None:
-        """How many runs the SPRT took to put the test in its present state, if it was the SPRT that did."""
-        decided = _BURN_IN_DECIDED.match(self.record.since.reason or "")
-        return int(decided[1].replace(",", "")) if decided else None
+        return lifecycle.burn_in_length(self.record)
 
     @property
     def burn_in_overshoot(self) -> int:

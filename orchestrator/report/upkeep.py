@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING
 
-from orchestrator.engine.gate import time_in_state
+from orchestrator.engine.gate import quarantine_has_ended, time_in_state
 from orchestrator.model.labels import Label
 from orchestrator.model.records import State, TestRecord
 from orchestrator.model.settings import Settings
@@ -54,13 +54,13 @@ def upkeep_of(
     names = owners.of_test(label) if owners else ()
     if record.state is not State.FLAKY:
         return Upkeep(names)
-    age, limit = time_in_state(record, now), settings.quarantine_days
+    age = time_in_state(record, now)
     reason = _clean_runs(record, settings) or _changed_inputs(record)
     return Upkeep(
         owners=names,
         days_flaky=None if age is None else max(age.days, 0),
         overdue=age is not None and age >= OVERDUE_AFTER,
-        quarantine_ended=limit is not None and (age is None or age > timedelta(days=limit)),
+        quarantine_ended=quarantine_has_ended(record, settings, now),
         deflake_reason=reason,
         deflake_command=command_line("deflake", label, variant=variant) if reason else "",
     )

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from orchestrator.engine import lifecycle
 from orchestrator.model.records import State
 from orchestrator.model.settings import Hypotheses
 from orchestrator.model.text import counted
@@ -45,7 +46,7 @@ def _watch(test: TestInsight, hypotheses: Hypotheses) -> list[dict[str, Any]]:
     if test.record.state is State.STABLE and test.flakes and test.flakes[-1] >= since.run:
         start, end = since.run, runs
         caption = "Each flake pulls a stable test down, and each pass lifts it, until it is cleared."
-    elif test.record.state is State.FLAKY and (since.reason or "").startswith("demoted") and since.run:
+    elif lifecycle.was_demoted(test.record) and since.run:
         start, end = 0, min(since.run, runs)
         caption = "Its flakes came too close together, which demoted it."
     else:
