@@ -99,47 +99,19 @@ class CqueryResult(_message.Message):
     def __init__(self, results: _Optional[_Iterable[_Union[ConfiguredTarget, _Mapping]]] = ...) -> None: ...
 
 class CommandLineEvent(_message.Message):
-    __slots__ = ("unstructured_command_line", "options_parsed", "structured_command_line")
+    __slots__ = ("unstructured_command_line", "options_parsed")
     class Words(_message.Message):
         __slots__ = ("args",)
         ARGS_FIELD_NUMBER: _ClassVar[int]
         args: _containers.RepeatedScalarFieldContainer[bytes]
         def __init__(self, args: _Optional[_Iterable[bytes]] = ...) -> None: ...
-    class Option(_message.Message):
-        __slots__ = ("option_name", "option_value")
-        OPTION_NAME_FIELD_NUMBER: _ClassVar[int]
-        OPTION_VALUE_FIELD_NUMBER: _ClassVar[int]
-        option_name: bytes
-        option_value: bytes
-        def __init__(self, option_name: _Optional[bytes] = ..., option_value: _Optional[bytes] = ...) -> None: ...
-    class OptionList(_message.Message):
-        __slots__ = ("option",)
-        OPTION_FIELD_NUMBER: _ClassVar[int]
-        option: _containers.RepeatedCompositeFieldContainer[CommandLineEvent.Option]
-        def __init__(self, option: _Optional[_Iterable[_Union[CommandLineEvent.Option, _Mapping]]] = ...) -> None: ...
-    class Section(_message.Message):
-        __slots__ = ("option_list",)
-        OPTION_LIST_FIELD_NUMBER: _ClassVar[int]
-        option_list: CommandLineEvent.OptionList
-        def __init__(self, option_list: _Optional[_Union[CommandLineEvent.OptionList, _Mapping]] = ...) -> None: ...
-    class CommandLine(_message.Message):
-        __slots__ = ("command_line_label", "sections")
-        COMMAND_LINE_LABEL_FIELD_NUMBER: _ClassVar[int]
-        SECTIONS_FIELD_NUMBER: _ClassVar[int]
-        command_line_label: bytes
-        sections: _containers.RepeatedCompositeFieldContainer[CommandLineEvent.Section]
-        def __init__(self, command_line_label: _Optional[bytes] = ..., sections: _Optional[_Iterable[_Union[CommandLineEvent.Section, _Mapping]]] = ...) -> None: ...
     class Options(_message.Message):
-        __slots__ = ("startup_options", "cmd_line")
+        __slots__ = ("startup_options",)
         STARTUP_OPTIONS_FIELD_NUMBER: _ClassVar[int]
-        CMD_LINE_FIELD_NUMBER: _ClassVar[int]
         startup_options: _containers.RepeatedScalarFieldContainer[bytes]
-        cmd_line: _containers.RepeatedScalarFieldContainer[bytes]
-        def __init__(self, startup_options: _Optional[_Iterable[bytes]] = ..., cmd_line: _Optional[_Iterable[bytes]] = ...) -> None: ...
+        def __init__(self, startup_options: _Optional[_Iterable[bytes]] = ...) -> None: ...
     UNSTRUCTURED_COMMAND_LINE_FIELD_NUMBER: _ClassVar[int]
     OPTIONS_PARSED_FIELD_NUMBER: _ClassVar[int]
-    STRUCTURED_COMMAND_LINE_FIELD_NUMBER: _ClassVar[int]
     unstructured_command_line: CommandLineEvent.Words
     options_parsed: CommandLineEvent.Options
-    structured_command_line: CommandLineEvent.CommandLine
-    def __init__(self, unstructured_command_line: _Optional[_Union[CommandLineEvent.Words, _Mapping]] = ..., options_parsed: _Optional[_Union[CommandLineEvent.Options, _Mapping]] = ..., structured_command_line: _Optional[_Union[CommandLineEvent.CommandLine, _Mapping]] = ...) -> None: ...
+    def __init__(self, unstructured_command_line: _Optional[_Union[CommandLineEvent.Words, _Mapping]] = ..., options_parsed: _Optional[_Union[CommandLineEvent.Options, _Mapping]] = ...) -> None: ...
