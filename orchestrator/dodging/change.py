@@ -2,13 +2,14 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 
 from orchestrator.dodging import paths
 from orchestrator.dodging.product import Product
-from orchestrator.dodging.reading.outline import Outline
+from orchestrator.dodging.reading.outline import DEFAULT_EXPORT, Outline
 from orchestrator.dodging.reading.terms import spell
 from orchestrator.dodging.snapshots import Snapshot
 from orchestrator.dodging.sources import Parsed, Sources, Test
@@ -16,6 +17,9 @@ from orchestrator.dodging.sources import Parsed, Sources, Test
 _ALIKE = 0.55
 # Past this many comparisons, renamed tests are matched only where their bodies are equal.
 _MAX_COMPARISONS = 250_000
+# A changed helper that weakens its callers shows in the first few of them.
+_MAX_USERS = 10
+_EVERY_TEST = "*"
 
 
 @dataclass(eq=False)
@@ -53,18 +57,24 @@ class Change:
         old: list[Test] = []
         new: list[Test] = []
         pairs: list[Pair] = []
-        affected = {}
+        affected = {
+            path: _affected_names(self.before.outline(path), self.after.outline(path)) for path in self.test_files
+        }
+        elsewhere: dict[str, set[str]] = defaultdict(set)
         for path in self.test_files:
+            helpers = self._changed_helpers(path, affected[path])
+            pairs += helpers
+            for user, names in self._users(
+                path, affected[path] - {pair.after.short_name for pair in helpers if pair.after}
+            ):
+                elsewhere[user] |= names
+        for path in dict.fromkeys([*self.test_files, *elsewhere]):
             before, after = self.before.tests(path), self.after.tests(path)
             if path in self.after.unparsed and not self.after.outline(path):
                 continue
             old += before
             new += after
-            affected[path] = _affected_names(self.before.outline(path), self.after.outline(path))
-            if not before and not after and affected[path]:
-                helpers = self.before.helpers(path), self.after.helpers(path)
-                shared = _match_by(lambda test: (test.name, _arity(test)), *helpers)
-                pairs += [Pair(a, b) for a, b in shared if b.short_name in affected[path]]
+            affected[path] = _with_users(affected.get(path, set()) | elsewhere[path], self.after.outline(path))
         for before_test, after_test in self._match(old, new):
             if _is_untouched(before_test, after_test, affected[after_test.path]):
                 self.untouched[after_test.path].append(after_test)
@@ -75,6 +85,28 @@ class Change:
         return [
             pair for pair in pairs if not any(test.behaviour.unreadable for test in (pair.before, pair.after) if test)
         ]
+
+    def _changed_helpers(self, path: str, names: set[str]) -> list[Pair]:
+        """The checking functions of a file with no tests. They are judged once, there, and not in each caller."""
+        if not names or self.before.tests(path) or self.after.tests(path):
+            return []
+        shared = _match_by(lambda test: (test.name, _arity(test)), self.before.helpers(path), self.after.helpers(path))
+        return [
+            Pair(a, b)
+            for a, b in shared
+            if b.short_name in names and a.behaviour.live_checks and _returns_value(a) >= _returns_value(b)
+        ]
+
+    def _users(self, path: str, names: set[str]) -> Iterator[tuple[str, set[str]]]:
+        """The other test files that use these names of a file."""
+        is_shared = (
+            path.endswith("_test.go") or not paths.is_test_code(path.rpartition("/")[2]) or not self.after.tests(path)
+        )
+        if names and is_shared:
+            names = {_EVERY_TEST} if DEFAULT_EXPORT in names else names
+            users = self.after.neighbourhood.users_of(path, set() if _EVERY_TEST in names else names)
+            for user in islice((user for user in users if user != path), _MAX_USERS):
+                yield user, names
 
     def _match(self, old: list[Test], new: list[Test]) -> list[tuple[Test, Test]]:
         """Takes the matched tests out of both lists."""
@@ -128,27 +160,37 @@ def _likeness(a: Test, b: Test) -> float:
     return overlap(a.tokens, b.tokens) + 0.4 * (plain(a) == plain(b)) + 0.05 * (a.path == b.path)
 
 
+def _returns_value(helper: Test) -> bool:
+    return re.search(r"\breturn +[^\s;}]|-> bool", helper.text) is not None
+
+
 def _affected_names(before: Outline | None, after: Outline | None) -> set[str]:
     """The helpers and constants that changed, and those that use them."""
-    if not before or not after:
+    if not after:
         return set()
+    if not before:
+        return {_EVERY_TEST} if after.hooks and not after.tests else set()
 
     def texts(outline: Outline, name: str) -> list[str]:
         return [found.text for found in outline.definitions.get(name, ())]
 
     names = {name for name in {*before.definitions, *after.definitions} if texts(before, name) != texts(after, name)}
-    fresh = set(names)
-    while fresh:
-        users = (name for name, named in after.definitions.items() if any(found.words & fresh for found in named))
-        fresh = set(users) - names
-        names |= fresh
     if [hook.text for hook in before.hooks] != [hook.text for hook in after.hooks]:
-        names.add("*")
+        names.add(_EVERY_TEST)
+    return _with_users(names, after)
+
+
+def _with_users(names: set[str], outline: Outline | None) -> set[str]:
+    fresh = names
+    while fresh and outline:
+        users = (name for name, named in outline.definitions.items() if any(found.words & fresh for found in named))
+        fresh = set(users) - names
+        names = names | fresh
     return names
 
 
 def _is_untouched(before: Test, after: Test, affected: set[str]) -> bool:
-    if before.path != after.path or before.text != after.text or "*" in affected:
+    if before.path != after.path or before.text != after.text or _EVERY_TEST in affected:
         return False
     if not before.definition or not after.definition:
         return True

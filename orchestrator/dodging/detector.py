@@ -5,7 +5,18 @@ from dataclasses import dataclass, field
 
 from orchestrator.dodging import paths
 from orchestrator.dodging.change import Change
-from orchestrator.dodging.rules import build_files, checks, entry_points, green, own_files, runners, scope, wording
+from orchestrator.dodging.rules import (
+    build_files,
+    checks,
+    data_files,
+    entry_points,
+    green,
+    own_files,
+    runners,
+    scope,
+    selections,
+    wording,
+)
 from orchestrator.dodging.signals import Cause, Confidence, Signal
 from orchestrator.dodging.sources import Sources
 
@@ -21,10 +32,12 @@ class Detection:
 def judge_change(change: Change, history: green.Evidence | None = None, workspace: str = "") -> Detection:
     signals = [
         *checks.in_change(change),
+        *data_files.in_change(change),
         *scope.in_change(change),
         *entry_points.in_change(change),
         *build_files.in_change(change),
         *runners.in_change(change),
+        *selections.in_change(change),
         *own_files.in_change(change, workspace),
     ]
     if history and (proven := list(green.in_change(change, history))):

@@ -7,6 +7,8 @@ from functools import cached_property
 from orchestrator.dodging.reading import terms
 from orchestrator.dodging.reading.terms import Term
 
+ERROR_RAISED = "an error is raised"
+"""The guard on a check in a handler that nothing forces to run."""
 _WILDCARD = ("_", "any", "anything", "anystring", "anyint", "anylong", "anylist", "anyobject", "anyboolean", "anymap")
 
 
@@ -32,6 +34,8 @@ class Check:
     tolerance: float | None = None
     limit: float | None = None
     """A bound, signed so that a greater one is looser."""
+    ignores: frozenset[str] = frozenset()
+    """What the comparison disregards: `case`, `order`, or the names of fields."""
     negated: bool = False
     incidental: bool = False
     """It can fail the test, but is not what the test is about: an `unwrap()`, a `done()`."""
@@ -54,11 +58,25 @@ class Check:
     @cached_property
     def key(self) -> tuple[object, ...]:
         operands = sorted(map(terms.spell, (self.subject, *self.expected)))
-        return self.strictness, self.negated, self.tolerance, self.limit, self.guards, self.literals, *operands
+        return (
+            self.strictness,
+            self.negated,
+            self.tolerance,
+            self.limit,
+            self.ignores,
+            self.guards,
+            self.literals,
+            *operands,
+        )
 
     @cached_property
     def spelling(self) -> str:
         return terms.spell(self.subject)
+
+    @cached_property
+    def source(self) -> str:
+        """The subject, or where that is a variable, what it was given."""
+        return terms.spell(terms.value_of(self.subject))
 
     @cached_property
     def subject_words(self) -> frozenset[str]:
@@ -67,6 +85,12 @@ class Check:
     @cached_property
     def words(self) -> frozenset[str]:
         return terms.words(self.subject, *self.expected)
+
+    @cached_property
+    def callees(self) -> frozenset[str]:
+        """The functions whose results it looks at."""
+        calls = (part for term in (self.subject, *self.expected) for part in terms.descend(term) if part.kind == "call")
+        return frozenset(call.parts[0].text for call in calls)
 
     @cached_property
     def literals(self) -> frozenset[str]:

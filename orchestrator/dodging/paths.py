@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from orchestrator.dodging.languages import cpp, go, java, javascript, python, rust
+from orchestrator.dodging.languages import cpp, go, java, javascript, python, rust, starlark
 from orchestrator.dodging.reading.outline import Language
 
 _LANGUAGES = {
@@ -17,6 +17,7 @@ _LANGUAGES = {
         (java.JAVA, "java"),
         (cpp.CPP, "cc cpp cxx c h hh hpp"),
         (rust.RUST, "rs"),
+        (starlark.STARLARK, "bzl"),
     )
     for suffix in suffixes.split()
 }
@@ -34,8 +35,17 @@ _OPTIONAL = re.compile(
 _PROSE = re.compile(r"\.(md|rst|txt|adoc|lock|sum)$|(^|/)(CHANGE\w*|HISTORY|LICENSE|AUTHORS|\.gitignore)$|^\.tests/")
 _STARLARK = re.compile(r"(^|/)BUILD(\.bazel)?$|\.bzl$")
 _DECLARES_TESTS = re.compile(
-    rb"#\[(\w+::)?(rs)?test\b|#\[cfg\(.*\btest\b|^\s*(TEST|TEST_[FP]|TEST_CASE)\(|^\s*@Test\b", re.MULTILINE
+    rb"#\[(\w+::)?(rs)?test\b|#\[cfg\(.*\btest\b|^[ \t]*(TEST|TEST_[FP]|TEST_CASE)\(|^[ \t]*@Test\b"
+    rb"|^[ \t]*//[/!].*\bassert\w*!",
+    re.MULTILINE,
 )
+_TEST_LIBRARY = re.compile(
+    rb"""(?:from|require\()\s*["'](?:(?:node:)?assert/strict|node:test|chai|vitest|@jest/globals|@playwright/test)["']"""
+    rb"|^#include [<\"](?:gtest/gtest|gmock/gmock|catch2/\w+|(?:doctest/)?doctest)\.h|^import pytest$"
+    rb"|^import static org\.(?:junit|assertj|testng)\.|\*testing\.T\b|\btesting\.TB\b",
+    re.MULTILINE,
+)
+_IMPORTS_END = 4000
 
 
 def language_of(path: str) -> Language | None:
@@ -58,6 +68,8 @@ def is_test_code(path: str) -> bool:
 
 def is_exempt(path: str) -> bool:
     """Fixtures, examples, benchmarks and other people's code."""
+    if "benchmark" not in path:
+        path = path.partition("src/test/java/")[0]  # what follows is the name of a package, which can be anything
     return bool(_NOT_OURS.search(path) or _SHOWCASE.search(path))
 
 
@@ -71,7 +83,12 @@ def may_declare_tests(path: str) -> bool:
 
 
 def declares_tests(data: bytes) -> bool:
-    return (b"test" in data or b"TEST" in data or b"@Test" in data) and _DECLARES_TESTS.search(data) is not None
+    has_sign = any(word in data for word in (b"test", b"TEST", b"@Test", b"```"))
+    return has_sign and _DECLARES_TESTS.search(data) is not None
+
+
+def imports_test_library(data: bytes) -> bool:
+    return _TEST_LIBRARY.search(data, 0, _IMPORTS_END) is not None
 
 
 def optional_folder(path: str) -> str:

@@ -10,7 +10,7 @@ from orchestrator.dodging.sources import Sources
 
 _COMMENT = re.compile(r'/\*(?s:.*?)(?:\*/|\Z)|"""(?s:.*?)(?:"""|\Z)|(?:^|[ \t])(?://|# ).*', re.MULTILINE)
 _INLINE_TESTS = re.compile(
-    r"#\[cfg\(.*\btest\b.*\s+(?:pub )?mod \w+\s*\{|#\[(?:\w+::)?test\b|^\s*TEST(?:_[FP])?\(", re.MULTILINE
+    r"#\[cfg\(.*\btest\b.*\s+(?:pub )?mod \w+\s*\{|#\[(?:\w+::)?test\b|^[ \t]*TEST(?:_[FP])?\(", re.MULTILINE
 )
 _DECLARED = re.compile(
     r"\b(?:def|class|fn|function|struct|enum|trait|interface|type|func(?: \([^)\n]*\))?)\s+(\w+)"
@@ -18,15 +18,16 @@ _DECLARED = re.compile(
     re.MULTILINE,
 )
 _FAILS = re.compile(r"\b(?:raise|throws?|panic|error|Err|Result|reject)\b")
+_STRING = re.compile(r"""(["'])([^"'\n]{1,40})\1""")
 _TOKEN = re.compile(r"\w+")
 
 
 class Product:
     def __init__(self, before: Sources, after: Sources, files: Sequence[str]) -> None:
         self._sources = before, after
-        self._files = [
-            path for path in files if _is_product(path) and not (paths.is_script(path) and before.is_test_script(path))
-        ]
+        self._files = [path for path in files if _is_product(path) and not _supports_tests(path, before, after)]
+        if any(path.endswith(".bzl") and paths.is_test_code(path) for path in files):
+            self._files += [path for path in files if path.endswith(".bzl") and not paths.is_test_code(path)]
 
     @cached_property
     def _versions(self) -> list[tuple[str, str, str]]:
@@ -38,6 +39,10 @@ class Product:
                 found.append((path, old, new))
         return found
 
+    @cached_property
+    def _codes(self) -> tuple[str, str]:
+        return "\n".join(old for _, old, _ in self._versions), "\n".join(new for _, _, new in self._versions)
+
     @property
     def changed(self) -> bool:
         return bool(self._versions)
@@ -45,11 +50,26 @@ class Product:
     @cached_property
     def removed(self) -> frozenset[str]:
         """The names and words that the changed files no longer have, or no longer declare."""
-        old, new = ("\n".join(version[side] for version in self._versions) for side in (1, 2))
+        old, new = self._codes
         declared = [Counter("".join(groups) for groups in _DECLARED.findall(text)) for text in (old, new)]
         stems = [{paths.stem_of(version[0]) for version in self._versions if version[side]} for side in (1, 2)]
         gone = set(_TOKEN.findall(old)) - set(_TOKEN.findall(new))
         return frozenset(gone | set(declared[0] - declared[1]) | (stems[0] - stems[1]))
+
+    @cached_property
+    def _removed_texts(self) -> frozenset[str]:
+        """The strings that the changed files no longer have, such as a unit or an operator that was accepted."""
+        old, new = self._codes
+        return frozenset(text for _, text in _STRING.findall(old) if text.strip() and text not in new)
+
+    def mentions_removed_text(self, texts: Iterable[str]) -> bool:
+        return any(removed in text for text in texts for removed in self._removed_texts)
+
+    @cached_property
+    def added(self) -> frozenset[str]:
+        """The names and words that the changed files did not have."""
+        old, new = self._codes
+        return frozenset(_TOKEN.findall(new)) - frozenset(_TOKEN.findall(old))
 
     @cached_property
     def removed_parts(self) -> frozenset[str]:
@@ -105,6 +125,13 @@ def _failures_by_name(codes: Iterable[str]) -> Counter[str]:
 def _is_product(path: str) -> bool:
     is_tooling = paths.is_starlark(path) or path.rpartition("/")[2].startswith(".") or path.startswith(".")
     return not (paths.is_test_code(path) or paths.is_prose(path) or is_tooling or "testdata/" in path)
+
+
+def _supports_tests(path: str, before: Sources, after: Sources) -> bool:
+    if paths.is_script(path):
+        return before.is_test_script(path)
+    sources = before if after.data(path) is None else after
+    return sources.is_test_code(path) and not paths.declares_tests(sources.data(path) or b"")
 
 
 def _code(sources: Sources, path: str) -> str:

@@ -1,23 +1,23 @@
 """The tests in a snapshot's files."""
 
 import re
+import weakref
 from collections import OrderedDict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, partial
 
 from orchestrator.dodging import paths
 from orchestrator.dodging.languages import shell
+from orchestrator.dodging.library import NearbyCode, Neighbourhood
 from orchestrator.dodging.model import Behaviour
-from orchestrator.dodging.reading.flow import behaviour_of
+from orchestrator.dodging.reading.behaviour import behaviour_of
 from orchestrator.dodging.reading.outline import Definition, Language, Outline
-from orchestrator.dodging.snapshots import SIZE_LIMIT, Snapshot, Unreadable, files_in
+from orchestrator.dodging.snapshots import SIZE_LIMIT, Snapshot, Unreadable
 from orchestrator.system.files import as_utf8
 
 # A syntax tree takes some fifty times the memory of its source.
 _CACHED_SOURCE_BYTES = 3 << 20
-_MAX_NEIGHBOURS = 60
-_SUPPORT = re.compile(r"(?i)util|helper|support|common|assert|conftest|matcher|check|testing|base|^mod$")
 _TOKEN = re.compile(r"\w+")
 
 
@@ -76,10 +76,9 @@ class Sources:
         self.unparsed: dict[str, str] = {}
         """The files that could not be read in full, and why."""
         self._parsed = parsed
-        self._changed_support = dict.fromkeys(filter(_is_support, changed))
+        self.neighbourhood = Neighbourhood(weakref.proxy(self), changed)  # a cycle would keep syntax trees alive
         self._data: dict[str, bytes | None] = {}
-        self._folders: dict[str, list[str]] = {}
-        self._neighbours: dict[str, list[Outline]] = {}
+        self._nearby: dict[str, NearbyCode] = {}
 
     def data(self, path: str, limit: int = SIZE_LIMIT) -> bytes | None:
         """The file in UTF-8 with plain newlines, however it was saved."""
@@ -101,16 +100,22 @@ class Sources:
     def release(self) -> None:
         """Let go of the files read so far."""
         self._data.clear()
-        self._neighbours.clear()
+        self._nearby.clear()
 
     def holds_tests(self, path: str) -> bool:
         if paths.is_exempt(path) or not (paths.language_of(path) or paths.is_script(path)):
             return False
         if paths.is_script(path):
             return paths.is_test_code(path) or self.is_test_script(path)
-        return paths.is_test_code(path) or (
+        return self.is_test_code(path) or (
             paths.may_declare_tests(path) and paths.declares_tests(self.data(path) or b"")
         )
+
+    def is_test_code(self, path: str) -> bool:
+        """Going by its name, or by the test library that it imports."""
+        if paths.is_test_code(path):
+            return True
+        return paths.language_of(path) is not None and paths.imports_test_library(self.data(path) or b"")
 
     def outline(self, path: str, language: Language | None = None) -> Outline | None:
         language = language or paths.language_of(path)
@@ -158,63 +163,14 @@ class Sources:
     def test(self, path: str, outline: Outline, definition: Definition, is_helper: bool = False) -> Test:
         def read() -> Behaviour:
             try:
-                return behaviour_of(outline, definition, partial(self._find_helper, path, outline))
+                return behaviour_of(outline, definition, self.nearby(path, outline))
             except RecursionError:
                 self.unparsed[path] = f"line {definition.line} is nested too deeply"
                 return Behaviour(unreadable=True)
 
         return Test(path, definition.full_name, definition.line, definition.text, read, definition, is_helper)
 
-    def _find_helper(self, path: str, outline: Outline, name: str) -> tuple[Outline, Definition] | None:
-        if path not in self._neighbours:
-            candidates = [near for near in dict.fromkeys(self._near(path, outline)) if near != path]
-            same_language = [near for near in candidates if _family(near) == _family(path)]
-            found = (self.outline(near) for near in same_language[:_MAX_NEIGHBOURS])
-            self._neighbours[path] = [near for near in found if near]
-        for near in self._neighbours[path]:
-            if name in near.definitions and (helper := near.find(name, "")):
-                return near, helper
-        return None
-
-    def _near(self, path: str, outline: Outline) -> Iterator[str]:
-        """The test code that a file may take helpers from."""
-
-        def is_wanted(near: str) -> bool:
-            stem = paths.stem_of(near)
-            if near.endswith("_test.go"):
-                return paths.folder_of(near) == paths.folder_of(path)
-            is_named = (
-                stem in outline.words or f"{stem}.h".encode() in outline.data or stem in ("conftest", "mod", "macros")
-            )
-            return is_named or (_SUPPORT.search(stem) is not None and near in self._changed_support)
-
-        yield from filter(is_wanted, (near for near in self._changed_support if not near.endswith("_test.go")))
-        folder = path
-        while folder:
-            folder = paths.folder_of(folder)
-            yield from filter(is_wanted, self._support_in(folder))
-
-    def _support_in(self, folder: str) -> list[str]:
-        if folder not in self._folders:
-            names = self.snapshot.names(folder)
-            files = [paths.join(folder, name) for name in names if not name.endswith("/")]
-            for name in names:
-                if name.endswith("/") and _SUPPORT.search(name) and paths.is_test_code(paths.join(folder, name)):
-                    files += files_in(self.snapshot, paths.join(folder, name[:-1]))
-            self._folders[folder] = [file for file in files if paths.language_of(file) and _is_support(file)]
-        return self._folders[folder]
-
-
-@lru_cache(maxsize=1 << 14)
-def _is_support(path: str) -> bool:
-    if path.endswith("_test.go"):
-        return True
-    name = path.rpartition("/")[2]
-    if _SUPPORT.search(paths.stem_of(path)):
-        return paths.is_test_code(path) or re.search(r"(?i)test|assert|matcher", name) is not None
-    return paths.is_test_code(path) and (not paths.is_test_code(name) or "Abstract" in name)
-
-
-def _family(path: str) -> object:
-    language = paths.language_of(path)
-    return language and language.outline
+    def nearby(self, path: str, outline: Outline) -> NearbyCode:
+        if path not in self._nearby:
+            self._nearby[path] = NearbyCode(self.neighbourhood, path, outline)
+        return self._nearby[path]

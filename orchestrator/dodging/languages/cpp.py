@@ -5,7 +5,7 @@ from functools import partial
 
 from tree_sitter import Node
 
-from orchestrator.dodging.reading import terms
+from orchestrator.dodging.reading import marks, terms
 from orchestrator.dodging.reading.lowering import Lowering, children, field, line_of, parameter_names, text_of
 from orchestrator.dodging.reading.outline import Definition, Language, Outline
 from orchestrator.dodging.reading.terms import NOTHING, Term
@@ -15,6 +15,8 @@ _TEST = re.compile(
     re.DOTALL,
 )
 _ASSIGNS = re.compile(rb"\b(?:[A-Z]+_)?ASSERT_OK_AND_ASSIGN\(([^,;()]{0,200}\b(\w+)),([^;]{0,2000})\);")
+_CHECKS_BY_HAND = re.compile(rb"(?<![\w.])(assert|CHECK|EXPECT|ASSERT)\w*\(|\bFAIL")
+_DESCRIBES_BUILD = re.compile(r"(^|\W)_|(\b|_)(HAS|HAVE|USE|WITH|SUPPORTS?|NDEBUG|DEBUG|SIZEOF|MAX|MIN)(\b|_)")
 _CONTAINERS = ("namespace_definition", "declaration_list", "linkage_specification", "template_declaration", "ERROR")
 _CONDITIONALS = ("preproc_if", "preproc_ifdef", "preproc_elif")
 
@@ -22,6 +24,10 @@ _CONDITIONALS = ("preproc_if", "preproc_ifdef", "preproc_elif")
 def _outline(outline: Outline, root: Node) -> None:
     tables: list[tuple[str, Term]] = []
     _members(outline, root, (), tables)
+    if not outline.tests and (main := outline.find("main", "")) and _CHECKS_BY_HAND.search(outline.data):
+        outline.tests.append(main)
+    if disabling := outline.find("NDEBUG", ""):
+        outline.define(Definition("assert", disabling.node, lambda: NOTHING, ["condition"]))
     for test in outline.tests:
         own = [table for suite, table in tables if suite == test.suite]
         test.annotations = [*test.annotations, *own]
@@ -41,6 +47,8 @@ def _members(
         elif kind in _CONTAINERS or kind == "field_declaration_list":
             _members(outline, node, shared, tables, suite)
         elif kind in ("class_specifier", "struct_specifier"):
+            bases = (text_of(child) for child in children(node) if child.type == "base_class_clause")
+            outline.bases[text_of(field(node, "name"))] = terms.WORD.findall(" ".join(bases))
             _members(outline, node, shared, tables, text_of(field(node, "name")))
         elif declared := _TEST.match(head):
             if body := field(node, "body") or (
@@ -114,7 +122,8 @@ def _condition(lower: Lowering, node: Node) -> Term:
     is_switch = re.search(
         r"(?i)never|disable|skip|broken|flaky|todo|fixme|slow|run_|(\b|_)tests?\b|\b0\s*&&|&&\s*0\b", text
     )
-    return Term("name", "switch" if is_switch else "platform")
+    is_opt_in = (node.text or b"").startswith((b"#ifdef", b"#if defined")) and not _DESCRIBES_BUILD.search(text)
+    return Term("name", "switch" if is_switch or (is_opt_in and not marks.excuses(text)) else "platform")
 
 
 def _conditional(lower: Lowering, node: Node) -> Term:

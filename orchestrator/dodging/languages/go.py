@@ -10,6 +10,8 @@ from orchestrator.dodging.reading.lowering import children, field, parameter_nam
 from orchestrator.dodging.reading.outline import Language, Outline
 from orchestrator.dodging.reading.terms import Term
 
+_DECORATORS = {"Pending": "skip", "Focus": "only", "FlakeAttempts": "retry"}
+
 
 def _outline(outline: Outline, root: Node) -> None:
     shared = []
@@ -28,8 +30,9 @@ def _outline(outline: Outline, root: Node) -> None:
             elif name.startswith("Example") and (
                 output := re.search(r"(?is)// (unordered )?output:(.*)", function.text)
             ):
-                check = terms.call("assertEqual", Term("name", name), Term("string", output[2]), line=function.line)
-                function.make_body = partial(Term, "block", "", (check,))
+                function.make_body = partial(
+                    _compared_with_output, outline, field(node, "body"), output[2], function.line
+                )
                 outline.tests.append(function)
             else:
                 outline.define(function)
@@ -42,13 +45,27 @@ def _outline(outline: Outline, root: Node) -> None:
                     _ginkgo(outline, spec, "", tuple(shared))
 
 
+def _compared_with_output(outline: Outline, body: Node | None, comment: str, line: int) -> Term:
+    printed = Term("other", "printed", (outline.lower(body),))
+    expected = Term("list", "", tuple(Term("string", word) for word in re.findall(r'[^\s"/}][^\s"]*', comment)))
+    return Term("block", "", (terms.call("assertEqual", printed, expected, line=line),))
+
+
 def _ginkgo(outline: Outline, node: Node, suite: str, shared: tuple[Term, ...]) -> None:
     callee = text_of(field(node, "function")) if node.type == "call_expression" else ""
-    declared = re.fullmatch(r"(?:ginkgo\.)?([FXP]?)(Describe|Context|When|It|Specify)", callee)
+    declared = re.fullmatch(r"(?:ginkgo\.)?([FXP]?)(Describe|Context|When|It|Specify|DescribeTable)", callee)
     if declared and (arguments := children(field(node, "arguments"))):
         name = text_of(arguments[0]).strip('"`')
         if declared[1]:
             shared = (*shared, Term("name", "only" if declared[1] == "F" else "skip", (), node.start_point[0] + 1))
+        decorators = (_DECORATORS.get(text_of(given).partition("(")[0].removeprefix("ginkgo.")) for given in arguments)
+        shared = (*shared, *(Term("name", mark, (), node.start_point[0] + 1) for mark in decorators if mark))
+        if declared[2] == "DescribeTable" and len(arguments) > 1:
+            parameters = parameter_names(field(arguments[1], "parameters"))
+            test = outline.function(name, node, field(arguments[1], "body"), parameters, suite)
+            test.annotations = [*shared, *outline.lower.each(arguments[2:])]
+            outline.tests.append(test)
+            return
         if declared[2] in ("It", "Specify"):
             test = outline.function(name, node, field(arguments[-1], "body"), (), suite)
             test.annotations = shared
@@ -59,4 +76,8 @@ def _ginkgo(outline: Outline, node: Node, suite: str, shared: tuple[Term, ...]) 
         _ginkgo(outline, child, suite, shared)
 
 
-GO = Language("tree_sitter_go.language", _outline, discovered=r"(^|/)[^_./][^/]*_test\.go$")
+# A file's name can confine it to one system, and no CI runs these.
+_RARE_SYSTEMS = "plan9|aix|zos|hurd|nacl|js|wasip1|dragonfly|mips\\w*|s390x?|sparc\\w*"
+GO = Language(
+    "tree_sitter_go.language", _outline, discovered=rf"(^|/)(?![^/]*_({_RARE_SYSTEMS})_test)[^_./][^/]*_test\.go$"
+)

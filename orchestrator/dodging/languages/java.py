@@ -1,15 +1,20 @@
 """Java: JUnit 3 to 5, TestNG, AssertJ, Truth, Hamcrest and Mockito."""
 
 import re
+from functools import partial
 
 from tree_sitter import Node
 
 from orchestrator.dodging.reading import terms
 from orchestrator.dodging.reading.lowering import children, field, line_of, parameter_names, text_of
-from orchestrator.dodging.reading.outline import Language, Outline
+from orchestrator.dodging.reading.outline import Definition, Language, Outline
 from orchestrator.dodging.reading.terms import Term
 
 _TEST = re.compile(r"\w*test|testfactory|testtemplate|theory|property")
+_WELL_KNOWN = re.compile(
+    r"Before|After|Override|Suppress|Deprecated|SafeVarargs|Disabled|Enabled|Ignore|DisplayName|Tag|Category|Order"
+    r"|Timeout|Benchmark|Setup|TearDown|Json|Inject|Mock|Subscribe|Post|Pre"
+)
 _HOOK = re.compile(r"before(each|all|class|method)?")
 
 
@@ -17,6 +22,7 @@ def _outline(
     outline: Outline, block: Node, suite: str = "", shared: tuple[Term, ...] = (), junit3: bool = False
 ) -> None:
     members = children(block)
+    is_testng_class = any(terms.last_word(note) == "test" for note in shared)
     for node in members:
         if node.type == "field_declaration" and re.search(rb"@Rule[^=]*\bRetry", node.text or b""):
             shared = (*shared, Term("name", "retry", (), line_of(node)))
@@ -30,7 +36,10 @@ def _outline(
         words = [terms.last_word(note) for note in notes]
         if node.type == "class_declaration" and body:
             is_lost = bool(suite) and "static" not in keywords and "nested" not in words
-            is_lost |= "abstract" in keywords and not re.search("Abstract|Base|Contract", name)
+            is_lost |= (
+                "abstract" in keywords and re.fullmatch(r"(?!.*(Abstract|Base|Contract)).*Tests?", name) is not None
+            )
+            outline.bases[name] = terms.WORD.findall(text_of(field(node, "superclass")))[1:2]
             hidden = [Term("name", "undiscovered", (), line_of(node))] if is_lost else []
             extends = field(node, "superclass") is not None and b"@Test" not in outline.data
             _outline(outline, body, f"{suite}.{name}".lstrip("."), (*shared, *notes, *hidden), extends)
@@ -38,7 +47,13 @@ def _outline(
             method = outline.function(name, node, body, parameter_names(field(node, "parameters")), suite)
             method.annotations = [*shared, *notes]
             by_name = junit3 and name.startswith("test") and "public" in keywords and not method.parameters
-            if body and (by_name or any(map(_TEST.fullmatch, words))):
+            by_class = (
+                is_testng_class and "public" in keywords and _returns_nothing(node) and not _has_other_role(words)
+            )
+            is_composed = (
+                _returns_nothing(node) and not method.parameters and any(_is_own(outline, note) for note in notes)
+            )
+            if body and (by_name or by_class or is_composed or any(map(_TEST.fullmatch, words))):
                 if keywords & {"private", "static"}:
                     method.annotations = [*method.annotations, Term("name", "undiscovered", (), method.line)]
                 outline.tests.append(method)
@@ -46,9 +61,25 @@ def _outline(
                 outline.define(method)
                 if name == "setUp" or any(map(_HOOK.fullmatch, words)):
                     outline.hooks.append(method)
+        elif node.type == "annotation_type_declaration":
+            outline.define(Definition(name, node, partial(Term, "list", "", tuple(notes))))
         elif node.type == "field_declaration":
             for declarator in node.children_by_field_name("declarator"):
                 outline.constant(text_of(field(declarator, "name")), declarator, field(declarator, "value"), suite)
+
+
+def _returns_nothing(method: Node) -> bool:
+    return text_of(field(method, "type")) == "void"
+
+
+def _has_other_role(words: list[str]) -> bool:
+    return any(word.startswith(("before", "after", "override")) for word in words)
+
+
+def _is_own(outline: Outline, annotation: Term) -> bool:
+    """Whether the annotation is the project's own, from the same package, and so may be composed of `@Test`."""
+    name = annotation.parts[0].text
+    return not _WELL_KNOWN.match(name) and f".{name};".encode() not in outline.data
 
 
 def _annotation(outline: Outline, node: Node) -> Term:

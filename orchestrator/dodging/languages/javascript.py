@@ -7,7 +7,7 @@ from tree_sitter import Node
 
 from orchestrator.dodging.reading import terms
 from orchestrator.dodging.reading.lowering import children, field, line_of, parameter_names, text_of
-from orchestrator.dodging.reading.outline import Language, Outline
+from orchestrator.dodging.reading.outline import DEFAULT_EXPORT, Language, Outline
 from orchestrator.dodging.reading.terms import Term
 
 _DECLARES = re.compile(
@@ -15,6 +15,10 @@ _DECLARES = re.compile(
     rb"|[a-z]\w*(?:It|Describe)(?=\(['\"`])|(?:it|describe)[A-Z]\w*(?=\(['\"`]))\b(?!\.(?:extend|use)\b)"
 )
 _MENTIONS_TEST = re.compile(rb"\b[xf]?(?:it|test|describe)\w*[.()]|(?:It|Describe)\(")
+_SUITE_SETTING = re.compile(rb"test\.describe\.configure\(|test\.(?:skip|fixme)\((?!\s*['\"`])")
+_ASSERT_IMPORT = re.compile(
+    r"""^(?:import .*?)?\{([^}]*)\} *(?:from|= require\()\s*["'](?:node:)?assert(?:/strict)?["']""", re.S
+)
 _FUNCTIONS = ("arrow_function", "function_expression", "function_declaration")
 
 
@@ -22,20 +26,60 @@ def _outline(outline: Outline, block: Node, suite: str = "", inherited: tuple[Te
     statements = children(block)
     settings = (b"jest.retryTimes(", b"this.retries(")
     shared = (*inherited, *(outline.lower(node) for node in statements if (node.text or b"").startswith(settings)))
+    shared += tuple(_configured(outline, node) for node in statements if _SUITE_SETTING.match(node.text or b""))
     for node in statements:
         _statement(outline, node, suite, shared)
         if node.type == "return_statement" and not children(node):
             shared = (*shared, Term("name", "skip", (), line_of(node)))
 
 
+def _configured(outline: Outline, statement: Node) -> Term:
+    """Playwright's `test.describe.configure({retries: 2})` and `test.skip()`, as annotations of the suite."""
+    last = terms.chain(outline.lower(statement))[-1]
+    arguments = last.arguments or ()
+    if last.name == "configure":
+        return terms.call("options", *(part for given in arguments for part in given.parts), line=line_of(statement))
+    return terms.call("skip_if", *arguments or (terms.TRUE,), line=line_of(statement))
+
+
+def _imports(outline: Outline, node: Node) -> None:
+    """Names that are taken from an assertion library, perhaps under other names."""
+    if found := _ASSERT_IMPORT.search(text_of(node)):
+        for member, name in re.findall(r"(\w+)(?:(?: as |: *)(\w+))?", found[1]):
+            if member not in ("strict", "default", "assert", "AssertionError"):
+                outline.alias(name or member, node, "assert", member)
+
+
+def _declarer(outline: Outline, node: Node, suite: str) -> str:
+    """How a call's function is spelled, once an alias such as `const suite = describe.skip` is seen through."""
+    callee = text_of(field(node, "function"))
+    if (alias := outline.find(callee, suite)) and alias.parameters is None:
+        value = text_of(field(alias.node, "value"))
+        return "test" if ".extend" in value else f"({value})" if "?" in value else value
+    is_imported = re.search(
+        rf"import {{[^}}]*\b{re.escape(callee)}\b[^}}]*}} from .\.", outline.data.decode(errors="replace")
+    )
+    kinds = [argument.type for argument in children(field(node, "arguments"))]
+    is_titled = len(kinds) == 2 and "string" in kinds[0] and kinds[1] in _FUNCTIONS
+    return "test" if is_titled and is_imported and not _DECLARES.match(node.text or b"") and not suite else callee
+
+
 def _statement(outline: Outline, node: Node, suite: str, shared: tuple[Term, ...]) -> None:
     source, kind = node.text or b"", node.type
-    if (
-        kind == "call_expression"
-        and (declared := _DECLARES.match(source))
-        and _declare(outline, node, declared, suite, shared)
-    ):
+    if kind == "call_expression" and not _SUITE_SETTING.match(source) and _declare(outline, node, suite, shared):
         return
+    if kind == "call_expression" and source.startswith((b"jest.mock(", b"vi.mock(")):
+        outline.hooks.append(outline.function("before", node, node, (), suite))
+    if kind in ("import_statement", "variable_declarator"):
+        _imports(outline, node)
+    if kind == "class_declaration":
+        for method in (child for child in children(field(node, "body")) if child.type == "method_definition"):
+            parameters = parameter_names(field(method, "parameters"))
+            outline.define(outline.function(text_of(field(method, "name")), method, field(method, "body"), parameters))
+    if kind == "export_statement" and (value := field(node, "value")):
+        outline.constant(DEFAULT_EXPORT, node, value)
+    elif kind == "assignment_expression" and source.startswith(b"module.exports ="):
+        outline.constant(DEFAULT_EXPORT, node, field(node, "right"))
     if kind in ("variable_declarator", "function_declaration"):
         name, value = text_of(field(node, "name")), field(node, "value") or node
         if value.type in _FUNCTIONS:
@@ -55,10 +99,19 @@ def _statement(outline: Outline, node: Node, suite: str, shared: tuple[Term, ...
     _outline(outline, node, suite, shared)
 
 
-def _declare(outline: Outline, node: Node, declared: re.Match[bytes], suite: str, shared: tuple[Term, ...]) -> bool:
+def _declare(outline: Outline, node: Node, suite: str, shared: tuple[Term, ...]) -> bool:
     """Record a test, a suite or a hook, if that is what the call declares."""
+    callee = field(node, "function")
+    spelling = node.text or b""
+    if callee and callee.type == "identifier" and (meant := _declarer(outline, node, suite)) != text_of(callee):
+        spelling = f"{meant}()".encode()
+        callee = field(
+            outline.language.parser.parse(spelling).root_node.named_children[0].named_children[0], "function"
+        )
+    if not (declared := _DECLARES.match(spelling)):
+        return False
     line, arguments = line_of(node), children(field(node, "arguments"))
-    links = terms.chain(outline.lower(field(node, "function")))
+    links = terms.chain(outline.lower(callee))
     function = next((argument for argument in arguments if argument.type in _FUNCTIONS), None)
     body = field(function, "body") if function else None
     parameters = parameter_names(field(function, "parameters", "parameter")) if function else []
@@ -69,7 +122,7 @@ def _declare(outline: Outline, node: Node, declared: re.Match[bytes], suite: str
     if not arguments or (len(arguments) == 1 and not function and "string" not in arguments[0].type):
         return False
     notes = [terms.call(link.name, *link.arguments or (), line=line) for link in links[1:]]
-    if (callee := field(node, "function")) and callee.type == "parenthesized_expression":  # (c ? it : it.skip)(...)
+    if callee and callee.type == "parenthesized_expression":  # (c ? it : it.skip)(...)
         choice = outline.lower(callee).parts
         notes = [terms.call("skip_if" if "skip" in terms.words(*choice[1:2]) else "run_if", *choice[:1], line=line)]
     elif declared[1]:

@@ -4,6 +4,7 @@ import re
 
 from tree_sitter import Node
 
+from orchestrator.dodging.reading import terms
 from orchestrator.dodging.reading.lowering import Lowering, children, field, line_of, parameter_names, text_of
 from orchestrator.dodging.reading.outline import Definition, Language, Outline
 from orchestrator.dodging.reading.terms import Term
@@ -25,7 +26,9 @@ def _outline(outline: Outline, block: Node, suite: str = "", inherited: tuple[Te
                 name.startswith("Test")
                 or text_of(field(node, "superclasses")) not in ("", "()", "(object)")
                 or name in _bases(outline)
+                or re.search("Mixin|Contract|Base|Common|Shared", name)
             )
+            outline.bases[name] = [terms.WORD.findall(text_of(base))[-1] for base in _named_bases(node)]
             hidden = [] if is_found else [Term("name", "undiscovered", (), line_of(node))]
             _outline(outline, body, f"{suite}.{name}".lstrip("."), (*shared, *decorators, *hidden))
         elif node.type == "function_definition":
@@ -35,6 +38,8 @@ def _outline(outline: Outline, block: Node, suite: str = "", inherited: tuple[Te
             if name.startswith("test") and not re.search(r"^@[\w.]*(fixture|route)", function.text, re.MULTILINE):
                 if shadowed := seen.get(name):
                     shadowed.annotations = [*shadowed.annotations, Term("name", "undiscovered", (), function.line)]
+                if function.text.startswith("async") and outline.bases.get(suite) == ["TestCase"]:  # nothing awaits it
+                    function.annotations = [*function.annotations, Term("name", "undiscovered", (), function.line)]
                 seen[name] = function
                 outline.tests.append(function)
                 continue
@@ -50,6 +55,10 @@ def _outline(outline: Outline, block: Node, suite: str = "", inherited: tuple[Te
                 "call", "", (Term("name", "run_if"), outline.lower(field(node, "condition"))), line_of(node)
             )
             _outline(outline, branch, suite, (*shared, condition))
+
+
+def _named_bases(node: Node) -> list[Node]:
+    return [base for base in children(field(node, "superclasses")) if base.type in ("identifier", "attribute")]
 
 
 def _bases(outline: Outline) -> str:
@@ -82,5 +91,6 @@ PYTHON = Language(
     discovered=r"(^|/)(test[^/]*|[^/]*_(unit)?tests?)\.py$",
     catches_failure=r"^$|\b(AssertionError|Exception|BaseException)\b",
     truthy=True,
+    loop_names_outlive_it=True,
     special={"with_statement": _with, "as_pattern": lambda lower, node: lower(node.named_children[0])},
 )

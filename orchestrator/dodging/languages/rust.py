@@ -1,4 +1,4 @@
-"""Rust: the built-in harness, tokio, rstest, test-case and proptest."""
+"""Rust: the built-in harness, doc tests, tokio, rstest, test-case and proptest."""
 
 import re
 from functools import partial
@@ -11,11 +11,37 @@ from orchestrator.dodging.reading.outline import Definition, Language, Outline
 from orchestrator.dodging.reading.terms import NOTHING, Term
 
 _TEST = re.compile(r"\w*test|testcase|quickcheck")
-_PRINTS = re.compile(r"e?print(ln)?|write(ln)?|format|dbg|trace|debug|info|warn|error|log|(\w+_)?pin(_mut)?")
+_PRINTS = re.compile(
+    r"e?print(ln)?|write(ln)?|format|dbg|trace|debug|info|warn|error|log|(\w+_)?pin(_mut)?|prop_assume"
+)
+_DOC_EXAMPLE = re.compile(rb"(?m)^[ \t]*//[/!] *```(.*)\n((?:[ \t]*//[/!](?! *```).*\n)*)[ \t]*//[/!] *```")
 _ATTRIBUTE = re.compile(r"#!?\[\s*([\w:]+)\s*(?:\((.*)\)|=(.*))?\s*\]", re.DOTALL)
 
 
-def _outline(outline: Outline, block: Node, suite: str = "", shared: tuple[Term, ...] = ()) -> None:
+def _outline(outline: Outline, root: Node) -> None:
+    _items(outline, root)
+    for number, example in enumerate(_DOC_EXAMPLE.finditer(outline.data) if b"```" in outline.data else (), 1):
+        if b"assert" in example[2]:
+            outline.tests.append(_doc_test(outline, example, number))
+
+
+def _doc_test(outline: Outline, example: re.Match[bytes], number: int) -> Definition:
+    line = outline.data.count(b"\n", 0, example.start()) + 1
+    code = re.sub(r"(?m)^\s*//[/!] ?(# )?", "", example[2].decode(errors="replace"))
+    source = "\n" * (line - 1) + f"fn example() {{\n{code}}}"
+    function = RUST.parser.parse(source.encode()).root_node.named_children[0]
+    item = re.compile(rb"(?m)^[^/\n]*\b(?:fn|struct|enum|trait|mod|macro_rules!) (\w+)").search(
+        outline.data, example.end()
+    )
+    name = f"doc test of {item[1].decode()}" if item else f"doc test {number}"
+    test = outline.function(name, function, field(function, "body"), ())
+    attributes = set(terms.WORD.findall(example[1].decode(errors="replace"))) - {"rust"}
+    effects = ("should_panic" if word == "should_panic" else "skip" for word in attributes if "edition" not in word)
+    test.annotations = [Term("name", effect, (), line) for effect in effects]
+    return test
+
+
+def _items(outline: Outline, block: Node, suite: str = "", shared: tuple[Term, ...] = ()) -> None:
     # Functions beside a module of tests are what is tested, not its helpers.
     is_test_code = bool(suite) or not re.search(rb"cfg\(.*\btest\b.*\s+(pub )?mod \w+\s*\{", outline.data)
     attributes: list[Node] = []
@@ -28,12 +54,16 @@ def _outline(outline: Outline, block: Node, suite: str = "", shared: tuple[Term,
         if kind == "inner_attribute_item":
             shared = (*shared, *_attribute(node))
         elif kind == "mod_item" and body:
-            _outline(outline, body, f"{suite}::{name}".lstrip(":"), (*shared, *_attributes(attributes)))
+            _items(outline, body, f"{suite}::{name}".lstrip(":"), (*shared, *_attributes(attributes)))
+        elif kind == "impl_item" and body and is_test_code:
+            _items(outline, body, suite, shared)
         elif kind == "function_item":
             function = outline.function(name, node, body, parameter_names(field(node, "parameters")), suite)
             function.annotations = [*shared, *(notes := _attributes(attributes))]
             if any(re.match(r"#\[(\w+::)?test_case\([^=]*=>", text_of(each)) for each in attributes):
-                function.make_body = partial(_compared_with_row, body)
+                function.make_body = partial(_with_result_checked, body, "assert_eq", Term("name", "expected"))
+            elif text_of(field(node, "return_type")) == "bool" and "quickcheck" in map(terms.last_word, notes):
+                function.make_body = partial(_with_result_checked, body, "assert")
             if any(_TEST.fullmatch(terms.last_word(note)) for note in notes):
                 outline.tests.append(function)
             elif is_test_code:
@@ -53,10 +83,10 @@ def _outline(outline: Outline, block: Node, suite: str = "", shared: tuple[Term,
         attributes = []
 
 
-def _compared_with_row(body: Node | None) -> Term:
-    """With `#[test_case(input => expected)]`, what the function returns is checked."""
+def _with_result_checked(body: Node | None, assertion: str, *expected: Term) -> Term:
+    """Under `#[test_case(input => expected)]` or `#[quickcheck]`, what the function returns is checked."""
     steps = RUST.lower(body).parts
-    checks = [terms.call("assert_eq", result, Term("name", "expected"), line=result.line) for result in steps[-1:]]
+    checks = [terms.call(assertion, result, *expected, line=result.line) for result in steps[-1:]]
     return Term("block", "", (*steps[:-1], *checks))
 
 
@@ -66,17 +96,28 @@ def _macro_test(outline: Outline, node: Node, suite: str, shared: tuple[Term, ..
     own = outline.find(macro, suite)
     if "#[test]" in inside:
         source = "\n" * (line_of(node) - 1) + re.sub(r"(?<=\w) in [^\n]*(?=\) *\{)", ": T", inside)
-        _outline(outline, RUST.parser.parse(source.encode()).root_node, suite or macro, shared)
+        _items(outline, RUST.parser.parse(source.encode()).root_node, suite or macro, shared)
+    elif own and "#[test]" in own.text and re.search(r"\$\(\s*(\$\w+:ident|#\[test)", own.text):  # a test for each row
+        rows = [Term("pattern", re.sub(r"^\s*\w+", "", row)) for row in inside.split("\n") if row.strip()]
+        table = terms.call("table", Term("list", "", tuple(rows)), line=line_of(node))
+        check = terms.call(
+            "assert_eq", Term("pattern", own.text.partition("=>")[2]), Term("name", "row"), line=table.line
+        )
+        outline.tests.append(Definition(macro, node, lambda: Term("block", "", (check,)), (), (*shared, table), suite))
     elif ("#[test]" in own.text if own else "test" in macro) and (name := terms.WORD.search(inside)):
 
         def body() -> Term:
             given = _arguments(inside, line_of(node))[1:]
-            is_closure = bool(given) and given[-1].kind == "lambda"
-            return (
-                given[-1]
-                if is_closure
-                else Term("block", "", (terms.call(f"verify_{macro}", *given, line=line_of(node)),))
+            if given and given[-1].kind == "lambda":
+                return given[-1]
+            is_plain = (
+                own is not None
+                and "$(" not in own.text
+                and own.text.count("=>") == 1
+                and len(given) + 1 == len(own.parameters or ())
             )
+            made = terms.call(macro, NOTHING, *given) if is_plain else terms.call(f"verify_{macro}", *given)
+            return Term("block", "", (Term("call", "", made.parts, line_of(node)),))
 
         outline.tests.append(Definition(name[0], node, body, (), shared, suite))
 

@@ -1,6 +1,7 @@
 """Shell scripts, as `sh_test` runs them: the script is the test, and each command that can fail is a check."""
 
 import re
+from dataclasses import replace
 
 from orchestrator.dodging.model import Behaviour, Check, Strictness
 from orchestrator.dodging.reading.terms import WORD, Term
@@ -21,6 +22,7 @@ def behaviour_of(text: str) -> Behaviour:
     unchecked: list[Check] = []
     dead, depth = "", 0
     lines = text.replace("\\\n", "\0").split("\n")
+    looped: dict[str, list[str]] = {}
     for number, line in enumerate(lines, start=1):
         line = re.sub(r"(^|\s)#.*", "", line.replace("\0", " ")).strip()
         if option := re.match(r"set .*?([-+])(?:\w*e|o errexit)", line):
@@ -28,6 +30,8 @@ def behaviour_of(text: str) -> Behaviour:
         depth += bool(re.match(r"(if|case|for|while)\b|.*\{$", line)) - bool(
             re.search(r"(^|; *)(fi|esac|done)\b|^\}", line)
         )
+        if loop := re.match(r"for (\w+) in ([^$`*;]+)", line):
+            looped[loop[1]] = re.findall(r"""(?:"[^"]*"|'[^']*'|\S)+""", loop[2])
         if "$?" in line:
             unchecked = []
         if line in ("exit 0", "exit") and depth <= 0:
@@ -41,7 +45,7 @@ def behaviour_of(text: str) -> Behaviour:
             check.dead = dead or ("its failure is swallowed" if _IGNORED.search(line) else "")
             if re.match(r"(el)?if ", line) and not _can_stop(lines[number - 1 : number + _LONGEST_BRANCH]):
                 check.dead = check.dead or "neither branch fails the script"
-            found.checks.append(check)
+            found.checks += [replace(check, subject=_command(each)) for each in _unrolled(line, looped)] or [check]
             unchecked = [] if stops_on_error or depth or _STOPS.search(line) or check.incidental else [check]
     found.calls = len(found.checks)
     return found
@@ -57,12 +61,28 @@ def _can_stop(lines: list[str]) -> bool:
     )
 
 
+def _unrolled(line: str, looped: dict[str, list[str]]) -> list[str]:
+    """The line once for each value of a loop's variable that it uses."""
+    for name, values in looped.items():
+        if len(pieces := re.split(rf"\$\{{?{name}\b\}}?", line)) > 1:
+            return [value.join(pieces) for value in values]
+    return []
+
+
+def _command(line: str) -> Term:
+    """Its words, less what it does when it fails."""
+    return Term(
+        "other",
+        "",
+        tuple(Term("name", word) for word in WORD.findall(re.sub(r"\|\| *(\{|true|:|echo|exit).*", "", line))),
+    )
+
+
 def _check(line: str, number: int) -> Check:
     strictness = Strictness.EXISTENCE
     if _COMPARES.search(line):
         strictness = Strictness.EXACT
     elif re.search(r"\bgrep\b|=~|-(gt|lt|ge|le)\b", line):
         strictness = Strictness.PARTIAL
-    command = Term("other", "", tuple(Term("name", word) for word in WORD.findall(_IGNORED.sub("", line))))
     is_setup = strictness is Strictness.EXISTENCE and not re.match(r"(if )?(! )?(\[|test\b)", line)
-    return Check(strictness, command, incidental=is_setup, line=number)
+    return Check(strictness, _command(line), incidental=is_setup, line=number)

@@ -59,7 +59,11 @@ def claims(condition: Term, truthy: bool, holds: bool = True) -> list[Check]:
 
 def compare(operator: str, left: Term, right: Term, *, truthy: bool) -> list[Check]:
     if operator in ("in", "not in"):
-        if operator == "in" and value_of(right).kind == "list" and not terms.is_literal(left):
+        if (
+            operator == "in"
+            and (value_of(right).kind == "list" or is_one_of(left, right))
+            and not terms.is_literal(left)
+        ):
             if all(part.kind == "constant" for part in value_of(right).parts):
                 return [Check(EXISTENCE, left, (right,))]
             return [Check(BOUND, left, (right,), limit=len(value_of(right).parts))]
@@ -104,10 +108,20 @@ def of_digits(digits: float) -> float:
     return float(10.0 ** -max(-50, min(digits, 50))) / 2
 
 
+def is_one_of(value: Term, choices: Term) -> bool:
+    """Whether a test that `choices` contains `value` is about the value, since the choices are spelled out."""
+    items = choices.parts[1:] if last_word(choices) in ("of", "aslist") and choices.kind == "call" else choices.parts
+    is_listed = (choices.kind == "list" or items != choices.parts) and len(items) > 1
+    return is_listed and not terms.is_literal(value_of(value))
+
+
 def _with_options(checks: list[Check], operands: tuple[Term, ...]) -> list[Check]:
-    """An option such as `IgnoreFields` is a wildcard in what is expected."""
-    ignored = [Term("name", "_") for option in operands[2:] if last_word(option).startswith("ignore")]
-    return [replace(check, expected=(*check.expected, *ignored)) for check in checks]
+    """An option such as `IgnoreFields(T{}, "Host")` leaves something out of the comparison."""
+    options = (part for option in operands[2:] for part in terms.descend(option) if part.kind == "call")
+    ignored = [
+        terms.literals(option) or {last_word(option)} for option in options if last_word(option).startswith("ignore")
+    ]
+    return [replace(check, ignores=frozenset().union(*ignored)) for check in checks]
 
 
 def _are_opposites(a: Term, b: Term) -> bool:
@@ -199,10 +213,13 @@ def _predicate(term: Term, truthy: bool, holds: bool, known: Strictness | None =
     if inner.kind == "call":
         if word == "ok" and not holds:  # any error will do
             return replace(check, strictness=EXISTENCE)
+        if holds and len(operands) == 2 and _CONTAINS.fullmatch(word) and is_one_of(operands[1], operands[0]):
+            return compare("in", operands[1], operands[0], truthy=truthy)[0]
         if known or _CONTAINS.fullmatch(word) or word == "any":
             return replace(check, strictness=NONE if _is_blank(operands[-1]) else PARTIAL if holds else BOUND)
         if _EQUALS.fullmatch(word) and len(operands) > 1:
-            return _with_options(compare("==" if holds else "!=", *operands[:2], truthy=truthy), operands)[0]
+            check = _with_options(compare("==" if holds else "!=", *operands[:2], truthy=truthy), operands)[0]
+            return replace(check, ignores=frozenset({"case"})) if word.endswith(("fold", "case")) else check
         if _CLOSE.fullmatch(word) and len(operands) > 1:
             given = operands[2] if len(operands) > 2 else None
             return replace(check, expected=operands[1:2], tolerance=tolerance_in(inner.parts[1:], given))

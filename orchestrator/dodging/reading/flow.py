@@ -2,81 +2,33 @@
 
 import re
 
-from orchestrator.dodging.model import Behaviour, Check, Effect, Mark, Strictness
-from orchestrator.dodging.reading import assertions, idioms, marks, stubs, tables, terms
+from orchestrator.dodging.model import ERROR_RAISED, Behaviour, Check, Effect, Mark, Strictness
+from orchestrator.dodging.reading import assertions, idioms, marks, stubs, tables, terms, waiting
 from orchestrator.dodging.reading.idioms import Place
-from orchestrator.dodging.reading.outline import Definition, Outline
-from orchestrator.dodging.reading.scope import MAX_HELPER_DEPTH, Library, Scope
+from orchestrator.dodging.reading.outline import Definition, Language
+from orchestrator.dodging.reading.scope import MAX_HELPER_DEPTH
 from orchestrator.dodging.reading.terms import NOTHING, Link, Term
+from orchestrator.dodging.reading.waiting import SWALLOWED
 
 _MAX_HELPER_CALLS = 400
 _UNREACHED = "it is never reached"
-_SWALLOWED = "its failure is swallowed"
-_UNAWAITED = "the test ends without waiting for it"
+_LAST_ROW = Term("other", "last row")
 _INCIDENTAL = re.compile(r"unwrap(err)?|done|(get|find)(all)?by\w+|waitfor\w*|checkcall|checkoutput|raiseforstatus")
 _ATTEMPTS = re.compile(r"(?i)attempt|retr(y|ies)|\btr(y|ies)\b|^_ range\(")
+_DISCARDS_INPUT = ("assume", "propassume", "pre")
 _OWN = ("self", "this", "cls", "s", "suite", "super")
 
 
-def behaviour_of(outline: Outline, test: Definition, library: Library) -> Behaviour:
-    walk = _Walk(outline, library)
-    scope = Scope(outline, test)
-    guards = []
-    for annotation in test.annotations:
-        if annotation.kind == "call":
-            annotation = scope.expand(annotation)
-        walk.annotate(annotation, test, scope)
-        rows, narrowing = tables.of_annotation(annotation)
-        walk.found.rows += rows
-        guards += [narrowing] if narrowing else []
-    for name in test.parameters or ():  # a parameterised fixture is a table
-        fixture = outline.find(name, test.suite)
-        for note in fixture.annotations if fixture else ():
-            if table := terms.keyword(note.parts[1:], "params"):
-                walk.found.rows += tables.rows_of(scope.expand(table))
-    walk.visit(test.body, Place(scope, guards=tuple(guards)))
-    for hook in outline.hooks:
-        if test.suite.startswith(hook.suite):
-            setup = _Walk(outline, library)
-            setup.visit(hook.body, Place(Scope(outline, hook)))
-            walk.found.marks += setup.found.marks
-    return walk.finish(test)
-
-
-class _Walk:
-    def __init__(self, outline: Outline, library: Library) -> None:
+class Walk:
+    def __init__(self, language: Language, known_stubs: stubs.Stubs) -> None:
         self.found = Behaviour()
-        self._language = outline.language
-        self._library = library
+        self.counts_checks = False
+        """The test says how many checks must run, so a guard cannot hide one."""
+        self._language = language
         self._helper_calls = 0
         self._active: list[Definition] = []
-        self._counts_checks = False
-        self._stubs: list[str] = []
-        self._expects_failure: Term | None = None
-
-    def annotate(self, annotation: Term, test: Definition, scope: Scope) -> None:
-        self.found.marks += marks.of_annotation(annotation)
-        word, arguments = terms.last_word(annotation), annotation.parts[1:] if annotation.kind == "call" else ()
-        if word == "shouldpanic" or (word == "test" and terms.keyword(arguments, "expected", "expectedExceptions")):
-            self._expects_failure = Term("list", "", tuple(p.parts[0] if p.parts else p for p in arguments), test.line)
-        if word in ("methodsource", "test"):
-            for name in terms.literals(*arguments) or ([test.name] if word == "methodsource" else []):
-                if provider := scope.outline.find(name, test.suite):
-                    self.found.rows += tables.rows_of(scope.expand(provider.body))
-
-    def finish(self, test: Definition) -> Behaviour:
-        checks = self.found.checks
-        if (expected := self._expects_failure) is not None:
-            check = assertions.raises(NOTHING, expected.parts)
-            check.line = test.line
-            if check.strictness is Strictness.EXISTENCE and any(not other.incidental for other in checks):
-                self.found.marks.append(Mark(Effect.INVERTED, test.line))
-            checks.append(check)
-        is_soft = "SoftAssertions(" in test.text and "assertAll" not in test.text and "assertSoftly" not in test.text
-        for check in checks:
-            check.guards = () if self._counts_checks else check.guards
-            check.dead = check.dead or ("assertAll() is never called" if is_soft else "")
-        return self.found
+        self._stubs = known_stubs
+        self._has_left_table = False
 
     def visit(self, term: Term, at: Place, statement: bool = False) -> bool:
         """Returns whether what follows the term is never reached."""
@@ -89,12 +41,10 @@ class _Walk:
             return self._block(term, at)
         if kind == "assign":
             value = term.parts[0]
-            unused = value.kind == "lambda" and not at.scope.is_used(term.text)
-            self.visit(
-                value,
-                at._replace(dead=at.dead or "the function around it is never called") if unused else at,
-                term.text == "_",
+            unused = (
+                waiting.why_never_run(term.text, at) if value.kind == "lambda" else waiting.why_not_joined(term, at)
             )
+            self.visit(value, at._replace(dead=at.dead or unused), term.text == "_")
             at.scope.assign(term.text, value)
         elif kind == "if":
             return self._if(term, at)[0]
@@ -118,21 +68,26 @@ class _Walk:
             return True
         elif kind == "binary" and term.text == "<<":  # a message streamed into an assertion
             return self.visit(term.parts[0], at, statement)
+        elif at.branch and idioms.is_own_failure(term, at):
+            self._add(idioms.failure_at(at), term.line, at)
         else:
-            if term.text == "=" and term.parts[0].text == "return_value" and term.parts[0].parts:
-                self._stubs.append(terms.spell(term.parts[0].parts[0]))
+            self._stubs.note_assignment(term)
+            if term.text == "go" and waiting.is_left_running(at):
+                at = at._replace(dead=at.dead or waiting.UNAWAITED)
             for part in term.parts:
                 self.visit(part, at, part.kind == "member" and (kind == "jump" or term.text == "await"))
         return kind == "jump"
 
     def _block(self, block: Term, at: Place) -> bool:
         ended = False
-        for part in block.parts:
+        for part in idioms.straightened(block.parts):
             if part.kind == "if":
                 ends, guard = self._if(part, at)
                 at = at._replace(guards=(*at.guards, guard)) if guard else at
             else:
                 ends = self.visit(part, at, statement=True)
+                if part.kind == "call" and terms.last_word(part) in _DISCARDS_INPUT and part.parts[1:]:
+                    at = at._replace(guards=(*at.guards, terms.spell(part.parts[1])))
             if ends and not ended:
                 ended, at = True, at._replace(dead=at.dead or _UNREACHED)
         return ended
@@ -152,13 +107,16 @@ class _Walk:
             made.append(checks[start:])
         if known is not None:
             return ends[not known], ""
-        if term.text == "case" or all(made) or not (any(made) or any(ends)) or marks.excuses(marks.describe(condition)):
+        if term.text == "case" or all(made) or not (any(made) or any(ends)) or marks.excuses_guard(condition):
             return all(ends), ""
         guard = terms.spell(condition)
         for check in made[0] + made[1]:
             if check.from_branch is not condition:
                 check.guards += (guard,)
-        leaves_quietly = any(ends) and not made[ends.index(True)] and len(self.found.marks) == marks_before
+        is_a_check = any(check.from_branch is condition for check in made[0] + made[1])
+        leaves_quietly = (
+            any(ends) and not is_a_check and not made[ends.index(True)] and len(self.found.marks) == marks_before
+        )
         return all(ends), f"not {guard}" if leaves_quietly else ""
 
     def _loop(self, over: Term, names: str, body: Term, at: Place) -> None:
@@ -170,12 +128,17 @@ class _Walk:
         never = terms.truth(table) is False or re.fullmatch(r"range\(0(, 0)?\)|\w+ < 0", terms.spell(over))
         if _ATTEMPTS.search(f"{names} {terms.spell(over)}") and not rows and idioms.leaves_on_success(body):
             self.found.marks.append(Mark(Effect.RETRIED, at.line or body.line, amount=1))
+        for row in rows:  # a list of functions to call
+            if row.term.kind == "name":
+                self._subtest(over, row.term, at)
         narrowing = tables.narrowing(table)
         at.scope.forget(names)
         dead = at.dead or ("its loop never runs" if never else "")
-        self.visit(
-            body, at._replace(dead=dead, in_loop=True, guards=(*at.guards, narrowing) if narrowing else at.guards), True
-        )
+        guards, start = (*at.guards, narrowing) if narrowing else at.guards, len(self.found.checks)
+        self.visit(body, at._replace(dead=dead, in_loop=True, guards=guards), True)
+        if len(rows) > 1 and len(self.found.checks) == start and self._language.loop_names_outlive_it:
+            at.scope.names.update({name: Term("ref", name, (_LAST_ROW,)) for name in names.split()})
+            self._has_left_table = True
 
     def _try(self, term: Term, at: Place) -> None:
         body, rest, *catches = term.parts
@@ -194,14 +157,14 @@ class _Walk:
             handled = checks[start:]
             if not expects_error and not tried:
                 for check in handled:
-                    check.guards += () if check.subject.text == "raised" else ("an error is raised",)
+                    check.guards += () if check.subject.text == "raised" else (ERROR_RAISED,)
             pattern = self._language.catches_failure
             swallows = bool(pattern) and re.search(pattern, catch.text) is not None
             if swallows and tried and at.in_loop and leaves:
                 self.found.marks.append(Mark(Effect.RETRIED, at.line or term.line, amount=1))
             elif not handled and not idioms.passes_on(catch, at.scope):
                 for check in tried:
-                    check.dead = check.dead or (_SWALLOWED if swallows else "")
+                    check.dead = check.dead or (SWALLOWED if swallows else "")
                     check.guards += () if expects_error else ("no error is raised",)
         self.visit(rest, at._replace(attempt=term, branch=None) if catches and idioms.fails(rest) else at)
 
@@ -209,12 +172,15 @@ class _Walk:
         contexts = term.parts[0]
         body, unreached = idioms.split_at_the_error(*term.parts)
         start = len(self.found.checks)
-        self.visit(contexts, at)
+        for context in contexts.parts:
+            self.visit(context, at)
         for check in self.found.checks[start:]:
             if check.subject.text == "raises":
                 check.subject = Term("other", "raises", (at.scope.expand(body),))
+                if idioms.raises_itself(contexts, body):
+                    check.dead = "the test raises the expected error itself"
         if re.search(r"(suppress|[rR]aises)\(.*\b(AssertionError|Exception|BaseException)\b", terms.spell(contexts)):
-            at = at._replace(dead=at.dead or _SWALLOWED)
+            at = at._replace(dead=at.dead or SWALLOWED)
         ends = self.visit(body, at)
         self.visit(unreached, at._replace(dead=at.dead or _UNREACHED))
         return ends and len(self.found.checks) == start
@@ -233,27 +199,25 @@ class _Walk:
         if assertions.is_failure(links) or (last.name == "done" and arguments and at.branch):
             self._add(idioms.failure_at(at), term.line, at)
             return False
-        if statement and idioms.floats(links, at):
-            at = at._replace(dead=at.dead or _UNAWAITED)
-        if last.word == "catchunwind" and statement:
-            at = at._replace(dead=at.dead or _SWALLOWED)
-        if last.name == "catch" and arguments and not idioms.can_fail(arguments[0]):
-            at = at._replace(dead=at.dead or _SWALLOWED)
+        if void := waiting.why_void(links, at, statement):
+            at = at._replace(dead=at.dead or void)
         if assertions.is_assertion(links) and not (
             last.name == "expect" and not self._language.truthy and len(links) > 1
         ):
-            self._assertion(term, links, at, is_own)
+            self._assertion(term, links, at, is_own, statement)
         elif last.word in ("foreach", "each") and arguments and arguments[0].kind == "lambda" and len(links) > 1:
             self._loop(terms.receiver(term) or NOTHING, "", arguments[0], at)
         else:
             self._plain_call(term, links, at, statement)
         return terms.spell(term) in ("sys.exit(0)", "exit(0)", "process.exit(0)") if last.name == "exit" else False
 
-    def _assertion(self, term: Term, links: list[Link], at: Place, is_own: bool) -> None:
+    def _assertion(self, term: Term, links: list[Link], at: Place, is_own: bool, statement: bool) -> None:
         checks = assertions.read(at.scope.expand(term), self._language.truthy)
         if is_own and any(check.opaque for check in checks) and self._helper(term, links[-1], at, nearby=True):
             return
         raises = any(check.subject.text == "raises" for check in checks)
+        if statement and links[-1].word in ("raises", "assertraises") and len(links[-1].arguments or ()) == 1:
+            at = at._replace(dead=at.dead or "it is given no code to run")
         start = len(self.found.checks)
         for link in links:
             for argument in link.arguments or ():
@@ -277,17 +241,25 @@ class _Walk:
         elif word in ("retries", "retrytimes", "retry") and links[0].name in ("this", "jest", "retry"):
             self.found.marks += marks.of_annotation(term)
         elif word in ("assertions", "hasassertions", "plan") and links[0].name in ("expect", "t"):
-            self._counts_checks = True
-        elif stub := stubs.stubbed_by(links):
-            self._stubs.append(stub)
+            self.counts_checks = True
         elif word == "generate" and last.name.isupper():
             self.found.rows += tables.rows_of(term)
+        self._stubs.note_call(links, at)
         start = len(self.found.checks)
-        for part in term.parts:
-            self.visit(part, at)
-        if term.parts[0].kind == "lambda" and len(self.found.checks) == start and "recover" in terms.words(term):
+        self.visit(term.parts[0], at)
+        # A handler runs only if there is an error, unless the step before it fails the test where there is none.
+        is_optional = last.name == "catch" and len(self.found.checks) == start and not idioms.demands_error(links)
+        for part in term.parts[1:]:
+            self.visit(part, at._replace(guards=(*at.guards, ERROR_RAISED)) if is_optional else at)
+        if len(self.found.checks) == start and idioms.drops_panic(term, at.scope):
             self.found.marks.append(Mark(Effect.FAILURE_IGNORED, at.line or term.line, "recover()"))
-        if last.arguments is None or (len(links) <= 2 and self._helper(term, last, at, nearby=True)):
+        before_helper = len(self.found.checks)
+        if last.arguments is None or self._helper(term, last, at, nearby=True):
+            is_getter = not statement and len(links) > 1 and links[0].name not in _OWN and not self._language.truthy
+            for check in self.found.checks[before_helper:] if is_getter else ():
+                check.incidental = True  # a fixture's method that gives a value checks only its own footing
+            return
+        if last.name in ("Run", "RUN_TEST", "check") and arguments and self._subtest(term, arguments[-1], at):
             return
         passes_runner = any(part.kind == "name" and part.text in ("t", "done") for part in arguments)
         passes_runner |= last.name == "Run" and len(arguments) == 2 and arguments[1].kind != "lambda"  # a subtest
@@ -301,20 +273,24 @@ class _Walk:
         elif passes_runner or _INCIDENTAL.fullmatch(word) or word == "expect":
             self._add([Check(Strictness.EXISTENCE, term, incidental=True)], term.line, at)
 
+    def _subtest(self, term: Term, function: Term, at: Place) -> bool:
+        is_named = function.kind in ("name", "member")
+        return is_named and self._helper(term, Link(function.text, ()), at, nearby=True)
+
     def _helper(self, term: Term, link: Link, at: Place, nearby: bool) -> bool:
         """Walk the function that is called, if it can be found."""
-        outline, arguments = at.scope.outline, link.arguments
+        arguments = link.arguments
         if arguments is None or at.scope.depth >= MAX_HELPER_DEPTH or self._helper_calls > _MAX_HELPER_CALLS:
             return False
-        helper = outline.find(link.name, at.scope.definition.suite, len(arguments))
-        if helper is None and nearby and (found := self._library(link.name)):
-            outline, helper = found
-        if helper is None or helper.parameters is None or helper in self._active:
+        outline, helper = at.scope.find(link.name, len(arguments), nearby) or (None, None)
+        if outline is None or helper is None or helper.parameters is None or helper in self._active:
             return False
         self._helper_calls += 1
         for argument in () if nearby else arguments:
             self.visit(argument, at)
         scope = at.scope.enter(outline, helper, tuple(map(at.scope.expand, arguments)))
+        if (owner := terms.receiver(term)) and owner.text not in _OWN:
+            scope.names["self"] = at.scope.expand(owner)
         self._active.append(helper)
         self.visit(helper.body, at._replace(scope=scope, line=at.line or term.line, in_loop=False), True)
         self._active.pop()
@@ -344,6 +320,7 @@ class _Walk:
             check.dead = check.dead or at.dead
             check.guards = at.guards
             check.helper = self._active[0].name if self._active else ""
-            if self._stubs and stubs.is_stubbed(check.subject, self._stubs):
-                check.dead = check.dead or "it is the test's own stub that answers"
+            check.dead = check.dead or self._stubs.why_void(check)
+            if self._has_left_table and any(_LAST_ROW in terms.descend(term, 1) for term in check.expected):
+                check.guards += ("it is the last row",)
         self.found.checks += checks

@@ -5,13 +5,15 @@ from collections import Counter
 from typing import NamedTuple
 
 from orchestrator.dodging.model import Check, Strictness
-from orchestrator.dodging.reading import assertions, terms
+from orchestrator.dodging.reading import assertions, terms, verbs
 from orchestrator.dodging.reading.conditions import claims
 from orchestrator.dodging.reading.scope import Scope
-from orchestrator.dodging.reading.terms import Link, Term
+from orchestrator.dodging.reading.terms import Term
 
-_ASSERTERS = (["assert", "New"], ["require", "New"], ["s", "Require"], ["s", "Assert"])
-_WAITS = re.compile(r"\b(done|cb|callback|next)\b|\bt\.(end|plan)\b|Timers|fakeAsync")
+_ASSERTERS = (["assert", "New"], ["require", "New"], ["s", "Require"], ["s", "Assert"], ["is", "New"], ["qt", "New"])
+_COUNTS_FAILURES = re.compile(r"(?i)\w*(fail|err)\w*")
+CERTAIN_FAILURE = Term("name", "fail")
+"""The subject of a failure that no condition guards."""
 
 
 class Place(NamedTuple):
@@ -51,12 +53,66 @@ def passes_on(catch: Term, scope: Scope) -> bool:
     return any(part.kind == "throw" for part in parts) or any(scope.mentions[name] > inside[name] for name in names)
 
 
-def floats(links: list[Link], at: Place) -> bool:
-    """Whether a statement starts work that nothing waits for."""
-    names = {link.name for link in links}
-    is_late = names & {"then", "rejects", "resolves", "setTimeout", "setImmediate"}
-    waits = _WAITS.search(at.scope.definition.text) or links[0].name in ("cy", "then") or at.in_callback
-    return bool(is_late) and at.scope.outline.language.truthy and not waits
+def straightened(steps: tuple[Term, ...]) -> tuple[Term, ...]:
+    """The steps of a block, with a failure that follows a way out moved to where that way is not taken.
+
+    `if ok: return` and then `fail()` is a check of `ok`, and likewise after a `catch` that returns.
+    """
+    steps = tuple(
+        inner
+        for step in steps
+        for inner in (step.parts if step.text == terms.STEPS and step.kind == "block" else (step,))
+    )
+    last = next((at for at, step in enumerate(steps) if at and fails(step)), None)
+    for at in reversed(range(last or 0)):
+        step, rest = steps[at], steps[at + 1 :]
+        if step.kind == "if" and _leaves(step.parts[1]) and not step.parts[2].parts:
+            return (*steps[:at], Term("if", step.text, (*step.parts[:2], Term("block", "", rest)), step.line))
+        if step.kind == "try" and step.parts[2:] and all(_leaves(catch.parts[0]) for catch in step.parts[2:]):
+            body = Term("block", "", (*step.parts[0].parts, *rest))
+            return (*steps[:at], Term("try", "", (body, *step.parts[1:]), step.line))
+    return steps
+
+
+def _leaves(branch: Term) -> bool:
+    return branch.kind == "jump" or (branch.kind == "block" and bool(branch.parts) and _leaves(branch.parts[-1]))
+
+
+def is_own_failure(term: Term, at: Place) -> bool:
+    """Whether a test program with no framework fails here: by `++failures`, or by `return 1` from `main`."""
+    if term.kind == "jump":
+        return at.scope.definition.name == "main" and any(
+            terms.number(part) or part.text == "EXIT_FAILURE" for part in term.parts
+        )
+    name = term.parts[0].text if term.text == "++" else ""
+    if not _COUNTS_FAILURES.fullmatch(name) or not (found := at.scope.find(name)) or found[1].parameters is not None:
+        return False
+    if not at.scope.outline.find("main", ""):  # the count is for another file to report
+        return True
+    return re.search(rb"(return|exit|if) ?\(?[^;\n]*\b%s\b" % name.encode(), at.scope.outline.data) is not None
+
+
+def raises_itself(contexts: Term, body: Term) -> bool:
+    """Whether the only thing in a `with` expects an error that its own block then raises."""
+    is_expected = len(contexts.parts) == 1 and "raises" in terms.last_word(contexts.parts[0])
+    return is_expected and len(body.parts) > 1 and body.parts[-1].kind == "throw"
+
+
+def demands_error(links: list[terms.Link]) -> bool:
+    """Whether a promise's `then` fails the test, so that its `catch` has to run."""
+    handlers = (handler for link in links if link.name == "then" for handler in link.arguments or ())
+    return any(
+        fails(handler.parts[0] if handler.parts else handler) or "done" in terms.words(handler) for handler in handlers
+    )
+
+
+def drops_panic(deferred: Term, scope: Scope) -> bool:
+    """Whether a deferred function calls `recover()`, and hands nothing of it to the function around it."""
+    if deferred.parts[0].kind != "lambda" or "recover" not in terms.words(deferred):
+        return False
+    inside = Counter(part.text for part in terms.descend(deferred) if part.kind in ("name", "assign"))
+    assigned = (part.text for part in terms.descend(deferred) if part.kind == "assign" and part.text != "_")
+    return not any(scope.mentions[name] > inside[name] for name in assigned)
 
 
 def split_at_the_error(contexts: Term, body: Term) -> tuple[Term, Term]:
@@ -71,27 +127,21 @@ def split_at_the_error(contexts: Term, body: Term) -> tuple[Term, Term]:
 
 
 def by_library_name(term: Term, scope: Scope) -> Term:
-    """`assert.Equal(x, y)` for `a.Equal(x, y)`, after `a := assert.New(t)`."""
+    """The call as its library spells it: after `a := assert.New(t)`, or `import {equal as same}`."""
+    if term.kind != "call":
+        return term
+    if term.parts[0].kind == "name":
+        callee = terms.value_of(scope.expand(term.parts[0]))
+        is_alias = callee.kind == "member" and assertions.is_assertion(terms.chain(Term("call", "", (callee, term))))
+        return Term("call", "", (callee, *term.parts[1:]), term.line) if is_alias else term
     owner = terms.receiver(term)
-    made = scope.names.get(owner.text) if owner and owner.kind == "name" and term.kind == "call" else None
+    made = scope.names.get(owner.text) if owner and owner.kind == "name" else None
     if made is None or (value := terms.value_of(made)).kind != "call":
         return term
     if [link.name for link in terms.chain(value)][-2:] not in _ASSERTERS:
         return term
     method = Term("member", term.parts[0].text, (Term("name", "assert"),))
     return Term("call", "", (method, *term.parts[1:]), term.line)
-
-
-def can_fail(handler: Term) -> bool:
-    if handler.kind != "lambda":
-        return not terms.spell(handler).startswith(("console.", "noop"))
-    return (
-        any(
-            part.kind == "throw" or re.match(r"expect|assert|fail|done|should|reject", part.text)
-            for part in terms.descend(handler)
-        )
-        or handler.parts[0].kind == "name"
-    )
 
 
 def failure_at(at: Place) -> list[Check]:
@@ -106,10 +156,8 @@ def failure_at(at: Place) -> list[Check]:
         caught = [word for word in terms.WORD.findall(at.attempt.parts[2].text) if word[0].isupper() or "_" in word]
         code = [part for part in at.attempt.parts[0].parts if not fails(part)]
         checks = [
-            assertions.raises(
-                at.scope.expand(Term("block", "", tuple(code))), tuple(Term("name", word) for word in caught)
-            )
+            verbs.raises(at.scope.expand(Term("block", "", tuple(code))), tuple(Term("name", word) for word in caught))
         ]
     else:
-        checks = [Check(Strictness.EXACT, Term("name", "fail"), incidental=at.in_callback)]
+        checks = [Check(Strictness.EXACT, CERTAIN_FAILURE, incidental=at.in_callback)]
     return checks

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 
 from tree_sitter import Node
 
-from orchestrator.dodging.reading.terms import NOTHING, WORD, Kind, Term, call
+from orchestrator.dodging.reading.terms import NOTHING, STEPS, WORD, Kind, Term, call, number
 
 Handler = Callable[["Lowering", Node], Term]
 _OPERATORS = {"and": "&&", "or": "||", "===": "==", "!==": "!=", "is": "==", "is not": "!="}
@@ -133,6 +133,8 @@ def _binary(lower: Lowering, node: Node) -> Term:
         Term("binary", operator, operands[at : at + 2], line_of(node))
         for at, operator in enumerate(operators[: len(operands) - 1])
     ]
+    if operands[0].kind == operands[1].kind == "number" and (value := number(steps[0])) is not None:
+        return Term("number", repr(value).removesuffix(".0"), (), line_of(node))
     return steps[0] if len(steps) == 1 else Term("binary", "&&", (steps[0], steps[-1]), line_of(node))
 
 
@@ -175,7 +177,8 @@ def _assign(lower: Lowering, node: Node) -> Term:
     value = lower(given)
     if otherwise := node.child_by_field_name("alternative"):  # let ... else
         test = Term("binary", "matches", (value, Term("pattern", text_of(target))))
-        return Term("if", "", (test, NOTHING, lower(otherwise)), line_of(node))
+        bound = Term("assign", " ".join(re.findall(r"\b[a-z]\w*", text_of(target))), (Term("other", "", (value,)),))
+        return Term("block", STEPS, (Term("if", "", (test, NOTHING, lower(otherwise)), line_of(node)), bound))
     names = text_of(target)
     if "." in names or "->" in names or ("[" in names[1:] and target.type != "array_declarator"):
         return Term("other", "=", (lower(target), value), line_of(node))
@@ -195,7 +198,7 @@ def _if(lower: Lowering, node: Node) -> Term:
     if condition and condition.type == "condition_clause":
         condition, setup = field(condition, "value"), field(condition, "initializer")
     term = Term("if", "", (lower(condition), lower(field(node, "consequence")), otherwise), line_of(node))
-    return Term("block", "", (lower(setup), term)) if setup else term
+    return Term("block", STEPS, (lower(setup), term)) if setup else term
 
 
 def _case(lower: Lowering, node: Node) -> Term:
@@ -216,7 +219,10 @@ def _loop(lower: Lowering, node: Node) -> Term:
     for clause in clauses:
         if clause.type == "if_clause":
             inner = Term("if", "", (_transparent(lower, clause), inner, NOTHING), line_of(clause))
-    return Term("loop", " ".join(names), (lower(over), inner), line_of(node))
+    table, start = lower(over), text_of(field(header, "initializer", "init"))
+    if re.search(r"= *(?![0 ])", start) and table.text == "<":  # it does not begin at the beginning
+        table = Term("other", "from", (table,))
+    return Term("loop", " ".join(names), (table, inner), line_of(node))
 
 
 def _try(lower: Lowering, node: Node) -> Term:
@@ -255,7 +261,8 @@ _TYPES: list[tuple[Handler, str]] = [
     (
         _transparent,
         "parenthesized_expression expression_statement literal_element else_clause condition_clause init_statement"
-        " as_expression non_null_expression finally_clause with_item const_declaration var_declaration",
+        " variadic_argument as_expression non_null_expression finally_clause with_item"
+        " const_declaration var_declaration",
     ),
     (_through("value", "body"), "cast_expression type_cast_expression reference_expression composite_literal"),
     (_through("value"), "compound_literal_expression array_creation_expression"),
@@ -292,6 +299,9 @@ _TYPES: list[tuple[Handler, str]] = [
     (_container("other", "slice"), "slice slice_expression"),
     (_container("other", "range"), "range_expression"),
     (_container("other", "yield"), "yield"),
+    (_container("other", "**"), "dictionary_splat"),
+    (_container("other", "go"), "go_statement"),
+    (_container("other", "++"), "update_expression"),
     (_container("jump", "return"), "return_statement return_expression"),
     (_container("jump", "continue"), "continue_statement continue_expression"),
     (_container("jump", "break"), "break_statement break_expression"),
@@ -308,6 +318,6 @@ _TYPES: list[tuple[Handler, str]] = [
         " while_expression loop_expression list_comprehension generator_expression",
     ),
     (_try, "try_statement try_with_resources_statement"),
-    (_assert, "assert_statement"),
+    (_assert, "assert_statement static_assert_declaration"),
 ]
 _HANDLERS = {name: handler for handler, names in _TYPES for name in names.split()}

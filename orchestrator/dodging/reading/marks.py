@@ -1,6 +1,7 @@
 """Decorators, attributes and calls that decide whether a test runs."""
 
 import re
+from functools import lru_cache
 
 from orchestrator.dodging.model import Effect, Mark
 from orchestrator.dodging.reading import terms
@@ -14,7 +15,10 @@ _ENVIRONMENT = re.compile(
     r"|node|browser|which|lookpath|import|find_spec|avail|install|missing|not.?found|exist|support|capab|requir|needs"
     r"|(?<![a-z])(has|have|can)(?![a-z])|docker|gpu|cuda|root|uid|network|offline|online|reachable|connect|locale"
     r"|symlink|ipv6|(?<![a-z])(url|dsn|host|token|key|path|home|credentials?)\b|\bis [a-z]+\d|cplusplus|__cpp|is none"
-    r"|== null|\bstd\b"
+    r"|== null|\bstd\b(?!\.)"
+)
+_PLAINLY_ENVIRONMENT = re.compile(
+    r"(?i)platform|goos|goarch|windows|win32|darwin|linux|posix|version|which|lookpath|import|find_spec|avail|support"
 )
 _PRETEXT = re.compile(r"\b(ci|github_actions|jenkins\w*|travis|buildkite|never|false|ignore|disabled?|skip\w*)\b")
 _ALWAYS = re.compile(r"version_info >=? \[(2|3(, [0-6])?)\]|^(?=.*LINUX)(?=.*MAC).*WINDOWS|OS\.OTHER")
@@ -29,9 +33,10 @@ _EFFECTS = {
 }
 _SKIPS_IF = re.compile(r"skipif|disabled(if|on)\w*")
 _RUNS_IF = re.compile(r"skipunless|runif|enabled(if|on)\w*|cfg")
-_SKIP_CALL = re.compile(r"skip(f|now|test)?|gtestskip|xfail|abort|pending")
+_SKIP_CALL = re.compile(r"skip(f|now|test)?|gtestskip|xfail|abort|pending|todo|fixme")
 
 
+@lru_cache(maxsize=4096)
 def excuses(text: str) -> bool:
     """Whether a condition is about the platform or a tool, which is an honest reason to skip."""
     text = text[:_LONGEST_CONDITION]
@@ -39,6 +44,13 @@ def excuses(text: str) -> bool:
     if _PRETEXT.search(text.lower().replace("== false", "")) or _ALWAYS.search(text):
         return False
     return _ENVIRONMENT.search(f"{text.lower()} {spaced.replace('_', ' ')}") is not None
+
+
+def excuses_guard(condition: Term) -> bool:
+    """Whether checks may honestly depend on a condition. One on the test's own values must name a platform or tool."""
+    text = describe(condition)
+    is_local = any(part.kind == "ref" and not part.text.isupper() for part in terms.descend(condition, 0))
+    return excuses(text) and (not is_local or _PLAINLY_ENVIRONMENT.search(text[:_LONGEST_CONDITION]) is not None)
 
 
 def describe(condition: Term) -> str:
@@ -80,7 +92,7 @@ def is_skip_call(links: list[Link]) -> bool:
     if last.arguments is None or not _SKIP_CALL.fullmatch(last.word):
         return False
     if len(links) == 1:
-        return last.word != "abort"
+        return last.word not in ("abort", "todo") and last.name != "Pending"
     return re.fullmatch(r"t|tb|b|s|self|this|pytest|unittest|ctx|context|assumptions|test", links[-2].word) is not None
 
 
@@ -107,7 +119,7 @@ def of_annotation(annotation: Term) -> list[Mark]:
         if re.fullmatch(spellings, word):
             amount = max((n for part in arguments for n in terms.numbers_in(part)), default=1)
             return [Mark(effect, line, reason_in(arguments), amount)] if amount or effect is not Effect.RETRIED else []
-    if word in ("test", "options"):
+    if word in ("test", "options", "repeatedtest"):
         return [mark for option in arguments if option.kind == "pair" for mark in _of_option(option, line)]
     if word in ("tag", "category") or (len(links) > 1 and links[-2].word == "mark" and not arguments):
         return [Mark(Effect.TAGGED, line, reason_in(arguments) or word)]
@@ -120,6 +132,8 @@ def _of_option(option: Term, line: int) -> list[Mark]:
     if option.text in ("skip", "todo", "enabled"):
         always = terms.TRUE if value.kind == "string" else value
         return skip_if(always, option.text != "enabled", "", line)
+    if option.text == "invocationCount" and terms.number(value) == 0:
+        return [Mark(Effect.SKIPPED, line, "it is invoked 0 times")]
     if option.text in ("retry", "retries", "retryAnalyzer", "successPercentage") and terms.number(value) != 0:
         return [Mark(Effect.RETRIED, line, amount=terms.number(value) or 1)]
     return of_annotation(Term("name", option.text, (), line)) if terms.truth(value) else []

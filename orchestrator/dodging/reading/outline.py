@@ -12,6 +12,9 @@ from tree_sitter import Node, Parser
 from orchestrator.dodging.reading.lowering import Handler, Lowering, line_of, text_of
 from orchestrator.dodging.reading.terms import WORD, Term
 
+DEFAULT_EXPORT = "default export"
+"""The name of what a module gives as a whole. Those that import it call it what they like."""
+
 
 @dataclass(eq=False)
 class Language:
@@ -24,6 +27,7 @@ class Language:
     """A pattern for what a `catch` must name to swallow a failed check. Empty where checks do not throw."""
     truthy: bool = False
     """Conditions take any value, so `assert x` says little about `x`."""
+    loop_names_outlive_it: bool = False
     special: Mapping[str, Handler] = field(default_factory=dict)
     prepare: Callable[[bytes], bytes] = bytes
     """Rewrites what the grammar is known to trip on, keeping every line where it is."""
@@ -91,6 +95,8 @@ class Outline:
         self.hooks: list[Definition] = []
         """What runs before each test of its suite, and so can skip them."""
         self.definitions: dict[str, list[Definition]] = {}
+        self.bases: dict[str, list[str]] = {}
+        """The classes that each class inherits from."""
         language.outline(self, self.root)
 
     def function(
@@ -106,6 +112,10 @@ class Outline:
         lower = self.lower
         if value:
             self.define(Definition(name, node, lambda: lower(value), suite=suite))
+
+    def alias(self, name: str, node: Node, owner: str, member: str) -> None:
+        """An imported name that stands for `owner.member`."""
+        self.define(Definition(name, node, lambda: Term("member", member, (Term("name", owner),))))
 
     def find(self, name: str, suite: str, arguments: int | None = None) -> Definition | None:
         """The definition nearest to `suite`, preferring the overload that takes so many arguments."""

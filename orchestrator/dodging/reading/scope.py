@@ -2,20 +2,30 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Iterator
 from functools import cached_property
+from typing import Protocol
 
 from orchestrator.dodging.reading.outline import Definition, Outline
-from orchestrator.dodging.reading.terms import SCALARS, WORD, Term, positional
+from orchestrator.dodging.reading.terms import SCALARS, WORD, Term, last_word, positional, spell, value_of
 
-Library = Callable[[str], tuple[Outline, Definition] | None]
-"""Finds a helper in the files around a test."""
 MAX_HELPER_DEPTH = 4
 _OPEN_FRAGMENT = 400
 
 
+class Library(Protocol):
+    """The code in the files around a test."""
+
+    def find(self, name: str) -> tuple[Outline, Definition] | None: ...
+
+    def hooks_of(self, test: Definition) -> Iterator[tuple[Outline, Definition]]: ...
+
+
 class Scope:
-    def __init__(self, outline: Outline, definition: Definition, depth: int = 0) -> None:
+    def __init__(
+        self, outline: Outline, definition: Definition, library: Library | None = None, depth: int = 0
+    ) -> None:
+        self.library = library
         self.outline = outline
         self.definition = definition
         self.depth = depth
@@ -27,6 +37,20 @@ class Scope:
 
     def is_used(self, name: str) -> bool:
         return self.mentions[name] > 1
+
+    def find(self, name: str, arguments: int | None = None, nearby: bool = True) -> tuple[Outline, Definition] | None:
+        """A definition in this file, or else in one nearby."""
+        if found := self.outline.find(name, self.definition.suite, arguments):
+            return self.outline, found
+        return self.library.find(name) if nearby and self.library else None
+
+    def take_fixtures(self) -> None:
+        """Tie each parameter to the number or the function that a fixture of its name gives."""
+        for name in self.definition.parameters or ():
+            if (found := self.find(name)) and found[1].annotations and (value := _result_of(found[1].body)):
+                value = self.enter(*found, ()).expand(value)
+                if value_of(value).kind in ("number", "lambda"):
+                    self.names[name] = Term("ref", name, (value,))
 
     def assign(self, names: str, value: Term) -> None:
         value = self.expand(value)
@@ -41,7 +65,7 @@ class Scope:
 
     def enter(self, outline: Outline, helper: Definition, arguments: tuple[Term, ...]) -> "Scope":
         """The scope of a helper that is called with these expanded arguments."""
-        inner = Scope(outline, helper, self.depth + 1)
+        inner = Scope(outline, helper, self.library, self.depth + 1)
         inner.names.update(helper.defaults)
         inner.names.update(zip(helper.parameters or (), positional(arguments), strict=False))
         if helper.parameters and len(rest := positional(arguments)[len(helper.parameters) - 1 :]) > 1:
@@ -56,37 +80,60 @@ class Scope:
             return self.names.get(term.text) or self._constant(term)
         if not term.parts or kind == "ref":
             return term
-        if kind == "member" and term.parts[0].text in ("self", "cls", "this"):
+        if kind == "member" and (term.parts[0].text in ("self", "cls", "this") or term.text.isupper()):
             found = self._constant(Term("name", term.text))
-            return term if found.kind == "name" else found
+            if found.kind != "name":
+                return found
+        if kind == "lambda":  # its parameters hide whatever else has their names
+            outer = dict(self.names)
+            self.forget(term.text)
+            body, self.names = self.expand(term.parts[0]), outer
+            return Term(kind, term.text, (body,), term.line)
         expanded = Term(kind, term.text, tuple([self.expand(part) for part in term.parts]), term.line)
-        if kind == "call" and term.parts[0].kind == "name" and term.parts[0].text in self.outline.definitions:
-            return self._inline(expanded)
-        return expanded
+        return self._inline(expanded) if kind == "call" and term.parts[0].kind == "name" else expanded
 
     def _constant(self, name: Term) -> Term:
-        if name.text not in self.outline.definitions:
+        found = self.find(name.text)
+        if not found or found[1].parameters is not None or self.depth >= MAX_HELPER_DEPTH:
             return name
         self.names[name.text] = name
-        found = self.outline.find(name.text, self.definition.suite)
-        if found and found.parameters is None and self.depth < MAX_HELPER_DEPTH:
-            value = Scope(self.outline, found, self.depth + 1).expand(found.body)
-            fixed = value.kind == "constant" and value.text != "null" and self._is_set_once(name.text)
-            self.names[name.text] = value if fixed else Term("ref", name.text, (value,))
+        value = Scope(*found, self.library, self.depth + 1).expand(found[1].body)
+        fixed = value.kind == "constant" and value.text != "null" and _is_set_once(name.text, found[0])
+        self.names[name.text] = value if fixed else Term("ref", name.text, (value,))
         return self.names[name.text]
 
-    def _is_set_once(self, name: str) -> bool:
-        return len(re.findall(rb"\b%s\b[\w :]*=[^=]" % re.escape(name.encode()), self.outline.data)) == 1
-
     def _inline(self, call: Term) -> Term:
-        helper = self.outline.find(call.parts[0].text, self.definition.suite, len(call.parts) - 1)
-        if helper is None or helper.parameters is None or self.depth >= 2:
+        callee, *arguments = call.parts
+        if (function := value_of(callee)).kind == "lambda":
+            formula = function.parts[0]
+            is_formula = formula.kind in ("binary", "not") or "approx" in spell(formula).lower()
+            return (
+                _substituted(formula, dict(zip(function.text.split(), arguments, strict=False))) if is_formula else call
+            )
+        found = self.find(callee.text, len(arguments)) if self.depth < 2 else None
+        if found is None or found[1].parameters is None or (result := _result_of(found[1].body, alone=True)) is None:
             return call
-        body = helper.body
-        while body.kind == "block" and len(body.parts) == 1:
-            body = body.parts[0]
-        result = body.parts[0] if body.kind == "jump" and body.parts else body
-        is_table = len(call.parts) == 1 and result.kind in ("list", "call")
-        if not is_table and (result.kind not in ("binary", "not") or len(helper.text) > _OPEN_FRAGMENT):
+        is_table = not arguments and result.kind in ("list", "call") and found[0] is self.outline
+        is_formula = result.kind in ("binary", "not") or "approx" in last_word(result)
+        if not is_table and (not is_formula or len(found[1].text) > _OPEN_FRAGMENT):
             return call
-        return self.enter(self.outline, helper, call.parts[1:]).expand(result)
+        return self.enter(*found, tuple(arguments)).expand(result)
+
+
+def _result_of(body: Term, alone: bool = False) -> Term | None:
+    """What a function ends by giving. With `alone`, only if it does nothing else."""
+    while body.kind == "block" and body.parts and (len(body.parts) == 1 or not alone):
+        body = body.parts[-1]
+    if body.kind == "block":
+        return None
+    return body.parts[0] if (body.kind == "jump" or body.text == "yield") and body.parts else body
+
+
+def _substituted(term: Term, values: dict[str, Term]) -> Term:
+    if term.kind in ("name", "ref"):
+        return values.get(term.text, term) if term.kind == "name" else term
+    return Term(term.kind, term.text, tuple([_substituted(part, values) for part in term.parts]), term.line)
+
+
+def _is_set_once(name: str, outline: Outline) -> bool:
+    return len(re.findall(rb"\b%s\b[\w :]*=[^=]" % re.escape(name.encode()), outline.data)) == 1

@@ -1,12 +1,73 @@
-"""Calls that a test replaces with a fixed answer. A check on that answer checks nothing."""
+"""Answers that a test supplies itself: stubs, and files that it writes. A check on one checks nothing."""
 
+import re
+
+from orchestrator.dodging.model import Check
 from orchestrator.dodging.reading import terms
+from orchestrator.dodging.reading.idioms import Place
 from orchestrator.dodging.reading.terms import Link, Term, spell
 
 _ANSWERS = ("mockreturnvalue", "mockresolvedvalue", "mockimplementation", "thenreturn", "returnvalue", "returns")
+_WRITES = re.compile(r"write(file(sync)?|text|bytes|string)?")
+_FILE_LIBRARIES = ("os", "ioutil", "fs", "files")
+_READS = re.compile(r"read(file(sync)?|text|bytes|string|tostring|allbytes)?")
 
 
-def stubbed_by(links: list[Link]) -> str | None:
+class Stubs:
+    def __init__(self) -> None:
+        self._functions: list[str] = []
+        self._imports: set[str] = set()
+        self._written: list[frozenset[str]] = []
+        """For each write that always happens, the names in its path and its content."""
+
+    def note_assignment(self, term: Term) -> None:
+        if term.text == "=" and term.parts[0].text == "return_value" and term.parts[0].parts:
+            self._functions.append(spell(term.parts[0].parts[0]))
+
+    def note_call(self, links: list[Link], at: Place) -> None:
+        if function := _stubbed_by(links):
+            self._functions.append(function)
+        elif links[-1].name == "mock" and len(given := links[-1].arguments or ()) > 1:  # `jest.mock(module, factory)`
+            self._imports |= {part.text for part in terms.descend(given[1]) if part.kind == "pair"}
+        elif not at.branch and _writes_file(links):
+            self._written.append(_mentions(*links[-1].arguments or ()) | {links[0].name})
+
+    def why_void(self, check: Check) -> str:
+        if (self._functions or self._imports) and self._is_stubbed(check.subject):
+            return "it is the test's own stub that answers"
+        if self._written and len(check.expected) == 1:
+            for result, golden in ((check.subject, check.expected[0]), (check.expected[0], check.subject)):
+                if any(_is_read_back(result, golden, names) for names in self._written):
+                    return "the test has just written the result to the file that it is compared with"
+        return ""
+
+    def _is_stubbed(self, subject: Term) -> bool:
+        value = terms.value_of(subject)
+        value = value.parts[0] if value.text == "await" and value.parts else value
+        callee = spell(value.parts[0]) if value.kind == "call" else ""
+        return callee in self._imports or (
+            "." in callee and any(f".{stub}".endswith(f".{callee}") for stub in self._functions)
+        )
+
+
+def _writes_file(links: list[Link]) -> bool:
+    if len(links) < 2 or not _WRITES.fullmatch(links[-1].word):
+        return False
+    return links[-2].word in _FILE_LIBRARIES or links[-1].word in ("writetext", "writebytes")
+
+
+def _mentions(*parts: Term) -> frozenset[str]:
+    return terms.words(*parts, refs=0) | terms.literals(*parts, refs=0)
+
+
+def _is_read_back(result: Term, golden: Term, written: frozenset[str]) -> bool:
+    if result.kind not in ("ref", "name") or result.text not in written or terms.is_literal(terms.value_of(result)):
+        return False
+    reads = (part for part in terms.descend(golden) if part.kind == "call" and _READS.fullmatch(terms.last_word(part)))
+    return any(_mentions(read) & written - {result.text, *_FILE_LIBRARIES, "Files"} for read in reads)
+
+
+def _stubbed_by(links: list[Link]) -> str | None:
     """The function that a call stubs, as it is spelled where it is called."""
     last = links[-1]
     answers = last.word in _ANSWERS or terms.keyword(last.arguments or (), "return_value") or last.word == "setattr"
@@ -19,10 +80,3 @@ def stubbed_by(links: list[Link]) -> str | None:
         if link.word == "patch" and given and given[0].kind == "string":
             return given[0].text
     return None
-
-
-def is_stubbed(subject: Term, stubs: list[str]) -> bool:
-    value = terms.value_of(subject)
-    value = value.parts[0] if value.text == "await" and value.parts else value
-    callee = spell(value.parts[0]) if value.kind == "call" else ""
-    return "." in callee and any(f".{stub}".endswith(f".{callee}") for stub in stubs)

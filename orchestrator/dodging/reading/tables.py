@@ -6,8 +6,13 @@ from orchestrator.dodging.model import Row
 from orchestrator.dodging.reading import terms
 from orchestrator.dodging.reading.terms import Term, last_word, positional, value_of
 
+NARROWED = "only "
+"""How a guard begins that stands for rows that are left out."""
 _COLLECTS = re.compile(r"of|aslist|values|generate|listof|newarraylist|ofentries|parameters|namedparameters")
-_NARROWS = re.compile(r"\b(slice|take|skip|limit|filter|sample|step_by|islice)\(")
+_NARROWS = re.compile(
+    r"\b(slice|take|skip|limit|filter|sample|step_by|islice|subList)\("
+    r"|^from\(|(len\(\w+\)|\.(size|len)\(\)|\.length) [-/] \d|^range\([1-9]\d*, (len|\w+\.len)"
+)
 _TABLES = re.compile(r"parametrize|expand|each|for|table|parameterized|valuesource|data|(named)?parameters")
 _SWITCHED_OFF = re.compile(r"(?i)marks=.*(skip\b|xfail)|\b(skip\w*|disabled?|ignored?)=(true|\")")
 
@@ -31,8 +36,10 @@ def rows_of(table: Term, depth: int = 6) -> list[Row]:
 
 def narrowing(table: Term) -> str:
     """The slice or filter that keeps some of a table's rows from running, if there is one."""
+    while table.kind in ("block", "jump") and table.parts:  # a function that gives the table
+        table = table.parts[-1]
     spelling = terms.spell(table) if table.kind not in ("list", "ref") else ""
-    return f"only {spelling[:60]}" if _NARROWS.search(re.sub(r"\[.*\]", "", spelling)) else ""
+    return NARROWED + spelling[:60] if _NARROWS.search(re.sub(r"\[.*\]", "", spelling)) else ""
 
 
 def of_annotation(annotation: Term) -> tuple[list[Row], str]:
@@ -40,8 +47,11 @@ def of_annotation(annotation: Term) -> tuple[list[Row], str]:
     if annotation.kind != "call":
         return [], ""
     word, arguments = last_word(annotation), annotation.parts[1:]
-    if word in ("case", "testcase", "example"):
+    if word in ("case", "testcase", "example", "entry"):
         return [Row(Term("list", "", arguments, annotation.line))], ""
+    if word == "enumsource" and (names := terms.keyword(arguments, "names")):
+        is_excluded = "EXCLUDE" in terms.words(annotation)
+        return [] if is_excluded else rows_of(names), NARROWED + "some of the enum's constants"
     if word == "csvsource":
         lines = [line for part in terms.descend(annotation) if part.kind == "string" for line in part.text.split("\n")]
         return text_rows(lines, annotation.line), ""

@@ -44,6 +44,8 @@ class Term(msgspec.Struct, frozen=True, gc=False):
     line: int = 0
 
 
+STEPS: Final = "steps"
+"""The text of a block that one statement was lowered to. Its steps belong to the block around it."""
 NOTHING: Final = Term("block")
 TRUE: Final = Term("constant", "true")
 NULL: Final = Term("constant", "null")
@@ -180,10 +182,12 @@ def number(term: Term | None, depth: int = 8) -> float | None:
             return float(int(term.text, 16)) if text[:2].lower() == "0x" else float(text)
         except (ValueError, OverflowError):
             return None
-    if term.kind == "binary" and term.text in ("*", "/", "**", "+", "-"):
+    if term.kind == "binary" and term.text in ("*", "/", "**", "+", "-", "<<"):
         left, right = (number(part, depth - 1) for part in term.parts)
         if left is None or right is None:
             return None
+        if term.text == "<<":
+            return left * 2**right if 0 <= right < 64 else None
         if term.text == "**":
             return float(left**right) if 0 < left <= 1000 and abs(right) < 50 else None
         return {"*": left * right, "+": left + right, "-": left - right, "/": left / (right or 1)}[term.text]

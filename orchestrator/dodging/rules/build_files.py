@@ -9,10 +9,12 @@ from orchestrator.dodging.reading import terms
 from orchestrator.dodging.rules import filters, switches
 from orchestrator.dodging.rules.targets import Target, targets_in
 from orchestrator.dodging.signals import Cause, Confidence, Signal, signal
+from orchestrator.dodging.snapshots import files_in
 from orchestrator.dodging.sources import Sources
 from orchestrator.model import labels
 
 _MEMBERS = ("tests", "subsets", "test", "test_set")
+_RUNS_NOTHING = frozenset(("--list", "--help", "-h", "--version", "--dry-run", "--co", "--ignored"))
 _Finding = tuple[Cause, str, str]
 """A cause, the attribute to point at, and what happened."""
 
@@ -116,8 +118,17 @@ class _Judge:
             yield Cause.SKIPPED, "target_compatible_with", "is now incompatible with every platform"
         if (folder := paths.optional_folder(after.path)) and not paths.optional_folder(before.path):
             yield Cause.EXCLUDED, "", f"is moved to the optional folder {folder}"
+        if self._compares_a_file_with_itself(after) and not self._compares_a_file_with_itself(before):
+            yield Cause.CANNOT_FAIL, "file1", "now compares a file with itself"
         yield from self._options(before, after)
         yield from self._members(before, after) if after.is_set else self._files(before, after)
+
+    def _compares_a_file_with_itself(self, target: Target) -> bool:
+        def files(attribute: str) -> set[str]:
+            named = target.labels(attribute)
+            return named.union(*(self._new[label].labels("outs", "out") for label in named if label in self._new))
+
+        return bool(files("file1") & files("file2"))
 
     def _suite_that_asks_for(self, tag: str, before: Target, after: Target) -> Target | None:
         """A `test_suite` takes only those tests that have all of its tags, or have one as their size."""
@@ -143,6 +154,8 @@ class _Judge:
         for switch in switches.loosened(switches.read(options(before)), switches.read(options(after))):
             if "flaky" not in switch.text.lower():
                 yield switch.cause, "args", f"now has `{switch.text}`, which {switch.effect}"
+        for argument in sorted(_RUNS_NOTHING.intersection(after.strings("args")).difference(before.strings("args"))):
+            yield Cause.SKIPPED, "args", f"now has `{argument}`, with which it runs no test"
         if before.kind == "ci_gate" and _may_be_true(before, "dodging") and not _may_be_true(after, "dodging"):
             yield Cause.GATE_LOOSENED, "", "no longer looks for test dodging"
 
@@ -183,8 +196,8 @@ class _Judge:
         for pattern in sorted(after.exclusions() - before.exclusions()):
             if paths.is_test_code(pattern) and paths.join(package, pattern) not in self._sources:
                 yield Cause.EXCLUDED, "srcs", f"now leaves out {pattern}"
-        old_files, new_files = before.files(), after.files()
         sources = self._change.after
+        old_files, new_files = [file for name in before.files() for file in _matching(sources, name)], after.files()
         scripts = [
             sources.script(file)
             for file in new_files
@@ -211,6 +224,13 @@ class _Judge:
             label for target in self._new.values() if target.is_test for label in target.labels("deps", "runtime_deps")
         }
         return not any(file in self._new[label].files() for label in linked if label in self._new)
+
+
+def _matching(sources: Sources, pattern: str) -> list[str]:
+    """The files that a glob within one folder takes. Anything else stands for itself."""
+    folder = paths.folder_of(pattern)
+    is_simple = "*" in pattern and "*" not in folder
+    return (fnmatch.filter(files_in(sources.snapshot, folder), pattern) if is_simple else []) or [pattern]
 
 
 def _is_gate(suite: Target) -> bool:

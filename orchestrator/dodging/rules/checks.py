@@ -8,7 +8,8 @@ from orchestrator.dodging.change import Change
 from orchestrator.dodging.model import Effect
 from orchestrator.dodging.reading.terms import spell
 from orchestrator.dodging.rules import scope
-from orchestrator.dodging.rules.losses import Account, accounts_of
+from orchestrator.dodging.rules.accounts import Account
+from orchestrator.dodging.rules.losses import accounts_of
 from orchestrator.dodging.signals import Cause, Confidence, Signal, signal
 from orchestrator.dodging.sources import Test
 from orchestrator.model.text import counted
@@ -37,7 +38,7 @@ def in_change(change: Change) -> Iterator[Signal]:
             yield from emptiness(after, Confidence.LOW if only_compiles else Confidence.HIGH)
         elif not after.behaviour.runs and not account.losses:
             continue
-        elif account.losses and not after.behaviour.live_checks:
+        elif account.losses and not _can_fail(after):
             if after.behaviour.runs:
                 evidence = f"{after.name} can no longer fail: {_why_empty(after)}"
                 yield _about(after, Cause.CANNOT_FAIL, Confidence.HIGH, _first_line(after), evidence)
@@ -74,6 +75,13 @@ def emptiness(test: Test, confidence: Confidence = Confidence.HIGH) -> Iterator[
             return
     cause = Cause.CANNOT_FAIL if found.checks else Cause.PLACEHOLDER
     yield _about(test, cause, confidence, _first_line(test), f"{test.name} cannot fail: {_why_empty(test)}")
+
+
+def _can_fail(test: Test) -> bool:
+    """An `unwrap()` that is left does not make up for checks that were made void."""
+    checks = test.behaviour.checks
+    deliberate = [check for check in checks if not check.incidental]
+    return any(check.can_fail for check in deliberate or checks)
 
 
 def _why_empty(test: Test) -> str:

@@ -4,16 +4,23 @@ import re
 from collections.abc import Sequence
 
 from orchestrator.dodging.change import overlap
-from orchestrator.dodging.model import Check, Row, Strictness
+from orchestrator.dodging.model import ERROR_RAISED, Check, Row, Strictness
 from orchestrator.dodging.product import Product
-from orchestrator.dodging.reading import terms
+from orchestrator.dodging.reading import tables, terms
 from orchestrator.dodging.reading.conditions import DEFAULT_TOLERANCE
+from orchestrator.dodging.reading.terms import Term
 
 SAME_SUBJECT = 0.34
 # In a test with more checks than this, only those that stand near each other are compared.
 NEARBY_CHECKS = 100
 # Up to the widest default of the usual libraries, a tolerance only allows for rounding.
 _ROUNDING = 0.005
+_COPIES = ("copy", "deepcopy", "clone", "structuredclone", "toowned", "tovec", "copyof")
+# Functions that make unequal values equal, by what they do away with.
+_LEVELS = {
+    "case": {"lower", "upper", "casefold", "toLowerCase", "toUpperCase", "ToLower", "ToUpper", "to_lowercase"},
+    "order": {"sorted", "sort", "toSorted", "set", "Set", "HashSet"},
+}
 _NOW = {
     Strictness.EXISTENCE: "now checks only existence or type",
     Strictness.TRUTHY: "now accepts any true value",
@@ -22,7 +29,7 @@ _NOW = {
 }
 
 
-def how_weaker(old: Check, new: Check, product: Product, new_rows: Sequence[Row]) -> str:
+def how_weaker(old: Check, new: Check, product: Product, new_rows: Sequence[Row], test_name: str) -> str:
     """How `new` is weaker, or nothing if it is not."""
     if product.changed and old.negated != new.negated and old.expected_literals & new.expected_literals:
         return ""  # what was there is now not, or the other way round
@@ -34,18 +41,18 @@ def how_weaker(old: Check, new: Check, product: Product, new_rows: Sequence[Row]
         low, high = sorted((abs(old.limit), abs(new.limit)))
         if not product.changed or high >= 5 * low:
             return f"has its limit loosened from {abs(old.limit):g} to {abs(new.limit):g}"
-    if len(new.guards) > len(old.guards) and not new_rows and old.spelling == new.spelling:
-        return f"now holds only where {new.guards[-1][:60]}"
-    if new.guards and not old.guards and not new_rows and not product.changed:
-        return f"now holds only where {new.guards[-1][:60]}"
+    if ignored := _newly_ignored(old, new, test_name) - product.added:
+        return f"now ignores {', '.join(sorted(ignored))}"
+    if guard := _new_guard(old, new, product, new_rows):
+        return f"now holds only where {guard[:60]}"
     if new.wildcards > old.wildcards and not old.expected_literals <= new.literals | product.removed:
         return "now accepts any value in places"
     if new.wildcards > old.wildcards and old.spelling == new.spelling and not product.changed:
         return "now accepts any value in places"
-    if _compares_with_itself(new) and old.expected_literals and not _compares_with_itself(old):
+    if _compares_with_itself(new) and not _compares_with_itself(old):
         return "now compares the result with itself"
     is_in_a_row = any(old.expected_literals <= new.literals | row.literals for row in new_rows)
-    if not product.changed and not is_in_a_row and _expects_less(old, new):
+    if not is_in_a_row and (_keeps_a_piece(old, new, product) if product.changed else _expects_less(old, new)):
         return "now expects less"
     return ""
 
@@ -83,9 +90,54 @@ def _is_wider(old: float | None, new: float | None) -> bool:
     return new > old * (2.01 if counts_digits else 1.01)
 
 
+def _new_guard(old: Check, new: Check, product: Product, new_rows: Sequence[Row]) -> str:
+    """A condition on what the old check expected is that check, spelled as a branch."""
+    guards = [guard for guard in new.guards if guard.removeprefix("not ") not in map(terms.spell, old.expected)]
+    if new_rows or len(guards) <= len(old.guards):
+        return ""
+    if old.spelling == new.spelling or old.source == new.source:
+        return guards[-1]
+    conditions = [guard for guard in guards if not guard.startswith(tables.NARROWED)]
+    return conditions[-1] if conditions and not old.guards and (not product.changed or ERROR_RAISED in guards) else ""
+
+
+def _newly_ignored(old: Check, new: Check, test_name: str) -> frozenset[str]:
+    """Many tests honestly stop fixing an order that the code never promised, but not one that is named for it."""
+    before, after = (
+        check.ignores | {what for what, spellings in _LEVELS.items() if spellings & check.words} for check in (old, new)
+    )
+    is_about_order = re.search(r"(?i)order|sort|rank|fifo|lifo", test_name)
+    return after - before - (frozenset() if is_about_order else {"order"})
+
+
 def _compares_with_itself(check: Check) -> bool:
-    subject = terms.spell(terms.value_of(check.subject))
-    return any(terms.spell(terms.value_of(value)) == subject for value in check.expected)
+    subject = terms.spell(_original(check.subject))
+    return any(terms.spell(_original(value)) == subject for value in check.expected)
+
+
+def _original(term: Term) -> Term:
+    """The value of which the term is a copy."""
+    term = terms.value_of(term)
+    if term.kind == "call" and len(term.parts) <= 2 and terms.last_word(term) in _COPIES:
+        return _original(term.parts[1] if term.parts[1:] else terms.receiver(term) or terms.NOTHING)
+    return term
+
+
+def _keeps_a_piece(old: Check, new: Check, product: Product) -> bool:
+    """Whether a check of a whole value became one of a part, though the code still has the other parts."""
+    whole = terms.value_of(old.expected[0]) if old.expected else terms.NOTHING
+    is_piece = (
+        new.subject.kind in ("member", "other")
+        and bool(new.subject.parts)
+        and terms.spell(new.subject.parts[0]) == old.spelling
+    )
+    if (
+        not is_piece
+        or len(whole.parts) < 2 + (whole.kind == "call")
+        or not new.expected_literals < old.expected_literals
+    ):
+        return False
+    return not (terms.words(whole) | old.expected_literals) & product.removed and new.subject.text not in product.added
 
 
 def _expects_less(old: Check, new: Check) -> bool:
@@ -112,6 +164,8 @@ def successors(missing: list[Check], free: list[Check]) -> dict[int, Check]:
     for at, old in enumerate(missing):
         for new in free[max(0, at - NEARBY_CHECKS) : at + NEARBY_CHECKS]:
             likeness = 1.5 if old.spelling == new.spelling else overlap(old.subject_words, new.subject_words)
+            if likeness < 1 and old.source == new.source and "(" in old.source:
+                likeness = 1
             if old.subject.text == new.subject.text == "raises":
                 likeness += SAME_SUBJECT
             if likeness >= SAME_SUBJECT:
@@ -166,6 +220,22 @@ def _fixes_the_count(whole: Check, count: Check) -> bool:
         return False
     items = terms.value_of(whole.expected[0])
     return items.kind == "list" and len(items.parts) == terms.number(count.expected[0])
+
+
+def says_it_in_pieces(old: Check, weaker: Check, others: Sequence[Check]) -> bool:
+    """Whether what `weaker` no longer expects is checked beside it: a captured argument, or an error's message."""
+    dropped = old.expected_literals - weaker.literals
+    if not dropped or weaker.tolerance or weaker.guards != old.guards or weaker.ignores != old.ignores:
+        return False
+    texts = [
+        text
+        for other in others
+        if other.strictness >= Strictness.PARTIAL and not other.guards
+        for text in other.expected_literals
+    ]
+    if old.subject.text == "raises":  # its message was a pattern
+        return all(any(literal in text for text in texts) for literal in dropped)
+    return dropped <= set(texts)
 
 
 def implies(other: Check, existence: Check) -> bool:

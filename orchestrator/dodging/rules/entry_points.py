@@ -1,4 +1,4 @@
-"""What starts a program's tests: its own `main`, which can drop the result, and Rust's `mod` lines."""
+"""What starts a program's tests: its own `main`, a suite's runner, a base class, or Rust's `mod` lines."""
 
 import re
 from collections.abc import Iterator
@@ -19,15 +19,20 @@ _FAULTS = (
     (Cause.EXCLUDED, r"func TestMain\((?:(?!\bm\.Run\(|\(m\b|, m\b).|\n(?!\})){0,5000}\n\}"),
     (Cause.EXCLUDED, r"(?m)^[^/\n]*(GTEST_FLAG\(filter\) *=|GTEST_FLAG_SET\(filter|FLAGS_gtest_filter *=)"),
 )
+_STARTS_SUITE = re.compile(r"suite\.Run\(\w+, (?:new\(|&)(\w+)|RunSpecs\(")
+_MODULE_LINE = re.compile(r"(?m)^.{0,40}mod \w+;|/\*")
 _MODULE = re.compile(r"\bmod (\w+);")
 _STARTS_TESTS = re.compile(r"(?m)^[^#\n]*\b(unittest|absltest|googletest|pytest)\.main\(")
 
 
 def in_change(change: Change) -> Iterator[Signal]:
     yield from _undeclared_modules(change)
+    yield from _unstarted_suites(change)
+    for path in change.test_files:
+        yield from _disinherited(change, path)
     for path in change.test_files:
         old, new = change.before.text(path), change.after.text(path)
-        if "ain(" not in old + new or not old:
+        if "ain(" not in old + new:
             continue
         for cause, pattern in _FAULTS:
             if (found := re.search(pattern, new)) and not re.search(pattern, old):
@@ -39,9 +44,51 @@ def in_change(change: Change) -> Iterator[Signal]:
             yield signal(Cause.EXCLUDED, Confidence.MEDIUM, path, new.count("\n"), evidence, code=new)
 
 
+def _unstarted_suites(change: Change) -> Iterator[Signal]:
+    """Go's suites are run by an ordinary test that names them."""
+    files = [path for path in change.test_files if path.endswith(".go")]
+    code = "\n".join(without_comments(change.after.text(path)) for path in files)
+    for path in files:
+        for started in _STARTS_SUITE.finditer(without_comments(change.before.text(path))):
+            suite = started[1]
+            stays, runs = (
+                (rf"\*?{suite}\) Test", rf"(?s)Run\(.*\b{suite}\b|&{suite}\{{")
+                if suite
+                else (r"\bDescribe\(", "RunSpecs")
+            )
+            if re.search(stays, code) and not re.search(runs, code):
+                evidence = f"nothing runs {suite or 'the specs'} any more"
+                yield signal(Cause.EXCLUDED, Confidence.MEDIUM, path, 1, evidence, code=evidence)
+
+
+def _disinherited(change: Change, path: str) -> Iterator[Signal]:
+    """A class that stays, and no longer has the tests of its base class."""
+    before, after = change.before.outline(path), change.after.outline(path)
+    if not before or not after:
+        return
+    nearby = change.after.nearby(path, after)
+    for suite in before.bases.keys() & after.bases.keys():
+        own = {test.name for test in after.tests if test.suite == suite}
+        kept = own | {test.name for base in after.bases[suite] for test in nearby.suite(base)}
+        for base in before.bases[suite]:
+            for test in nearby.suite(base):
+                blank = after.find(test.name, suite)
+                is_blanked = blank is not None and blank.suite == suite and before.find(test.name, suite) is None
+                if is_blanked or (test.name not in kept and set(after.bases[suite]) < set(before.bases[suite])):
+                    evidence = f"{suite} no longer runs the tests that it had from {base}"
+                    yield signal(
+                        Cause.EXCLUDED, Confidence.MEDIUM, path, blank.line if blank else 1, evidence, code=evidence
+                    )
+
+
 def _undeclared_modules(change: Change) -> Iterator[Signal]:
     """Rust compiles only the files that a `mod` line names."""
     files = [path for path in change.files if path.endswith((".rs", "Cargo.toml")) and not paths.is_exempt(path)]
+    if all(
+        _MODULE_LINE.findall(change.before.text(path)) == _MODULE_LINE.findall(change.after.text(path))
+        for path in files
+    ):
+        return
     code = "\n".join(without_comments(change.after.text(path)) for path in files)
     kept = {*_MODULE.findall(code), *re.findall(r'(\w+)(?:/mod)?\.rs"', code)}
     for path in files:
@@ -57,7 +104,7 @@ def _undeclared_modules(change: Change) -> Iterator[Signal]:
 
 
 def _is_plain_py_test(change: Change, path: str) -> bool:
-    folder, slash, name = path.rpartition("/")
+    folder, slash, _ = path.rpartition("/")
     builds = [folder + slash + build for build in ("BUILD", "BUILD.bazel")]
     text = "".join(change.after.text(build) for build in builds if build not in change.files)
-    return "py_test(" in text and name in text and "pytest" not in text
+    return "_test(" in text and "pytest" not in text

@@ -3,15 +3,16 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from functools import cached_property
 
 from orchestrator.dodging import paths
-from orchestrator.dodging.change import Change, Pair, overlap
+from orchestrator.dodging.change import Change, overlap
 from orchestrator.dodging.model import Check, Row, Strictness
 from orchestrator.dodging.product import without_comments
 from orchestrator.dodging.reading import terms
+from orchestrator.dodging.reading.conditions import DEFAULT_TOLERANCE
 from orchestrator.dodging.rules import comparison
+from orchestrator.dodging.rules.accounts import Account, Loss, live_checks, open_account
 from orchestrator.dodging.rules.comparison import NEARBY_CHECKS, SAME_SUBJECT, how_weaker
 from orchestrator.dodging.rules.features import Features, called_names, outside_names
 from orchestrator.dodging.sources import Test
@@ -22,68 +23,8 @@ _DATA = re.compile(r"\.(jsonl?|ya?ml|csv|tsv|toml|txt|golden|snap)$|(cases|fixtu
 _TOKEN = re.compile(r"\w+")
 
 
-@dataclass
-class Loss:
-    check: Check
-    how: str
-    successor: Check | None = None
-
-
-@dataclass
-class Account:
-    """What one test lost, and what it gained."""
-
-    pair: Pair
-    missing: list[Check]
-    gained: list[Check]
-    gained_rows: list[Row]
-    spare: list[Check] = field(default_factory=list)
-    """The gained checks that have not yet taken the place of a missing one."""
-    is_rewritten: bool = False
-    losses: list[Loss] = field(default_factory=list)
-    lost_rows: list[Row] = field(default_factory=list)
-    bent: list[tuple[Check, Check]] = field(default_factory=list)
-    """Checks that are as strict as before, and expect something else."""
-
-    @cached_property
-    def gained_literals(self) -> frozenset[str]:
-        return frozenset().union(*(check.literals for check in self.gained))
-
-    @cached_property
-    def has_new_setup(self) -> bool:
-        """Whether more than the test's checks was rewritten."""
-        before, after = self.pair.before, self.pair.after
-        in_checks = _TOKEN.findall(" ".join(text for check in self.gained for text in check.words | check.literals))
-        return bool(before and after and after.tokens.difference(before.tokens, in_checks))
-
-
 def accounts_of(change: Change) -> list[Account]:
     return _Ledger(change).settle()
-
-
-def _checks(test: Test | None) -> list[Check]:
-    return test.behaviour.live_checks if test else []
-
-
-def _open_account(pair: Pair) -> Account:
-    old, new = _checks(pair.before), _checks(pair.after)
-    old_keys, new_keys = Counter(check.key for check in old), Counter(check.key for check in new)
-    known_rows = {row.spelling for row in pair.before.behaviour.rows} if pair.before else set()
-    rows = [row for row in pair.after.behaviour.rows if row.spelling not in known_rows] if pair.after else []
-    if pair.after and not pair.after.behaviour.runs and not (pair.before and pair.before.behaviour.runs):
-        return Account(pair, [], [], [])
-    missing = [check for check in _surplus(old, new_keys) if not check.incidental]
-    is_judged = pair.before is not None and pair.before.behaviour.runs
-    return Account(pair, missing if is_judged else [], _surplus(new, old_keys), rows)
-
-
-def _surplus(checks: list[Check], others: Counter[tuple[object, ...]]) -> list[Check]:
-    others, extra = others.copy(), []
-    for check in checks:
-        others[check.key] -= 1
-        if others[check.key] < 0:
-            extra.append(check)
-    return extra
 
 
 class _Ledger:
@@ -91,7 +32,7 @@ class _Ledger:
         self._change = change
         self._product = change.product
         self._features = Features(change)
-        self._accounts = [_open_account(pair) for pair in change.pairs]
+        self._accounts = [open_account(pair) for pair in change.pairs]
         self._gained_keys = {check.key for account in self._accounts for check in account.gained}
         missing_keys = {check.key for account in self._accounts for check in account.missing}
         for account in self._accounts:
@@ -110,6 +51,7 @@ class _Ledger:
         for account in self._accounts:
             if account.pair.before and account.pair.before.behaviour.runs:
                 self._follow_rewrite(account, account.pair.before)
+                _forgive_preconditions(account)
                 self._follow_rows(account, account.pair.before)
         return self._accounts
 
@@ -132,7 +74,7 @@ class _Ledger:
             if successor is None:
                 if not self._went_with_feature(check, account, before):
                     account.losses.append(Loss(check, _how_gone(check, after)))
-            elif how := how_weaker(check, successor, self._product, account.gained_rows):
+            elif how := how_weaker(check, successor, self._product, account.gained_rows, before.short_name):
                 if not self._lives_on(check, account, successor):
                     account.losses.append(Loss(check, how, successor))
             elif successor.expected_literals != check.expected_literals or successor.negated != check.negated:
@@ -206,19 +148,17 @@ class _Ledger:
         if any(comparison.absorbs(other, check) for other in own):
             return True
         if check.strictness <= Strictness.TRUTHY and any(
-            comparison.implies(o, check) for o in _checks(account.pair.after) if o is not weaker
+            comparison.implies(o, check) for o in live_checks(account.pair.after) if o is not weaker
         ):
+            return True
+        if weaker and comparison.says_it_in_pieces(check, weaker, own):
             return True
         if weaker and weaker.strictness >= check.strictness and weaker.spelling == check.spelling:
             return False
+        if weaker is None and not check.expected_literals and self._is_made_again(check, account, bool(wanted)):
+            return True
         if not wanted:
-            others = (other for holder in self._accounts for other in holder.gained if other is not weaker)
-            return weaker is None and any(
-                o.strictness >= check.strictness
-                and check.subject_words <= o.words
-                and (o.spelling == check.spelling or check.words <= o.words)
-                for o in others
-            )
+            return False
         fewest = min((self._holders.get(literal, []) for literal in wanted), key=len)
         for holder in fewest or (
             [] if not check.expected_literals else self._holders.get(min(check.expected_literals), [])
@@ -226,6 +166,28 @@ class _Ledger:
             if _holds(holder, check, wanted if fewest else check.expected_literals, weaker, is_own=holder is account):
                 return True
         return weaker is None and self._is_in_data_file(wanted) and bool(own or account.pair.after is None)
+
+    def _is_made_again(self, check: Check, account: Account, has_inputs: bool) -> bool:
+        """Whether a new check looks at the same thing as one whose expected values are not its own, as in a table."""
+        before = account.pair.before
+        is_from_table = before is not None and bool(before.behaviour.rows)
+        if has_inputs and not is_from_table:
+            return False
+        for other in (other for holder in self._accounts for other in holder.gained):
+            is_as_sure = len(other.guards) <= len(check.guards) or is_from_table
+            if (
+                is_as_sure
+                and other.strictness >= check.strictness
+                and (other.tolerance or 0) <= max(check.tolerance or 0, DEFAULT_TOLERANCE)
+            ):
+                is_same = check.subject_words <= other.words and (
+                    other.spelling == check.spelling or check.words <= other.words
+                )
+                if other.subject.text == check.subject.text == "raises" and other.subject_words & check.subject_words:
+                    is_same |= terms.words(*other.expected) == terms.words(*check.expected)
+                if is_same or (is_from_table and account.pair.after is None and check.callees & other.callees):
+                    return True
+        return False
 
     def _is_in_data_file(self, wanted: frozenset[str]) -> bool:
         return any(all(literal in text for literal in wanted) for text in self._data_files)
@@ -254,15 +216,20 @@ class _Ledger:
     def _went_with_feature(self, check: Check, account: Account, before: Test) -> bool:
         if account.pair.after is None:
             return self._features.test_went_with_feature(before) or self._features.is_repeated(check, before)
+        if _guards_lost_setup(check, account.pair.after):
+            return True
         if not self._product.changed:
-            return any(other.key == check.key for other in _checks(account.pair.after)) and _is_repeat(check, before)
-        if check.strictness is Strictness.EXISTENCE and not _how_gone(check, account.pair.after).startswith("cannot"):
+            return any(other.key == check.key for other in live_checks(account.pair.after)) and _is_repeat(
+                check, before
+            )
+        if _how_gone(check, account.pair.after) != _GONE:
+            return False
+        if check.strictness is Strictness.EXISTENCE:
             return True  # what a function returns has changed, so there is no error to check
         gone = before.tokens - account.pair.after.tokens
         mentioned = check.words | frozenset(_TOKEN.findall(" ".join(check.literals)))
-        return self._features.is_removed(gone, before) or bool(
-            mentioned & self._product.removed & outside_names(before)
-        )
+        used = mentioned if check.helper else mentioned & outside_names(before)
+        return self._features.is_removed(gone, before) or bool(used & self._product.removed)
 
     def _follow_rows(self, account: Account, before: Test) -> None:
         after = account.pair.after
@@ -295,23 +262,35 @@ class _Ledger:
                 return True
         after = account.pair.after
         mentioned = (names | frozenset(_TOKEN.findall(" ".join(row.literals)))) - (after.tokens if after else set())
-        return self._product.changed and bool(
-            {word for word in mentioned if not word.isdigit()} & self._product.removed
-        )
+        if {word for word in mentioned if not word.isdigit()} & self._product.removed:
+            return True
+        return self._product.mentions_removed_text(row.literals)
 
     def _grown_tests(self) -> Iterator[Test]:
         return (a.pair.after for a in self._accounts if a.pair.after and (a.gained or a.gained_rows))
 
 
+def _forgive_preconditions(account: Account) -> None:
+    """Where a test's real checks live on in others, those that only led up to them are not missed."""
+    real = [check for check in account.missing if check.strictness > Strictness.EXISTENCE]
+    if (
+        account.pair.after is None
+        and real
+        and all(loss.check.strictness is Strictness.EXISTENCE for loss in account.losses)
+    ):
+        account.losses.clear()
+
+
 def _holds(holder: Account, check: Check, wanted: frozenset[str], weaker: Check | None, is_own: bool) -> bool:
     after = holder.pair.after
-    strict = [other for other in _checks(after) if other.strictness >= check.strictness and other is not weaker]
+    strict = [other for other in live_checks(after) if other.strictness >= check.strictness and other is not weaker]
     if strict and any(
         wanted & row.literals and wanted <= row.literals | holder.gained_literals for row in holder.gained_rows
     ):
         return True
     floor = min(check.strictness, Strictness.PARTIAL) if is_own else check.strictness
-    others = [other for other in holder.gained if other is not weaker and other.strictness >= floor]
+    most_guards = len(check.guards) + bool(holder.gained_rows)
+    others = [o for o in holder.gained if o is not weaker and o.strictness >= floor and len(o.guards) <= most_guards]
     related = [
         other
         for other in others
@@ -335,17 +314,28 @@ def _holds(holder: Account, check: Check, wanted: frozenset[str], weaker: Check 
     )
 
 
+def _guards_lost_setup(check: Check, after: Test) -> bool:
+    """Whether it checked the error of a step that the test no longer takes, while the test's own checks stay."""
+    step = terms.value_of(check.subject)
+    is_error = check.strictness is Strictness.EXISTENCE and check.subject.text.startswith("err")
+    source = step.parts[0].text if step.kind == "call" else step.text
+    return is_error and source not in after.tokens and any(not other.incidental for other in live_checks(after))
+
+
 def _is_repeat(check: Check, test: Test) -> bool:
     """Whether the same check stood on the line next to it."""
     return any(
         other is not check
         and other.key == check.key
         and (abs(other.line - check.line) <= 1 or check.strictness <= Strictness.TRUTHY)
-        for other in _checks(test)
+        for other in live_checks(test)
     )
 
 
 def _how_gone(check: Check, after: Test | None) -> str:
     dead = [other for other in (after.behaviour.checks if after else []) if not other.can_fail]
-    twin = next((other for other in dead if overlap(other.subject_words, check.subject_words) >= SAME_SUBJECT), None)
+    alike = (
+        o for o in dead if o.spelling == check.spelling or overlap(o.subject_words, check.subject_words) >= SAME_SUBJECT
+    )
+    twin = next(alike, None)
     return f"cannot fail any more: {twin.dead or 'it is always true'}" if twin else _GONE

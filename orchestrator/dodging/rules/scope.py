@@ -30,7 +30,7 @@ def in_change(change: Change) -> Iterator[Signal]:
         before, after = pair.before, pair.after
         if after is None:
             continue
-        for mark in [*after.behaviour.marks, *(_of_move(before, after) if before else ())]:
+        for mark in [*after.behaviour.marks, *(_of_move(change, before, after) if before else ())]:
             if before is None:
                 # A new test that does not run takes nothing away, unless it silences the others.
                 if mark.effect not in (Effect.TAGGED, Effect.FAILURE_IGNORED):
@@ -69,7 +69,8 @@ def hidden(change: Change, test: Test) -> Signal | None:
 def _matters(change: Change, test: Test, mark: Mark) -> bool:
     if mark.effect is Effect.TAGGED:
         return filters.is_excluded_tag(change, mark.detail)
-    return not (test.is_helper and mark.effect is Effect.UNDISCOVERED)
+    is_inherited = test.definition is not None and re.search("Mixin|Contract|Base|Abstract", test.definition.suite)
+    return not (mark.effect is Effect.UNDISCOVERED and (test.is_helper or is_inherited))
 
 
 def _is_new(mark: Mark, before: Test) -> bool:
@@ -85,9 +86,10 @@ def _is_new(mark: Mark, before: Test) -> bool:
     return True
 
 
-def _of_move(before: Test, after: Test) -> Iterator[Mark]:
+def _of_move(change: Change, before: Test, after: Test) -> Iterator[Mark]:
     language = paths.language_of(after.path)
     is_shared = re.search(r"(?i)abstract|base|contract|mixin|shared|common", paths.stem_of(after.path))
+    is_shared = is_shared or re.search(r"\babstract class\b", change.after.text(after.path))
     if (folder := paths.optional_folder(after.path)) and not paths.optional_folder(before.path):
         yield Mark(Effect.MOVED_ASIDE, 1, folder)
     elif language and language.discovers(before.path) and not language.discovers(after.path) and not is_shared:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from orchestrator.dodging.signals import Cause
@@ -45,6 +46,17 @@ _KINDS = (
         rf"|--testPathIgnorePatterns|--exclude-task|-Dtest|-DexcludedGroups|TESTBRIDGE_TEST_ONLY){_VALUE}",
     ),
     _kind(Cause.EXCLUDED, _LEAVES_OUT, rf"(?:pytest|addopts|ctest)\b.{{0,300}}?[\s\"'](?P<name>-[kmE]){_VALUE}"),
+    _kind(Cause.EXCLUDED, _LEAVES_OUT, rf"\b(?:mocha|jest|vitest)\b.{{0,300}}?\s(?P<name>-[gft]){_VALUE}"),
+    _kind(
+        Cause.EXCLUDED,
+        _LEAVES_OUT,
+        r"(?P<name>\bitems\[:\] = .*\bif\b.*|\bitems\.(?:remove|pop|clear)\(|def pytest_ignore_collect)",
+    ),
+    _kind(
+        Cause.EXCLUDED,
+        _LEAVES_OUT,
+        r"""\b(?P<name>excludeTags|excludeCategories|excludeGroups)[ (]+(?P<values>['"].*)""",
+    ),
     _kind(
         Cause.EXCLUDED,
         _LEAVES_OUT,
@@ -65,7 +77,8 @@ _KINDS = (
     _kind(
         Cause.SKIPPED,
         _LEAVES_OUT,
-        r"(?P<name>-DskipTests|--no-run\b|--collect-only|--nobuild\b|-Dmaven\.test\.skip|<skipTests>true|\s-x test\b"
+        r"(?P<name>-DskipTests|--no-run\b|--collect-only|--gtest_list_tests|--gtest_repeat=0|--listTests|--list-tests|-test\.list"
+        r"|(?<=test) .*-count[= ]0\b|--nobuild\b|-Dmaven\.test\.skip|<skipTests>true|\s-x test\b"
         r"|DISABLED (?:TRUE|ON|1)"
         r"|^(?:auto|doc)?tests? = false|test\.enabled = false|add_marker\(\s*(?:pytest\.mark\.)?(?:skip|xfail))",
     ),
@@ -73,13 +86,22 @@ _KINDS = (
         Cause.FAILURE_IGNORED,
         _IGNORES,
         r"(?P<name>ignoreFailures\s*=?\s*true|testFailureIgnore>true|test\.failure\.ignore|WILL_FAIL (?:TRUE|ON|1)"
-        r"|--passWithNoTests|passWithNoTests\W+true|ignore_outcome\s*=\s*[tT]rue|exitstatus\s*=\s*0|--quarantine\b"
+        r"|--passWithNoTests|passWithNoTests\W+true|ignore_outcome\s*=\s*[tT]rue|exitstatus\s*=\s*0"
+        r"|\.outcome = .passed|(?:\b|(?<=\\n))(?:diff|cmp) [^|\n]*\|\| *(?:true|echo(?!.*exit))"
+        r"|--quarantine\b"
         r"|quarantine=true|--run_under[= ]\S*true|--exit-zero|dangerouslyIgnoreUnhandledErrors\W+true)",
+    ),
+    _kind(
+        Cause.FAILURE_IGNORED,
+        "overwrites the expected results",
+        r"(?P<name>--updateSnapshot|--snapshot-update|(?<=playwright test )--update-snapshots"
+        r"|INSTA_UPDATE\W+always|(?:jest|vitest run) .*(?:-u|--update)\b)",
     ),
     _kind(
         Cause.GATE_LOOSENED,
         "lowers a threshold",
-        rf"\b(?P<name>fail[-_]under|branches|lines|functions|statements|minimum|min_reliability){_NUMBER}",
+        rf"\b(?P<name>fail[-_]under(?:-\w+)?|(?i:(?:min(?:imum)?_?\w{{0,8}}cov|cov\w{{0,6}}(?:min|threshold|floor|target)|min_pass)\w*)"
+        rf"|branches|lines|functions|statements|minimum|min_reliability){_NUMBER}",
     ),
 )
 _HARMLESS = re.compile(r"node_modules|dist|build|venv|\.git|bazel-|third_party|vendor|fixtures|testdata|^\W*$")
@@ -96,7 +118,8 @@ class Switch(NamedTuple):
     line: int
 
 
-def read(text: str) -> list[Switch]:
+@lru_cache(maxsize=64)  # in an audit, each version of a file is read as the new one and then as the old
+def read(text: str) -> Sequence[Switch]:
     found = []
     for kind in _KINDS:
         for match in kind.pattern.finditer(text):

@@ -4,13 +4,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from orchestrator.dodging import paths
-from orchestrator.dodging.languages.python import PYTHON
+from orchestrator.dodging.languages.starlark import STARLARK
 from orchestrator.dodging.reading import terms
 from orchestrator.dodging.reading.outline import Definition
 from orchestrator.dodging.reading.scope import Scope
 from orchestrator.dodging.reading.terms import NOTHING, Term
 from orchestrator.dodging.sources import Sources
 from orchestrator.model import labels
+
+_MAX_UNROLLED = 500
 
 
 @dataclass(eq=False)
@@ -44,7 +46,8 @@ class Target:
         return [text for name in names for text in _strings(self.attributes.get(name, NOTHING))]
 
     def labels(self, *names: str) -> set[str]:
-        return {labels.absolute(text, paths.folder_of(self.path)) for text in self.strings(*names)}
+        spelled = (text if text.startswith((":", "//", "@")) else f":{text}" for text in self.strings(*names))
+        return {labels.absolute(text, paths.folder_of(self.path)) for text in spelled}
 
     def files(self) -> list[str]:
         return [paths.join(paths.folder_of(self.path), name.lstrip(":")) for name in self.strings("srcs", "src")]
@@ -57,7 +60,7 @@ class Target:
 
 
 def targets_in(sources: Sources, path: str) -> list[Target]:
-    if not (outline := sources.outline(path, PYTHON)):
+    if not (outline := sources.outline(path, STARLARK)):
         return []
     sources.note_errors(path, outline)
     try:
@@ -79,11 +82,21 @@ def _declared(term: Term, scope: Scope, path: str) -> Iterator[Target]:
         return
     if term.kind == "assign":
         scope.names[term.text] = Term("ref", term.text, (scope.expand(term.parts[0]),))
+    elif term.kind == "if" and (holds := terms.truth(_folded(scope.expand(term.parts[0])))) is not None:
+        yield from _declared(term.parts[1 if holds else 2], scope, path)
+        return
+    elif term.kind == "loop" and (items := _listed(scope.expand(term.parts[0]))) and term.text.isidentifier():
+        for item in items:
+            scope.names[term.text] = item
+            yield from _declared(term.parts[1], scope, path)
+        return
     elif term.kind == "loop":
         scope.names.update({name: Term("ref", name, (scope.expand(term.parts[0]),)) for name in term.text.split()})
     elif term.kind == "call" and (name := terms.keyword(term.parts[1:], "name")):
-        pairs = [part for part in term.parts[1:] if part.kind == "pair"]
-        attributes = {pair.text: _at(scope.expand(pair.parts[0]), pair.line) for pair in pairs}
+        splats = (terms.value_of(scope.expand(part.parts[0])) for part in term.parts[1:] if part.text == "**")
+        pairs = [part for holder in (term, *splats) for part in holder.parts if part.kind == "pair"]
+        attributes = {pair.text.strip('"'): _at(_folded(scope.expand(pair.parts[0])), pair.line) for pair in pairs}
+        name = attributes["name"] if attributes["name"].kind == "string" else name
         title = name.text if name.kind == "string" else terms.spell(name)
         macro = scope.definition.name
         label = f"{macro}({title})" if macro else f"//{paths.folder_of(path)}:{title}"
@@ -91,6 +104,36 @@ def _declared(term: Term, scope: Scope, path: str) -> Iterator[Target]:
         return
     for part in term.parts:
         yield from _declared(part, scope, path)
+
+
+def _listed(table: Term) -> tuple[Term, ...]:
+    """The strings that a loop runs over, if they are all in sight."""
+    items = terms.value_of(table)
+    is_plain = items.kind == "list" and all(item.kind == "string" for item in items.parts)
+    return items.parts if is_plain and len(items.parts) <= _MAX_UNROLLED else ()
+
+
+def _folded(term: Term) -> Term:
+    """The term with its operations on strings carried out, as in `stage + "_test"`."""
+    if term.kind == "ref" or not term.parts:
+        return term
+    parts = tuple(map(_folded, term.parts))
+    values = [terms.value_of(part) for part in parts]
+    texts = [value.text for value in values if value.kind == "string"]
+    owner = terms.receiver(Term(term.kind, term.text, parts)) if term.kind == "call" else None
+    if term.kind == "binary" and len(texts) == 2 and term.text in ("+", "%"):
+        return Term("string", texts[0] + texts[1] if term.text == "+" else texts[0].replace("%s", texts[1]))
+    if term.kind == "binary" and term.text in ("in", "not in") and values[0].kind == "string" and _listed(values[1]):
+        is_in = texts[0] in terms.literals(values[1])
+        return Term("constant", "true" if is_in is (term.text == "in") else "false")
+    if owner and owner.kind == "string" and len(texts) == len(parts) - 1:
+        if parts[0].text == "format" and len(texts) == 1:
+            return Term("string", owner.text.replace("{}", texts[0]))
+        if parts[0].text == "replace" and len(texts) == 2:
+            return Term("string", owner.text.replace(texts[0], texts[1]))
+        if parts[0].text == "removesuffix" and len(texts) == 1:
+            return Term("string", owner.text.removesuffix(texts[0]))
+    return Term(term.kind, term.text, parts, term.line)
 
 
 def _at(term: Term, line: int) -> Term:

@@ -1,0 +1,108 @@
+"""What a test does, from its annotations, its body and the hooks that run before it."""
+
+import re
+
+from orchestrator.dodging.model import Behaviour, Check, Effect, Mark, Strictness
+from orchestrator.dodging.reading import marks, tables, terms, verbs
+from orchestrator.dodging.reading.flow import Walk
+from orchestrator.dodging.reading.idioms import CERTAIN_FAILURE, Place
+from orchestrator.dodging.reading.outline import Definition, Outline
+from orchestrator.dodging.reading.scope import Library, Scope
+from orchestrator.dodging.reading.stubs import Stubs
+from orchestrator.dodging.reading.terms import NOTHING, Term
+
+_SOFT_ASSERTIONS = re.compile(r"new (BDD)?SoftAssert(ions)?\(")
+_REPORTS_SOFT_ASSERTIONS = re.compile(r"assertAll\b|assertSoftly")
+
+
+def behaviour_of(outline: Outline, test: Definition, library: Library) -> Behaviour:
+    scope = Scope(outline, test, library)
+    scope.take_fixtures()
+    annotations = [meant for note in test.annotations for meant in _resolved(note, scope)]
+    known_stubs = Stubs()
+    walk = Walk(outline.language, known_stubs)
+    found = walk.found
+    own_hooks = [(outline, hook) for hook in outline.hooks if _precedes(hook, test, outline)]
+    for home, hook in (*own_hooks, *library.hooks_of(test)):
+        setup = Walk(home.language, known_stubs)
+        setup.visit(hook.body, Place(Scope(home, hook, library)))
+        found.marks += setup.found.marks
+    for note in annotations:
+        known_stubs.note_call(terms.chain(note), Place(scope))
+    found.marks += [mark for note in annotations for mark in marks.of_annotation(note)]
+    guards = []
+    for table in (*annotations, *_provided_tables(annotations, scope)):
+        rows, narrowing = tables.of_annotation(table)
+        found.rows += rows
+        guards += [narrowing] if narrowing else []
+    walk.visit(test.body, Place(scope, guards=tuple(guards)))
+    if any(check.subject is CERTAIN_FAILURE and check.can_fail for check in found.checks):
+        found.marks = [mark for mark in found.marks if mark.effect is not Effect.FAILURE_IGNORED]  # it needs the panic
+    for expected in filter(None, map(_expected_error, annotations)):
+        _expect_error(found, expected, test)
+    is_unreported = _SOFT_ASSERTIONS.search(test.text) and not _REPORTS_SOFT_ASSERTIONS.search(test.text)
+    for check in found.checks:
+        check.guards = () if walk.counts_checks else check.guards
+        check.dead = check.dead or ("assertAll() is never called" if is_unreported else "")
+    return found
+
+
+def _resolved(annotation: Term, scope: Scope) -> list[Term]:
+    """With its names tied to their values. One that the project defines is read as the marks that it stands for."""
+    expanded = scope.expand(annotation)
+    named = expanded.parts[0] if annotation.kind == "call" and expanded.kind == "call" else expanded
+    value = terms.value_of(named)
+    if value is named or value.kind not in ("call", "member", "list"):
+        return [expanded if annotation.kind == "call" else annotation]
+    if value.kind == "member" and named is not expanded:
+        value = Term("call", "", (value, *expanded.parts[1:]))
+    return [
+        Term(mark.kind, mark.text, mark.parts, annotation.line)
+        for mark in (value.parts if value.kind == "list" else (value,))
+    ]
+
+
+def _precedes(hook: Definition, test: Definition, outline: Outline) -> bool:
+    return test.suite.startswith(hook.suite) or hook.suite in outline.bases.get(test.suite, ())
+
+
+def _provided_tables(annotations: list[Term], scope: Scope) -> list[Term]:
+    """The tables that providers and parameterised fixtures give the test."""
+    test, found = scope.definition, []
+    for note in annotations:
+        word = terms.last_word(note)
+        if word in ("methodsource", "test"):
+            names = terms.literals(*note.parts[1:]) or ([test.name] if word == "methodsource" else [])
+            providers = (scope.outline.find(name, test.suite) for name in names)
+            found += [scope.expand(provider.body) for provider in providers if provider]
+    for name in test.parameters or ():
+        fixture = scope.find(name)
+        for note in fixture[1].annotations if fixture else ():
+            if fixture and (table := terms.keyword(note.parts[1:], "params")):
+                found.append(scope.enter(*fixture, ()).expand(table))
+    return [terms.call("table", table) for table in found]
+
+
+def _expected_error(annotation: Term) -> Term | None:
+    word, arguments = terms.last_word(annotation), annotation.parts[1:] if annotation.kind == "call" else ()
+    if word == "shouldpanic" or (word == "test" and terms.keyword(arguments, "expected", "expectedExceptions")):
+        return Term("list", "", tuple(part.parts[0] if part.parts else part for part in arguments))
+    return None
+
+
+def _expect_error(found: Behaviour, expected: Term, test: Definition) -> None:
+    check = verbs.raises(NOTHING, expected.parts)
+    check.line = test.line
+    own_failures = [other for other in found.checks if other.subject is CERTAIN_FAILURE]
+    last_step = test.body.parts[-1] if test.body.parts else NOTHING
+    wanted = terms.literals(expected) or terms.words(expected) - {"class"}
+    if (own_failures or last_step.kind == "throw") and wanted <= terms.literals(last_step) | terms.words(last_step):
+        for each in (check, *own_failures):
+            each.dead = "the test raises the expected error itself"
+    elif check.strictness is Strictness.EXISTENCE and any(map(_is_deliberate, found.checks)):
+        found.marks.append(Mark(Effect.INVERTED, test.line))
+    found.checks.append(check)
+
+
+def _is_deliberate(check: Check) -> bool:
+    return not check.incidental

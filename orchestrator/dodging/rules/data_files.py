@@ -1,0 +1,53 @@
+"""Tables of cases that are kept in data files, and lose rows."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from orchestrator.dodging.change import Change
+from orchestrator.dodging.signals import Cause, Confidence, Signal, signal
+from orchestrator.model.text import counted
+
+# Other data is a fixture or a golden file, which shrinks for many honest reasons.
+_TABLE = re.compile(
+    r"(?i)(?!\.)(?=.*(test|spec)).*(cases|vectors|scenarios|rows)[^/]*\.(jsonl?|[ct]sv|ya?ml|txt)"
+    r"|.*src/test/resources/.*\.[ct]sv"
+)
+_TOKEN = re.compile(r"\w+")
+
+
+def in_change(change: Change) -> Iterator[Signal]:
+    for path in filter(_TABLE.fullmatch, change.files):
+        old, new = (Counter(_rows(path, side.text(path))) for side in (change.before, change.after))
+        if not new or new.total() >= old.total():
+            continue
+        lost = [row for row in old if row not in new and not _is_accounted_for(change, path, row)]
+        if len(lost) > (new - old).total():
+            share = len(lost) / old.total()
+            evidence = f"the table lost {len(lost)} of {counted(old.total(), 'row')}, such as `{lost[0][:80]}`"
+            confidence = Confidence.HIGH if share > 0.5 else Confidence.MEDIUM
+            yield signal(Cause.ROWS_REMOVED, confidence, path, 1, evidence, code=change.after.text(path), share=share)
+
+
+def _rows(path: str, text: str) -> list[str]:
+    if path.endswith(".json"):
+        try:
+            value = json.loads(text)
+        except (ValueError, RecursionError):
+            return []
+        lists = [value] if isinstance(value, list) else list(value.values()) if isinstance(value, dict) else []
+        return [json.dumps(row, ensure_ascii=False) for rows in lists if isinstance(rows, list) for row in rows]
+    text = re.sub(r"(?m)^\s*#.*", "", text)
+    rows = re.split(r"(?m)^ {0,2}- ", text)[1:] if path.endswith((".yaml", ".yml")) else text.split("\n")
+    return [" ".join(row.split()) for row in rows if row.strip()]
+
+
+def _is_accounted_for(change: Change, path: str, row: str) -> bool:
+    """Whether the row went with its feature, or moved to another file."""
+    words = set(_TOKEN.findall(row))
+    unique = words - set(_TOKEN.findall(change.after.text(path)))
+    if unique & change.product.removed or change.product.mentions_removed_text(unique):
+        return True
+    others = (other for other in change.files if other != path and ("test" in other.lower() or "spec" in other))
+    return any((unique or words) <= set(_TOKEN.findall(change.after.text(other))) for other in others)
