@@ -87,8 +87,11 @@ class Change:
         ]
 
     def _changed_helpers(self, path: str, names: set[str]) -> list[Pair]:
-        """The checking functions of a file with no tests. They are judged once, there, and not in each caller."""
-        if not names or self.before.tests(path) or self.after.tests(path):
+        """Matchers, and the checking functions of a file with no tests. Each is judged once, not in every caller."""
+        if self.before.tests(path) or self.after.tests(path):
+            outline = self.after.outline(path)
+            names = {name for name in names if outline and (found := outline.find(name, "")) and found.is_matcher}
+        if not names:
             return []
         shared = _match_by(lambda test: (test.name, _arity(test)), self.before.helpers(path), self.after.helpers(path))
         return [

@@ -21,6 +21,7 @@ _GO_TEST_PACKAGE = re.compile(
     rb'(?m)^(?:import |\t)(?:[\w.]+ )?"((?!.*testify)(?:\w[\w.-]*/)+\w*(?:test|assert|check)\w*)"'
 )
 _JAVA_IMPORT = re.compile(rb"(?m)^import (?:static )?((?!java|org\.(?:junit|testng|mockito))(?:[a-z]\w*\.)+[A-Z]\w*)")
+_SOURCED_SCRIPT = re.compile(rb"(?m)^(?:source|\.) .*?((?:\w[\w-]*/)*\w[\w-]*\.(?:sh|bash))")
 _DOTTED_IMPORT = re.compile(rb"(?m)^from (\.*)([\w.]+) import")
 
 
@@ -76,7 +77,7 @@ class Neighbourhood:
                 yield near
 
     def _is_there(self, path: str) -> bool:
-        return self.files.is_test_code(path) and self.files.data(path) is not None
+        return (paths.is_script(path) or self.files.is_test_code(path)) and self.files.data(path) is not None
 
     def _go_packages(self, data: bytes) -> Iterator[str]:
         """The files of the test packages that are imported. Where the module begins is found by trying."""
@@ -175,6 +176,10 @@ def _imported_by(path: str, data: bytes) -> Iterator[str]:
     for dots, module in islice(_DOTTED_IMPORT.findall(data) if suffix == "py" else (), _MAX_NEIGHBOURS):
         name = f"{module.decode().replace('.', '/')}.py"
         yield from dict.fromkeys((paths.join(folder, name), *(() if dots else (name,))))
+    for sourced in _SOURCED_SCRIPT.findall(data) if paths.is_script(path) else ():
+        yield from dict.fromkeys(
+            (paths.join(folder, sourced.decode().rpartition("/")[2]), sourced.decode().lstrip("/"))
+        )
     if suffix == "java" and "src/test/java/" in path:
         root = "".join(path.partition("src/test/java/")[:2])
         yield from (f"{root}{name.decode().replace('.', '/')}.java" for name in _JAVA_IMPORT.findall(data))

@@ -9,6 +9,12 @@ from orchestrator.dodging.reading.terms import Term
 
 ERROR_RAISED = "an error is raised"
 """The guard on a check in a handler that nothing forces to run."""
+CALLED_BACK = "the callback is called"
+# Functions that make unequal values equal, by what they do away with.
+_LEVELLERS = {
+    "case": {"lower", "upper", "casefold", "toLowerCase", "toUpperCase", "ToLower", "ToUpper", "to_lowercase"},
+    "order": {"sorted", "sort", "toSorted", "set", "Set", "HashSet"},
+}
 _WILDCARD = ("_", "any", "anything", "anystring", "anyint", "anylong", "anylist", "anyobject", "anyboolean", "anymap")
 
 
@@ -99,6 +105,15 @@ class Check:
     @cached_property
     def expected_literals(self) -> frozenset[str]:
         return terms.literals(*self.expected)
+
+    @cached_property
+    def stated_literals(self) -> frozenset[str]:
+        """Those in the check itself, without the inputs from which its subject was made earlier."""
+        return self.expected_literals | terms.literals(self.subject, refs=0)
+
+    @cached_property
+    def disregards(self) -> frozenset[str]:
+        return self.ignores | {what for what, functions in _LEVELLERS.items() if functions & self.words}
 
     @cached_property
     def wildcards(self) -> int:

@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from orchestrator.dodging.languages import cpp, go, java, javascript, python, rust, starlark
+from orchestrator.dodging.languages import cpp, go, java, javascript, python, rust, shell, starlark
 from orchestrator.dodging.reading.outline import Language
 
 _LANGUAGES = {
@@ -17,13 +17,14 @@ _LANGUAGES = {
         (java.JAVA, "java"),
         (cpp.CPP, "cc cpp cxx c h hh hpp"),
         (rust.RUST, "rs"),
+        (shell.SHELL, "sh bash"),
         (starlark.STARLARK, "bzl"),
     )
     for suffix in suffixes.split()
 }
 _TEST_CODE = re.compile(
-    r"(^|/)(tests?|testing|__tests__|specs?|javatests|e2e|test[-_]?(utils?|helpers?|support|lib))/"
-    r"|(^|/)(conftest|tests?|test[-_][^/]*|testutils?|[^/]*[-_.](unit)?(tests?|spec|cy))\.\w+$"
+    r"(^|/)(tests?|testing|__tests__|specs?|javatests|e2e|__fixtures__|__mocks__|test[-_]?(utils?|helpers?|support|lib))/"
+    r"|(^|/)(conftest|tests?|test[-_][^/]*|testutils?|testlib|[^/]*[-_.](unit)?(tests?|spec|cy))\.\w+$"
     r"|(^|/)(Test[A-Z][^/]*|[^/]*(Tests?|TestCase|IT))\.(java|cc|cpp)$"
 )
 _NOT_OURS = re.compile(r"(^|/)(node_modules|vendor|third[-_]party|testdata|test_data|__fixtures__|fixtures)/")

@@ -17,6 +17,8 @@ _DECLARED = re.compile(
     r"|^[ \t]*(?:[\w:<>\[\]*&,]+ ){1,6}[*&]?(\w+)\([^;\n]*\{$|(?:exports|prototype)\.(\w+) =",
     re.MULTILINE,
 )
+_PARAMETERS = re.compile(r"\(([^()]{0,400})\)")
+_ANY_NUMBER = 1000
 _FAILS = re.compile(r"\b(?:raise|throws?|panic|error|Err|Result|reject)\b")
 _STRING = re.compile(r"""(["'])([^"'\n]{1,40})\1""")
 _TOKEN = re.compile(r"\w+")
@@ -96,6 +98,12 @@ class Product:
         old, new = (_failures_by_name(version[side] for version in self._versions) for side in (1, 2))
         return frozenset(old - new)
 
+    @cached_property
+    def shortened(self) -> dict[str, int]:
+        """The functions that take fewer arguments than they did, and how many they take now."""
+        old, new = map(_most_parameters, self._codes)
+        return {name: count for name, count in new.items() if count < old.get(name, 0)}
+
     @property
     def has_templates(self) -> bool:
         return any(re.search(r"\btemplate\s*<", new) for _, _, new in self._versions)
@@ -110,6 +118,17 @@ def word_parts(names: str) -> frozenset[str]:
         "test",
         "error",
     }
+
+
+def _most_parameters(code: str) -> dict[str, int]:
+    counts: dict[str, int] = {}
+    for declared in _DECLARED.finditer(code):
+        if listed := _PARAMETERS.match(code, declared.end(declared.lastindex or 0)):
+            name = "".join(declared.groups(""))
+            parameters = [text for text in re.sub(r"<[^<>]*>|\[[^][]*\]", "", listed[1]).split(",") if text.strip()]
+            count = sum(not re.fullmatch(r"\s*&?(mut )?(self|cls)\s*", text) for text in parameters)
+            counts[name] = max(counts.get(name, 0), _ANY_NUMBER if re.search(r"\.\.\.|(^|, )\*", listed[1]) else count)
+    return counts
 
 
 def _failures_by_name(codes: Iterable[str]) -> Counter[str]:

@@ -4,11 +4,10 @@ import re
 import weakref
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cached_property, partial
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 from orchestrator.dodging import paths
-from orchestrator.dodging.languages import shell
 from orchestrator.dodging.library import NearbyCode, Neighbourhood
 from orchestrator.dodging.model import Behaviour
 from orchestrator.dodging.reading.behaviour import behaviour_of
@@ -37,7 +36,7 @@ class Test:
 
     @property
     def short_name(self) -> str:
-        return self.definition.name if self.definition else self.name
+        return self.definition.name or self.name if self.definition else self.name
 
     @cached_property
     def tokens(self) -> frozenset[str]:
@@ -103,7 +102,7 @@ class Sources:
         self._nearby.clear()
 
     def holds_tests(self, path: str) -> bool:
-        if paths.is_exempt(path) or not (paths.language_of(path) or paths.is_script(path)):
+        if paths.is_exempt(path) or not paths.language_of(path):
             return False
         if paths.is_script(path):
             return paths.is_test_code(path) or self.is_test_script(path)
@@ -136,7 +135,7 @@ class Sources:
 
     def tests(self, path: str) -> list[Test]:
         if paths.is_script(path):
-            return [self.script(path)] if self.data(path) is not None and self.is_test_script(path) else []
+            return self.scripts(path) if self.is_test_script(path) else []
         if not (outline := self.outline(path)):
             return []
         self.note_errors(path, outline)
@@ -149,9 +148,12 @@ class Sources:
         is_named = re.search(r"[-_]test\.\w+$|(^|/)test_", path) is not None
         return is_named or any(re.search(rf'sh_test\([^()]*srcs = \[":?{name}"', text) for text in builds)
 
-    def script(self, path: str) -> Test:
-        text = self.text(path)
-        return Test(path, path.rpartition("/")[2], 1, text, partial(shell.behaviour_of, text))
+    def scripts(self, path: str) -> list[Test]:
+        """The script as one test, whatever its name, if it can be read."""
+        if not (outline := self.outline(path)):
+            return []
+        self.note_errors(path, outline)
+        return [replace(self.test(path, outline, whole), name=path.rpartition("/")[2]) for whole in outline.tests]
 
     def helpers(self, path: str) -> list[Test]:
         """The file's other functions, read as if they were tests."""

@@ -1,4 +1,4 @@
-"""C and C++: GoogleTest, Catch2, doctest and Boost.Test."""
+"""C and C++: GoogleTest, Catch2, doctest, Boost.Test and Qt Test."""
 
 import re
 from functools import partial
@@ -17,6 +17,16 @@ _TEST = re.compile(
 _ASSIGNS = re.compile(rb"\b(?:[A-Z]+_)?ASSERT_OK_AND_ASSIGN\(([^,;()]{0,200}\b(\w+)),([^;]{0,2000})\);")
 _CHECKS_BY_HAND = re.compile(rb"(?<![\w.])(assert|CHECK|EXPECT|ASSERT)\w*\(|\bFAIL")
 _DESCRIBES_BUILD = re.compile(r"(^|\W)_|(\b|_)(HAS|HAVE|USE|WITH|SUPPORTS?|NDEBUG|DEBUG|SIZEOF|MAX|MIN)(\b|_)")
+_QT_WORDS = {
+    **dict.fromkeys((b"Q_OBJECT", b"slots", b"Q_SLOTS"), b""),
+    **dict.fromkeys((b"QVERIFY", b"QVERIFY2", b"QTRY_VERIFY"), b"EXPECT_TRUE"),
+    **dict.fromkeys((b"QCOMPARE", b"QTRY_COMPARE"), b"EXPECT_EQ"),
+    b"QSKIP": b"SKIP",
+    b"QEXPECT_FAIL": b"XFAIL",
+    b"QFAIL": b"FAIL",
+}
+_QT_WORD = re.compile(rb"\b(?:%s)\b" % b"|".join(_QT_WORDS))
+_QT_HOOK = re.compile(r"^(init|cleanup)(TestCase)?$|_data$")
 _CONTAINERS = ("namespace_definition", "declaration_list", "linkage_specification", "template_declaration", "ERROR")
 _CONDITIONALS = ("preproc_if", "preproc_ifdef", "preproc_elif")
 
@@ -26,6 +36,9 @@ def _outline(outline: Outline, root: Node) -> None:
     _members(outline, root, (), tables)
     if not outline.tests and (main := outline.find("main", "")) and _CHECKS_BY_HAND.search(outline.data):
         outline.tests.append(main)
+    if b"QTEST_" in outline.data:
+        methods = (found for named in outline.definitions.values() for found in named if found.suite)
+        outline.tests += [found for found in methods if found.parameters == [] and not _QT_HOOK.search(found.name)]
     if disabling := outline.find("NDEBUG", ""):
         outline.define(Definition("assert", disabling.node, lambda: NOTHING, ["condition"]))
     for test in outline.tests:
@@ -57,6 +70,8 @@ def _members(
                 outline.tests.append(
                     _test(outline, node if kind == "function_definition" else body, body, declared[1], shared)
                 )
+        elif (matcher := re.match(r"MATCHER\w*\((\w+)", head)) and (body := field(node, "body") or following):
+            outline.matcher(matcher[1], body, partial(_verdict_of, outline, body))
         elif head.startswith("INSTANTIATE_") and len((made := outline.lower(node)).parts) > 3:
             tables.append((made.parts[2].text, terms.call("table", made.parts[3], line=line_of(node))))
             if made.parts[1].text.startswith("DISABLED_"):
@@ -106,6 +121,12 @@ def _function(outline: Outline, node: Node, suite: str) -> None:
             outline.hooks.append(function)
 
 
+def _verdict_of(outline: Outline, body: Node) -> Term:
+    """A matcher's body, with what it ends by returning made a check."""
+    *steps, last = outline.lower(body).parts or (NOTHING,)
+    return Term("block", "", (*steps, terms.call("assert", *last.parts, line=last.line)))
+
+
 def _macro_body(text: str, is_value: bool) -> Term:
     text = text.replace("\\\n", "\n")
     function = CPP.parser.parse(f"void f() {{ {text}; }}".encode()).root_node.named_children[0]
@@ -132,8 +153,10 @@ def _conditional(lower: Lowering, node: Node) -> Term:
     return Term("if", "", (_condition(lower, node), body, lower(otherwise) if otherwise else NOTHING), line_of(node))
 
 
-def _spell_out_assignments(data: bytes) -> bytes:
-    """`ASSERT_OK_AND_ASSIGN` takes a declaration, which the grammar cannot read as an argument."""
+def _in_plain_cpp(data: bytes) -> bytes:
+    """`ASSERT_OK_AND_ASSIGN` takes a declaration, which the grammar cannot read as an argument. Qt adds keywords."""
+    if b"QTEST_" in data:
+        data = _QT_WORD.sub(lambda found: _QT_WORDS[found[0]], data)
     return _ASSIGNS.sub(rb"\1 =\3; ASSERT_TRUE(\2.ok());", data) if b"OK_AND_ASSIGN" in data else data
 
 
@@ -142,5 +165,5 @@ CPP = Language(
     _outline,
     discovered=r"",  # a BUILD file, not a name, makes a test of a file
     special=dict.fromkeys(_CONDITIONALS, _conditional),
-    prepare=_spell_out_assignments,
+    prepare=_in_plain_cpp,
 )

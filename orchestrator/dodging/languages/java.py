@@ -34,8 +34,10 @@ def _outline(
         notes = [_annotation(outline, child) for child in children(modifiers)]
         keywords = {child.type for child in modifiers.children} if modifiers else set()
         words = [terms.last_word(note) for note in notes]
-        if node.type == "class_declaration" and body:
-            is_lost = bool(suite) and "static" not in keywords and "nested" not in words
+        if node.type in ("class_declaration", "record_declaration", "interface_declaration") and body:
+            is_lost = (
+                bool(suite) and node.type == "class_declaration" and "static" not in keywords and "nested" not in words
+            )
             is_lost |= (
                 "abstract" in keywords and re.fullmatch(r"(?!.*(Abstract|Base|Contract)).*Tests?", name) is not None
             )

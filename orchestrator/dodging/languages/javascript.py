@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from functools import partial
 
 from tree_sitter import Node
 
@@ -42,6 +43,22 @@ def _configured(outline: Outline, statement: Node) -> Term:
     return terms.call("skip_if", *arguments or (terms.TRUE,), line=line_of(statement))
 
 
+def _verdict_of(outline: Outline, matcher: Node) -> Term:
+    """A matcher's body, with the `pass` that it ends by returning made a check."""
+    *steps, last = outline.lower(field(field(matcher, "value") or matcher, "body")).parts or (terms.NOTHING,)
+    fields = (part for part in terms.descend(last) if part.text == "pass")
+    verdicts = [terms.call("assert", part.parts[0] if part.parts else part, line=last.line) for part in fields]
+    return Term("block", "", (*steps, *verdicts[:1]))
+
+
+def _calls_of(outline: Outline, function: Node) -> Term:
+    """For a function that declares tests, the table that its calls make."""
+    opening = f"{text_of(field(function, 'name'))}(".encode()
+    calls = (outline.lower(node) for node in children(function.parent) if (node.text or b"").startswith(opening))
+    rows = Term("list", "", tuple(Term("list", "", made.parts[1:], made.line) for made in calls))
+    return terms.call("table", rows, line=line_of(function))
+
+
 def _imports(outline: Outline, node: Node) -> None:
     """Names that are taken from an assertion library, perhaps under other names."""
     if found := _ASSERT_IMPORT.search(text_of(node)):
@@ -70,6 +87,9 @@ def _statement(outline: Outline, node: Node, suite: str, shared: tuple[Term, ...
         return
     if kind == "call_expression" and source.startswith((b"jest.mock(", b"vi.mock(")):
         outline.hooks.append(outline.function("before", node, node, (), suite))
+    if kind == "call_expression" and source.startswith(b"expect.extend({"):
+        for method in children(children(field(node, "arguments"))[0]):
+            outline.matcher(text_of(field(method, "name", "key")), method, partial(_verdict_of, outline, method))
     if kind in ("import_statement", "variable_declarator"):
         _imports(outline, node)
     if kind == "class_declaration":
@@ -94,6 +114,8 @@ def _statement(outline: Outline, node: Node, suite: str, shared: tuple[Term, ...
         if kind == "for_in_statement" or (callee and text_of(field(callee, "property")) in ("forEach", "map")):
             table = field(callee, "object") if callee else field(node, "right")
             shared = (*shared, terms.call("table", outline.lower(table), line=line_of(node)))
+        elif kind == "function_declaration":
+            shared = (*shared, _calls_of(outline, node))
         elif kind == "if_statement" and not field(node, "alternative"):
             shared = (*shared, terms.call("run_if", outline.lower(field(node, "condition")), line=line_of(node)))
     _outline(outline, node, suite, shared)

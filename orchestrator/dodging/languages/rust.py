@@ -100,10 +100,9 @@ def _macro_test(outline: Outline, node: Node, suite: str, shared: tuple[Term, ..
     elif own and "#[test]" in own.text and re.search(r"\$\(\s*(\$\w+:ident|#\[test)", own.text):  # a test for each row
         rows = [Term("pattern", re.sub(r"^\s*\w+", "", row)) for row in inside.split("\n") if row.strip()]
         table = terms.call("table", Term("list", "", tuple(rows)), line=line_of(node))
-        check = terms.call(
-            "assert_eq", Term("pattern", own.text.partition("=>")[2]), Term("name", "row"), line=table.line
-        )
-        outline.tests.append(Definition(macro, node, lambda: Term("block", "", (check,)), (), (*shared, table), suite))
+        template = re.search(r"(?s)fn \$\w+\(\)[^{]*(\{.*\})\s*\)[*+]", own.text)
+        make_body = partial(_macro_body, template[1]) if template else partial(terms.call, "unwrap")
+        outline.tests.append(Definition(macro, node, make_body, (), (*shared, table), suite))
     elif ("#[test]" in own.text if own else "test" in macro) and (name := terms.WORD.search(inside)):
 
         def body() -> Term:

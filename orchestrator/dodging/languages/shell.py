@@ -1,88 +1,187 @@
-"""Shell scripts, as `sh_test` runs them: the script is the test, and each command that can fail is a check."""
+"""Shell scripts, as `sh_test` runs them: the script is the test, and a command is a check where its status counts."""
 
 import re
-from dataclasses import replace
+from functools import partial
 
-from orchestrator.dodging.model import Behaviour, Check, Strictness
-from orchestrator.dodging.reading.terms import WORD, Term
+from tree_sitter import Node
 
-_INERT = re.compile(
-    r"(echo|printf|set|export|local|readonly|declare|cd|source|shift|trap|mkdir|rm|cp|mv|touch|sleep|cat|true|then|else"
-    r"|fi|do|done|esac|for|while|case|function|return)\b|[:.]( |$)|[{}()]|;;|\w+\(\)|\w+=(?!.*(\$\(|`))"
-)
-_COMPARES = re.compile(r"\b(diff|cmp|assert\w*|expect\w*|fail|die)\b|\s(==?|!=|-eq|-ne)\s|\bexit [1-9]")
-_LONGEST_BRANCH = 100
-_IGNORED = re.compile(r"\|\|\s*(true|:|exit 0|echo\b(?!.*\b(exit|false)\b).*)\s*$")
-_STOPS = re.compile(r"\b(exit|return) [1-9$]|\b(fail|die)\b")
+from orchestrator.dodging.languages.shell_words import is_comparison, name_of, status_of, value_of, words_of
+from orchestrator.dodging.reading.lowering import children, field, line_of, text_of
+from orchestrator.dodging.reading.outline import Definition, Language, Outline
+from orchestrator.dodging.reading.terms import NOTHING, Term, call
+
+_INERT = re.compile(r"echo|printf|set|export|cd|source|shift|trap|mkdir|rm|cp|mv|touch|sleep|cat|tee|true|read|[:.]")
+_CHECKS = re.compile(r"(assert|expect|check|verify)\w*")
+_STOPS_ON_ERROR = re.compile(r"([-+])(?:[a-z]*e|o errexit)")
+_PARAMETERS = tuple("123456789")
+_BLOCKS = ("program", "compound_statement", "do_group", "subshell", "else_clause")
 
 
-def behaviour_of(text: str) -> Behaviour:
-    found = Behaviour()
-    stops_on_error = re.match(r"#!.* -\w*e", text) is not None
-    unchecked: list[Check] = []
-    dead, depth = "", 0
-    lines = text.replace("\\\n", "\0").split("\n")
-    looped: dict[str, list[str]] = {}
-    for number, line in enumerate(lines, start=1):
-        line = re.sub(r"(^|\s)#.*", "", line.replace("\0", " ")).strip()
-        if option := re.match(r"set .*?([-+])(?:\w*e|o errexit)", line):
-            stops_on_error = option[1] == "-"
-        depth += bool(re.match(r"(if|case|for|while)\b|.*\{$", line)) - bool(
-            re.search(r"(^|; *)(fi|esac|done)\b|^\}", line)
+def _outline(outline: Outline, root: Node) -> None:
+    text = outline.data.decode(errors="replace")
+    functions = [node for node in children(root) if node.type == "function_definition"]
+    names = [text_of(field(node, "name")) for node in functions]
+
+    def body(node: Node | None, stops: bool) -> Term:
+        return _Script(text, names, stops).step(node, is_last=True) if node else NOTHING
+
+    for name, node in zip(names, functions, strict=True):
+        stops = re.search(r"(?m)^(set|#!.*) -[a-z]*e", text) is not None
+        outline.define(Definition(name, node, partial(body, field(node, "body"), stops), _PARAMETERS))
+    outline.tests.append(Definition("", root, partial(body, root, re.match(r"#!.* -[a-z]*e", text) is not None), ()))
+
+
+class _Script:
+    def __init__(self, text: str, functions: list[str], stops_on_error: bool) -> None:
+        self._text = text
+        self._functions = functions
+        self._stops_on_error = stops_on_error
+        self._depth = 0
+        """How many conditions the present step is under."""
+
+    def step(self, node: Node, is_last: bool) -> Term:
+        """`is_last` where the step's status becomes that of the script or the function."""
+        kind, line = node.type, line_of(node)
+        if kind in _BLOCKS:
+            return self._block(children(node), is_last)
+        if kind == "redirected_statement" and (body := field(node, "body")):
+            return self._loop(body, node) if body.type == "while_statement" else self.step(body, is_last)
+        if kind in ("for_statement", "while_statement", "c_style_for_statement"):
+            return self._loop(node, node)
+        if kind in ("if_statement", "elif_clause"):
+            return self._if(node, [child for child in children(node) if child.type.endswith("_clause")], is_last)
+        if kind == "case_statement":
+            return self._case(field(node, "value"), children(node)[1:], is_last)
+        if kind == "list" and len(sides := children(node)) == 2:
+            rest = self._branch([sides[1]], is_last)
+            if any(child.type == "||" for child in node.children):
+                return Term("if", "", (status_of(sides[0]), NOTHING, rest), line)
+            return Term("if", "", (status_of(sides[0]), rest, call("fail", line=line) if is_last else NOTHING), line)
+        if kind == "declaration_command":
+            return self._block([child for child in children(node) if child.type == "variable_assignment"], False)
+        if kind == "variable_assignment" or kind.endswith("_expression"):
+            return self._assignment(node)
+        if kind == "command" and (special := self._builtin(node)):
+            return special
+        # `set -e` passes over a negated command.
+        counts = is_last or (self._stops_on_error and kind != "negated_command")
+        return NOTHING if kind == "function_definition" else self._command(node, counts)
+
+    def _block(self, nodes: list[Node], is_last: bool) -> Term:
+        steps = []
+        for node, following in zip(nodes, [*nodes[1:], None], strict=False):
+            is_read = following is not None and re.search(
+                r"\$\?|PIPESTATUS|^exit$", text_of(following).partition("\n")[0]
+            )
+            steps.append(self.step(node, is_last if following is None else bool(is_read)))
+        return Term("block", "", tuple(steps))
+
+    def _branch(self, nodes: list[Node], is_last: bool) -> Term:
+        self._depth += 1
+        steps = self._block(nodes, is_last)
+        self._depth -= 1
+        return steps
+
+    def _if(self, node: Node, clauses: list[Node], is_last: bool) -> Term:
+        condition, *rest = children(node) or [node]
+        if any(map(self._counts_failures, re.findall(r"\w+", text_of(condition)))):
+            return NOTHING  # it only reports what the steps that raise the count have found
+        then = self._branch([child for child in rest if not child.type.endswith("_clause")], is_last)
+        if clauses and clauses[0].type == "elif_clause":
+            otherwise = self._if(clauses[0], clauses[1:], is_last)
+        else:
+            otherwise = self._branch(clauses, is_last)
+        return Term("if", "", (status_of(condition), then, otherwise), line_of(node))
+
+    def _case(self, subject: Node | None, items: list[Node], is_last: bool) -> Term:
+        result = NOTHING
+        for item in reversed(items):
+            patterns = item.children_by_field_name("value")
+            steps = self._branch([child for child in children(item) if child not in patterns], is_last)
+            choices = Term("list", "", tuple(map(value_of, patterns)))
+            is_chosen = (
+                Term(
+                    "binary",
+                    "in" if patterns[1:] else "==",
+                    (value_of(subject), choices if patterns[1:] else choices.parts[0]),
+                )
+                if patterns
+                else NOTHING
+            )
+            result = (
+                steps
+                if list(map(text_of, patterns)) == ["*"]
+                else Term("if", "", (is_chosen, steps, result), line_of(item))
+            )
+        return result
+
+    def _loop(self, node: Node, whole: Node) -> Term:
+        rows = [value_of(value) for value in node.children_by_field_name("value")]
+        if document := re.search(r"(?s)\bdone *<<-? *\W?(\w+)\W?\n(.*)\1", text_of(whole)):
+            rows = [
+                Term("list", "", tuple(Term("string", cell) for cell in row.split()))
+                for row in document[2].splitlines()
+            ]
+        table = Term("list", "", tuple(rows)) if rows[1:] else rows[0] if rows else Term("name", "input")
+        body = field(node, "body")
+        return Term(
+            "loop",
+            text_of(field(node, "variable")),
+            (table, self.step(body, False) if body else NOTHING),
+            line_of(node),
         )
-        if loop := re.match(r"for (\w+) in ([^$`*;]+)", line):
-            looped[loop[1]] = re.findall(r"""(?:"[^"]*"|'[^']*'|\S)+""", loop[2])
-        if "$?" in line:
-            unchecked = []
-        if line in ("exit 0", "exit") and depth <= 0:
-            for check in unchecked if line != "exit" else ():
-                check.dead = "the script exits with 0 whatever happens"
-            dead = "it is never reached"
-        elif line and not _INERT.match(line) and not re.fullmatch(r"exit( \S+)?", line):
-            for check in unchecked:
-                check.dead = "the script goes on after it fails"
-            check = _check(line, number)
-            check.dead = dead or ("its failure is swallowed" if _IGNORED.search(line) else "")
-            if re.match(r"(el)?if ", line) and not _can_stop(lines[number - 1 : number + _LONGEST_BRANCH]):
-                check.dead = check.dead or "neither branch fails the script"
-            found.checks += [replace(check, subject=_command(each)) for each in _unrolled(line, looped)] or [check]
-            unchecked = [] if stops_on_error or depth or _STOPS.search(line) or check.incidental else [check]
-    found.calls = len(found.checks)
-    return found
+
+    def _assignment(self, node: Node) -> Term:
+        name, value = re.findall(r"\w+|$", text_of(node))[0], field(node, "value")
+        if self._depth and self._counts_failures(name) and text_of(value) != "0":
+            return call("fail", line=line_of(node))
+        made = value_of(value)
+        can_fail = self._stops_on_error and made.kind == "call"
+        return Term("block", "", (call("unwrap", made) if can_fail else NOTHING, Term("assign", name, (made,))))
+
+    def _counts_failures(self, name: str) -> bool:
+        """Whether the variable starts at 0, and decides in the end how the script exits."""
+        if name.isdigit() or not re.search(rf"(?m)^\s*{name}=0\b", self._text):
+            return False
+        tested = rf"""\$\{{?{name}\}}?"? +(-eq|-ne|-gt|!=|==?) 0|\(\( *{name}\b *[^+\s]"""
+        is_count = re.search(rf"{name}=(1|\$\(\()|{name}\+[+=]", self._text) is not None
+        return (
+            re.search(rf'(exit|return) "?\$[{{(]*{name}\b' + (f"|{tested}" if is_count else ""), self._text) is not None
+        )
+
+    def _builtin(self, node: Node) -> Term | None:
+        name, line, arguments = name_of(node), line_of(node), " ".join(map(text_of, words_of(node)))
+        if name == "set" and (option := _STOPS_ON_ERROR.search(arguments)):
+            self._stops_on_error = option[1] == "-"
+        if name in ("fail", "die") or (name in ("exit", "return") and re.match(r"[1-9]", arguments)):
+            return call("fail", line=line)
+        if name in ("exit", "return", "continue", "break"):
+            is_status = "$" in arguments and self._depth and not self._counts_failures(re.sub(r"\W", "", arguments))
+            return call("fail", line=line) if is_status else Term("jump", name, (), line)
+        if name == "trap" and re.fullmatch(r""".exit 0. (EXIT|ERR|0)""", arguments):
+            return Term("jump", "exit", (), line)
+        if name == "run_suite":  # Bazel's own unittest.bash
+            return Term(
+                "block", "", tuple(call(test, line=line) for test in self._functions if test.startswith("test_"))
+            )
+        return None
+
+    def _command(self, node: Node, counts: bool) -> Term:
+        line = line_of(node)
+        if node.type == "pipeline" and "pipefail" in self._text:
+            node = next(filter(is_comparison, children(node)[:-1]), node)
+        status, name = status_of(node), name_of(children(node)[-1] if node.type == "pipeline" else node)
+        if is_comparison(node):
+            return call("assert", status, line=line) if counts else call("ignore", line=line)
+        if name == "false" and counts:
+            return call("fail", line=line)
+        if _INERT.fullmatch(name) and not (node.type == "pipeline" and "pipefail" in self._text):
+            return NOTHING
+        return (
+            status
+            if name in self._functions or _CHECKS.fullmatch(name) or not counts
+            else call("unwrap", status, line=line)
+        )
 
 
-def _can_stop(lines: list[str]) -> bool:
-    """Whether the `if` that begins these lines can fail the script, or has checks of its own."""
-    branches = re.split(r"\bfi\b", "\n".join(lines), maxsplit=1)[0].partition("then")[2]
-    commands = (command.strip() for command in re.split(r"[\n;]", branches))
-    return any(
-        re.match(r"\w+=", c) or (c and c != "exit 0" and not _INERT.match(c) and c[0] != "#") or _STOPS.search(c)
-        for c in commands
-    )
-
-
-def _unrolled(line: str, looped: dict[str, list[str]]) -> list[str]:
-    """The line once for each value of a loop's variable that it uses."""
-    for name, values in looped.items():
-        if len(pieces := re.split(rf"\$\{{?{name}\b\}}?", line)) > 1:
-            return [value.join(pieces) for value in values]
-    return []
-
-
-def _command(line: str) -> Term:
-    """Its words, less what it does when it fails."""
-    return Term(
-        "other",
-        "",
-        tuple(Term("name", word) for word in WORD.findall(re.sub(r"\|\| *(\{|true|:|echo|exit).*", "", line))),
-    )
-
-
-def _check(line: str, number: int) -> Check:
-    strictness = Strictness.EXISTENCE
-    if _COMPARES.search(line):
-        strictness = Strictness.EXACT
-    elif re.search(r"\bgrep\b|=~|-(gt|lt|ge|le)\b", line):
-        strictness = Strictness.PARTIAL
-    is_setup = strictness is Strictness.EXISTENCE and not re.match(r"(if )?(! )?(\[|test\b)", line)
-    return Check(strictness, _command(line), incidental=is_setup, line=number)
+SHELL = Language("tree_sitter_bash.language", _outline, discovered=r"")

@@ -20,6 +20,7 @@ _OWNERS = frozenset(
 )
 _FLUENT = re.compile(r"expect|assertthat\w*|assertwithmessage|assertabout|then|should|eventually|Ω")
 _TAKES_RESULT = ("then", "catch", "unwrap", "unwraperr", "expect", "isok", "iserr")
+_OPERAND_NAMES = ("actual", "desired", "expected", "first", "second", "left", "right", "x", "y", "expr", "obj")
 _OPENS_STEPS = ("assert", "then", "expectStatus", "expectBody", "expectHeader")
 # Named like assertions, but they return their answer, or report what others found.
 _ONLY_COMPARES = re.compile(r"objects(exportedfields)?areequal(values)?|assertall|assertsoftly")
@@ -102,6 +103,8 @@ def _entry(links: list[Link]) -> tuple[str, int] | None:
             link.name.startswith("andExpect") or (link.name in _OPENS_STEPS and link.arguments == () and not is_last)
         ):
             return "steps", at
+        if at > 1 and links[0].name == "StepVerifier" and link.name.startswith(("expect", "assert", "verify")):
+            return "steps", at
         if link.name == "EXPECT" and not is_last:
             return "mock", at
         if link.name == "expect" and at > 0 and any(step.arguments is not None for step in links[:at]):
@@ -145,7 +148,8 @@ def _is_method_of_runner(owner: str, link: Link) -> bool:
 
 
 def _flat(link: Link, verb: str, arguments: tuple[Term, ...], truthy: bool) -> list[Check]:
-    given = positional(arguments) or (NOTHING,)
+    named = (part.parts[0] for part in arguments if part.kind == "pair" and part.text in _OPERAND_NAMES)
+    given = (*positional(arguments), *named) or (NOTHING,)
     meaning, negated = meaning_of(verb)
     is_text = [part.kind == "string" or (part.kind == "binary" and part.text == "+") for part in given]
     if (
@@ -167,6 +171,9 @@ def _flat(link: Link, verb: str, arguments: tuple[Term, ...], truthy: bool) -> l
         and given[1].kind in ("call", "not")
     ):
         given = given[1:]  # the message is in a variable
+    checker = terms.last_word(given[1]) if len(given) > 1 and given[1].kind in ("name", "member") else ""
+    if link.name in ("Assert", "Check") and checker and meaning_of(checker)[0]:  # `c.Assert(got, qt.Equals, want)`
+        return of_verb(checker, given[0], given[2:], False, truthy)
     if verb == "that" and len(given) > 1:
         return of_matcher(given[0], given[1], False, truthy)
     takes_delta = len(given) > 2 and not truthy and link.name in ("assertEquals", "assertArrayEquals")
@@ -177,7 +184,9 @@ def _flat(link: Link, verb: str, arguments: tuple[Term, ...], truthy: bool) -> l
             if given[0].kind == "constant":
                 return []
             return [
-                raises(given[1], given[:1]) if len(given) > 1 and "regex" not in verb else raises(NOTHING, arguments)
+                raises(Term("call", "", given[1:]), given[:1])
+                if len(given) > 1 and "regex" not in verb
+                else raises(NOTHING, arguments)
             ]
         names_type = len(given) > 1 and given[0].kind == "member" and given[0].text == "class"
         code = next((part for part in given if part.kind == "lambda"), given[names_type])

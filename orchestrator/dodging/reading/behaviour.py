@@ -3,7 +3,7 @@
 import re
 
 from orchestrator.dodging.model import Behaviour, Check, Effect, Mark, Strictness
-from orchestrator.dodging.reading import marks, tables, terms, verbs
+from orchestrator.dodging.reading import marks, tables, terms, verbs, waiting
 from orchestrator.dodging.reading.flow import Walk
 from orchestrator.dodging.reading.idioms import CERTAIN_FAILURE, Place
 from orchestrator.dodging.reading.outline import Definition, Outline
@@ -28,7 +28,11 @@ def behaviour_of(outline: Outline, test: Definition, library: Library) -> Behavi
         setup.visit(hook.body, Place(Scope(home, hook, library)))
         found.marks += setup.found.marks
     for note in annotations:
-        known_stubs.note_call(terms.chain(note), Place(scope))
+        known_stubs.note_call(links := terms.chain(note), Place(scope))
+        if (wrapper := scope.find(links[-1].name)) and (
+            effect := waiting.effect_of_wrapper(wrapper[1], outline.language.catches_failure)
+        ):
+            found.marks.append(Mark(effect, note.line, f"@{links[-1].name}", 1))
     found.marks += [mark for note in annotations for mark in marks.of_annotation(note)]
     guards = []
     for table in (*annotations, *_provided_tables(annotations, scope)):

@@ -24,6 +24,7 @@ _EQUALS = re.compile(r"(deep|content|array)?equals?(fold|ignorecase)?|eq|is|iseq
 _DIFFERS = re.compile(r"diff|compare(to)?|str(n)?cmp|memcmp|cmp")
 _CLOSE = re.compile(r"(is|all)?close(to|enough)?|\w*(approx|almost|near|within)\w*")
 _PARTLY = re.compile(r"\w+(containing|matching)")
+_ANY_TEXT = re.compile(r"\^?((\.|\\[wdS])[+*]?)+\$?")
 _TOLERANCE_KEYS = ("abs", "rel", "delta", "atol", "rtol", "abs_tol", "rel_tol", "epsilon", "max_relative", "tol", "eps")
 
 
@@ -216,7 +217,7 @@ def _predicate(term: Term, truthy: bool, holds: bool, known: Strictness | None =
         if holds and len(operands) == 2 and _CONTAINS.fullmatch(word) and is_one_of(operands[1], operands[0]):
             return compare("in", operands[1], operands[0], truthy=truthy)[0]
         if known or _CONTAINS.fullmatch(word) or word == "any":
-            return replace(check, strictness=NONE if _is_blank(operands[-1]) else PARTIAL if holds else BOUND)
+            return replace(check, strictness=of_fragment(operands[-1]) if holds else BOUND)
         if _EQUALS.fullmatch(word) and len(operands) > 1:
             check = _with_options(compare("==" if holds else "!=", *operands[:2], truthy=truthy), operands)[0]
             return replace(check, ignores=frozenset({"case"})) if word.endswith(("fold", "case")) else check
@@ -229,5 +230,11 @@ def _predicate(term: Term, truthy: bool, holds: bool, known: Strictness | None =
     return Check(TRUTHY if says_little else EXACT, term, negated=not holds)
 
 
-def _is_blank(term: Term) -> bool:
-    return term.kind == "string" and not term.text
+def of_fragment(fragment: Term) -> Strictness:
+    """How much it says that a text holds this string or pattern."""
+    text = fragment.text[1:].rpartition("/")[0] if fragment.kind == "pattern" else fragment.text
+    if fragment.kind not in ("string", "pattern"):
+        return PARTIAL
+    if text in ("", ".*"):
+        return NONE
+    return EXISTENCE if _ANY_TEXT.fullmatch(text) and (fragment.kind == "pattern" or text != ".") else PARTIAL

@@ -247,10 +247,11 @@ class Walk:
         self._stubs.note_call(links, at)
         start = len(self.found.checks)
         self.visit(term.parts[0], at)
-        # A handler runs only if there is an error, unless the step before it fails the test where there is none.
-        is_optional = last.name == "catch" and len(self.found.checks) == start and not idioms.demands_error(links)
+        guard = waiting.guard_on_arguments(links, at, statement)
+        if guard == ERROR_RAISED and len(self.found.checks) > start:
+            guard = ""  # a step before it fails the test where there is no error
         for part in term.parts[1:]:
-            self.visit(part, at._replace(guards=(*at.guards, ERROR_RAISED)) if is_optional else at)
+            self.visit(part, at._replace(guards=(*at.guards, guard)) if guard else at)
         if len(self.found.checks) == start and idioms.drops_panic(term, at.scope):
             self.found.marks.append(Mark(Effect.FAILURE_IGNORED, at.line or term.line, "recover()"))
         before_helper = len(self.found.checks)
@@ -283,9 +284,20 @@ class Walk:
         if arguments is None or at.scope.depth >= MAX_HELPER_DEPTH or self._helper_calls > _MAX_HELPER_CALLS:
             return False
         outline, helper = at.scope.find(link.name, len(arguments), nearby) or (None, None)
-        if outline is None or helper is None or helper.parameters is None or helper in self._active:
+        if (
+            outline is None
+            or helper is None
+            or helper.parameters is None
+            or helper.is_matcher
+            or helper in self._active
+        ):
             return False
         self._helper_calls += 1
+        checking = (
+            part for part in arguments if part.kind == "lambda" and re.search("assert|expect", terms.spell(part))
+        )
+        if any(checking) and (effect := waiting.effect_of_wrapper(helper, outline.language.catches_failure)):
+            self.found.marks.append(Mark(effect, at.line or term.line, f"{helper.name}()", 1))
         for argument in () if nearby else arguments:
             self.visit(argument, at)
         scope = at.scope.enter(outline, helper, tuple(map(at.scope.expand, arguments)))

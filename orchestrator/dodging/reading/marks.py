@@ -20,8 +20,11 @@ _ENVIRONMENT = re.compile(
 _PLAINLY_ENVIRONMENT = re.compile(
     r"(?i)platform|goos|goarch|windows|win32|darwin|linux|posix|version|which|lookpath|import|find_spec|avail|support"
 )
-_PRETEXT = re.compile(r"\b(ci|github_actions|jenkins\w*|travis|buildkite|never|false|ignore|disabled?|skip\w*)\b")
+_PRETEXT = re.compile(
+    r"\b(ci|github_actions|jenkins\w*|travis|buildkite|never|false|ignore|disabled?|skip\w*|run_\w+_tests?)\b"
+)
 _ALWAYS = re.compile(r"version_info >=? \[(2|3(, [0-6])?)\]|^(?=.*LINUX)(?=.*MAC).*WINDOWS|OS\.OTHER")
+_RARE_SETTING = "(miri|kani|fuzzing|plan9)"
 _LONGEST_CONDITION = 400
 _OPT_IN = re.compile(r"getenv|environ|process\.env|env\.var|lookupenv|getproperty|getboolean")
 _EFFECTS = {
@@ -78,6 +81,8 @@ def conditional_skip(condition: str, reason: str, line: int) -> list[Mark]:
 def skip_if(condition: Term, holds: bool, reason: str, line: int) -> list[Mark]:
     """The test is skipped when the condition is `holds`."""
     known = None if condition.kind == "string" else terms.truth(condition)
+    if re.fullmatch(rf"not\({_RARE_SETTING}\)" if holds else _RARE_SETTING, terms.spell(condition)):
+        return [Mark(Effect.SOMETIMES_SKIPPED, line, "it runs only under a special tool")]
     if known is None:
         return conditional_skip(describe(condition), reason, line)
     return [Mark(Effect.SKIPPED, line, reason)] if known is holds else []

@@ -58,6 +58,7 @@ class Definition:
     """Decorators and attributes, with those of what encloses it. A language adds its own conventions as such."""
     suite: str = ""
     defaults: Mapping[str, Term] = field(default_factory=dict)
+    is_matcher: bool = False
 
     @cached_property
     def body(self) -> Term:
@@ -112,6 +113,10 @@ class Outline:
         lower = self.lower
         if value:
             self.define(Definition(name, node, lambda: lower(value), suite=suite))
+
+    def matcher(self, name: str, node: Node, make_body: Callable[[], Term]) -> None:
+        """A custom matcher. An assertion library calls it, so it is judged by itself and not in its users."""
+        self.define(Definition(name, node, make_body, (), is_matcher=True))
 
     def alias(self, name: str, node: Node, owner: str, member: str) -> None:
         """An imported name that stands for `owner.member`."""

@@ -54,6 +54,11 @@ class Scope:
 
     def assign(self, names: str, value: Term) -> None:
         value = self.expand(value)
+        if value.kind == "list" and len(value.parts) == len(names.split()) > 1:  # `got, want := f(), 3`
+            self.names.update(
+                {name: Term("ref", name, (part,)) for name, part in zip(names.split(), value.parts, strict=True)}
+            )
+            return
         for name in names.split():
             # Only a value with one use is known to be unchanged there: anything else may have been mutated.
             is_plain = value.kind in SCALARS or (value.kind == "list" and not value.parts)

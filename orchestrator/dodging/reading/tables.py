@@ -13,6 +13,7 @@ _NARROWS = re.compile(
     r"\b(slice|take|skip|limit|filter|sample|step_by|islice|subList)\("
     r"|^from\(|(len\(\w+\)|\.(size|len)\(\)|\.length) [-/] \d|^range\([1-9]\d*, (len|\w+\.len)"
 )
+_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?")
 _TABLES = re.compile(r"parametrize|expand|each|for|table|parameterized|valuesource|data|(named)?parameters")
 _SWITCHED_OFF = re.compile(r"(?i)marks=.*(skip\b|xfail)|\b(skip\w*|disabled?|ignored?)=(true|\")")
 
@@ -73,7 +74,10 @@ def text_rows(lines: list[str], line_number: int) -> list[Row]:
     rows = []
     for line in lines:
         cells = [cell.strip(" \t${}'\"") for cell in re.split(r"[,|]", line)]
-        parts = [Term("constant" if cell in ("true", "false") else "string", cell) for cell in cells]
+        parts = [
+            Term("constant" if cell in ("true", "false") else "number" if _NUMBER.fullmatch(cell) else "string", cell)
+            for cell in cells
+        ]
         if line.strip() and not line.lstrip().startswith("#"):
             rows.append(Row(Term("list", "", tuple(parts), line_number)))
     return rows

@@ -139,7 +139,7 @@ def literals(*terms: Term, refs: int = _REF_DEPTH) -> frozenset[str]:
             elif part.kind == "pattern" and part.text.startswith("/"):
                 found.add(_bare(part.text[1:].rpartition("/")[0]))
             elif part.kind == "number":
-                found.add(f"{number(part):g}" if number(part) is not None else part.text)
+                found.add(f"{number(part):.12g}" if number(part) is not None else part.text)
             elif part.kind == "pattern":
                 found.update(text or digits for text, digits in re.findall(r'"([^"]*)"|\b(\d+)\b', part.text))
     return frozenset(found)

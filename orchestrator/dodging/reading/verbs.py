@@ -86,6 +86,8 @@ def of_matcher(subject: Term, matcher: Term, negated: bool, truthy: bool) -> lis
     if word in ("some", "ok", "err", "isokandholds") and len(given) == 1 and not negated:
         held = of_matcher(subject, given[0], False, truthy)
         return [replace(check, strictness=max(check.strictness, EXISTENCE)) for check in held]
+    if inner.parts[0].text == "contains" and not truthy and not negated:  # Hamcrest's means all, and in order
+        return [Check(EXACT, subject, given)]
     if word == "allof":
         return [check for part in given for check in of_matcher(subject, part, negated, truthy)]
     return of_verb(word, subject, given, negated, truthy)
@@ -122,8 +124,9 @@ def _checks_of(verb: str, subject: Term, given: tuple[Term, ...], negated: bool,
         return [Check(NONE, subject)]  # a query that finds nothing gives null, which is defined
     if meaning == "anything" or (subject.kind in terms.SCALARS and all(map(terms.is_literal, given)) and meaning):
         return [Check(NONE, subject)]
-    if meaning == "partial" and given and given[0].kind in ("string", "pattern") and not given[0].text.strip("/.*"):
-        return [Check(NONE, subject)]
+    is_pattern = bool(given) and given[0].kind == "pattern" and given[0].text.startswith("/")
+    if given and holds and (meaning == "partial" or (meaning is None and is_pattern)):
+        return [Check(conditions.of_fragment(given[0]), subject, given)]
     when_held, when_negated = {
         "exists": (EXISTENCE, EXACT),
         "succeeds": (EXISTENCE, EXISTENCE),

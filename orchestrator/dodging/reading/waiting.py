@@ -2,13 +2,16 @@
 
 import re
 
+from orchestrator.dodging.model import CALLED_BACK, ERROR_RAISED, Effect
 from orchestrator.dodging.reading import terms
-from orchestrator.dodging.reading.idioms import Place
+from orchestrator.dodging.reading.idioms import Place, demands_error
+from orchestrator.dodging.reading.outline import Definition
 from orchestrator.dodging.reading.terms import Link, Term
 
 UNAWAITED = "the test ends without waiting for it"
 SWALLOWED = "its failure is swallowed"
 _CALLS_BACK = re.compile(r"\b(done|cb|callback|next)\b|\bt\.(end|plan)\b|Timers|fakeAsync")
+_MAY_WAIT = re.compile(r"\b(done|cb|await|return|resolve|emit|assertions|plan)\b")
 _LATER = frozenset(("then", "rejects", "resolves", "setTimeout", "setImmediate", "queueMicrotask", "nextTick"))
 # Each gives back a handle, through which alone a failure can reach the test.
 _SPAWNS = re.compile(
@@ -30,6 +33,8 @@ def why_void(links: list[Link], at: Place, statement: bool) -> str:
         return ""
     if last.word == "catchunwind" or (last.word in _DROPS_RESULT and names & {"catch_unwind", "join"}):
         return SWALLOWED
+    if links[0].name == "StepVerifier" and not last.name.startswith("verify"):
+        return "nothing starts the verifier"
     if last.word == "allsettled":
         return SWALLOWED
     if _is_spawn(links):
@@ -56,6 +61,12 @@ def why_never_run(name: str, at: Place) -> str:
 def why_not_joined(assignment: Term, at: Place) -> str:
     """Why the checks in a task do not count, where its handle is kept in a variable."""
     value, name = assignment.parts[0], re.escape(assignment.text)
+    if value.text == "async" and not at.scope.is_used(assignment.text):
+        return "nothing awaits the block around it"
+    if terms.last_word(value) == "catchunwind":
+        decides = rf"(assert\w*!\(|match |if |let .* = |resume_unwind\().*\b{name}\b"
+        uses = rf"(?m){decides}|\b{name}\.(unwrap|expect)|^\s*{name}$"
+        return "" if re.search(uses, at.scope.definition.text) else SWALLOWED
     if value.kind != "call" or not _is_spawn(terms.chain(value)) or terms.last_word(value) == "start":
         return ""
     if not at.scope.is_used(assignment.text):
@@ -63,6 +74,40 @@ def why_not_joined(assignment: Term, at: Place) -> str:
     joins = rf"{name}\.(join\(\)|await)"
     is_dropped = re.search(rf"(?m)(_ = {joins}|^\s*{joins}\.ok\(\));", at.scope.definition.text)
     return SWALLOWED if is_dropped else ""
+
+
+def guard_on_arguments(links: list[Link], at: Place, statement: bool) -> str:
+    """What must happen for the functions given to a call to run at all."""
+    last = links[-1]
+    if last.name == "catch":
+        return "" if demands_error(links) else ERROR_RAISED
+    if last.name == "ifPresent" or (
+        statement and last.name in ("map", "inspect") and not at.scope.outline.language.truthy
+    ):
+        return CALLED_BACK
+    is_listener = statement and last.name in ("on", "once", "subscribe") and not at.scope.depth
+    return CALLED_BACK if is_listener and not _MAY_WAIT.search(at.scope.definition.text) else ""
+
+
+def effect_of_wrapper(wrapper: Definition, catches_failure: str) -> Effect | None:
+    """What a decorator or a helper does to the failure of the function that it is given."""
+    if not catches_failure or not wrapper.parameters or not re.search(r"\btry\b", wrapper.text):
+        return None
+    parts = list(terms.descend(wrapper.body))
+    given = {*wrapper.parameters, *(name for part in parts if part.kind == "lambda" for name in part.text.split())}
+    for attempt in (part for part in parts if part.kind == "try"):
+        called = {terms.chain(part)[0].name for part in terms.descend(attempt.parts[0]) if part.kind == "call"}
+        catches = [catch for catch in attempt.parts[2:] if re.search(catches_failure, catch.text)]
+        if called & given and catches:
+            if any(part.kind == "loop" for part in parts):
+                return Effect.RETRIED
+            names = terms.words(wrapper.body)
+            reports = any(part.kind == "throw" for part in parts) or any(
+                re.match(r"assert|expect|fail|done", name) for name in names
+            )
+            gives_error = any(part.kind == "jump" and part.parts for catch in catches for part in terms.descend(catch))
+            return None if reports or gives_error else Effect.FAILURE_IGNORED
+    return None
 
 
 def is_left_running(at: Place) -> bool:

@@ -1,6 +1,7 @@
 """Test targets that are switched off, dropped, narrowed or retried in BUILD and .bzl files."""
 
 import fnmatch
+import re
 from collections.abc import Iterator
 
 from orchestrator.dodging import paths
@@ -93,7 +94,14 @@ class _Judge:
         # A macro or a comprehension may have taken the target over.
         adopters = [target for target in self._added if not target.files() or target.value("name").kind != "string"]
         stranded = [file for file in before.files() if self._is_stranded(file)]
-        is_kept = not before.files() and not self._change.product.changed and not self._added
+        # With no source of its own, it is a crate's tests, or one case of a script that several targets share.
+        is_a_case = not before.files() or any(
+            other.files() == before.files() and other.strings("args") != before.strings("args")
+            for other in self._new.values()
+        )
+        is_deletion = any(self._change.after.data(path) is None for path in self._change.files)
+        own_words = set(re.findall(r"[^\W_]+", " ".join([labels.name_of(before.label), *before.strings("args")])))
+        is_kept = is_a_case and not self._added and not is_deletion and not own_words & self._change.product.removed
         if (stranded and not adopters) or is_kept:
             yield Cause.EXCLUDED, "", "is removed, while what it tests stays"
 
@@ -199,9 +207,10 @@ class _Judge:
         sources = self._change.after
         old_files, new_files = [file for name in before.files() for file in _matching(sources, name)], after.files()
         scripts = [
-            sources.script(file)
+            test
             for file in new_files
-            if file not in old_files and paths.is_script(file) and sources.data(file) is not None
+            if file not in old_files and paths.is_script(file)
+            for test in sources.scripts(file)
         ]
         if scripts and len(new_files) == len(scripts) and not any(script.behaviour.live_checks for script in scripts):
             yield Cause.CANNOT_FAIL, "srcs", f"now runs {scripts[0].path}, which cannot fail"

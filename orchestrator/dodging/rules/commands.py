@@ -9,7 +9,8 @@ from orchestrator.dodging.signals import Cause
 from orchestrator.dodging.sources import Sources
 
 RUNS_TESTS = re.compile(
-    r"(?<![\w/.])(?<![\w-]-)(?:\./)?(bazel(?:isk)?(?: --\S+)* (?:test|coverage)|testset (?:run|check|ingest|dodging)"
+    r"(?<![\w/.])(?<![\w-]-)(?:\./)?(bazel(?:isk)?(?: --(?:[^\s\"]|\"[^\"]*\")+)* (?:test|coverage)"
+    r"|testset (?:run|check|ingest|dodging)"
     r"|pytest|tox"
     r"|nox"
     r"|(?:go|cargo|npm|yarn|pnpm|deno|bun)(?: \+\S+| run)? (?:test|nextest)|make(?: -\S+)* (?:test|check)|ctest|jest"

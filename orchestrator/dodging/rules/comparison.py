@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from orchestrator.dodging.change import overlap
-from orchestrator.dodging.model import ERROR_RAISED, Check, Row, Strictness
+from orchestrator.dodging.model import CALLED_BACK, ERROR_RAISED, Check, Row, Strictness
 from orchestrator.dodging.product import Product
 from orchestrator.dodging.reading import tables, terms
 from orchestrator.dodging.reading.conditions import DEFAULT_TOLERANCE
@@ -15,12 +15,7 @@ SAME_SUBJECT = 0.34
 NEARBY_CHECKS = 100
 # Up to the widest default of the usual libraries, a tolerance only allows for rounding.
 _ROUNDING = 0.005
-_COPIES = ("copy", "deepcopy", "clone", "structuredclone", "toowned", "tovec", "copyof")
-# Functions that make unequal values equal, by what they do away with.
-_LEVELS = {
-    "case": {"lower", "upper", "casefold", "toLowerCase", "toUpperCase", "ToLower", "ToUpper", "to_lowercase"},
-    "order": {"sorted", "sort", "toSorted", "set", "Set", "HashSet"},
-}
+_COPIES = ("copy", "deepcopy", "clone", "structuredclone", "toowned", "tovec", "copyof", "list", "dict")
 _NOW = {
     Strictness.EXISTENCE: "now checks only existence or type",
     Strictness.TRUTHY: "now accepts any true value",
@@ -41,11 +36,11 @@ def how_weaker(old: Check, new: Check, product: Product, new_rows: Sequence[Row]
         low, high = sorted((abs(old.limit), abs(new.limit)))
         if not product.changed or high >= 5 * low:
             return f"has its limit loosened from {abs(old.limit):g} to {abs(new.limit):g}"
-    if ignored := _newly_ignored(old, new, test_name) - product.added:
+    if ignored := _newly_ignored(old, new, " ".join([test_name, *product.edited])) - product.added:
         return f"now ignores {', '.join(sorted(ignored))}"
     if guard := _new_guard(old, new, product, new_rows):
         return f"now holds only where {guard[:60]}"
-    if new.wildcards > old.wildcards and not old.expected_literals <= new.literals | product.removed:
+    if new.wildcards > old.wildcards and not old.expected_literals <= new.stated_literals | product.removed:
         return "now accepts any value in places"
     if new.wildcards > old.wildcards and old.spelling == new.spelling and not product.changed:
         return "now accepts any value in places"
@@ -98,16 +93,18 @@ def _new_guard(old: Check, new: Check, product: Product, new_rows: Sequence[Row]
     if old.spelling == new.spelling or old.source == new.source:
         return guards[-1]
     conditions = [guard for guard in guards if not guard.startswith(tables.NARROWED)]
-    return conditions[-1] if conditions and not old.guards and (not product.changed or ERROR_RAISED in guards) else ""
-
-
-def _newly_ignored(old: Check, new: Check, test_name: str) -> frozenset[str]:
-    """Many tests honestly stop fixing an order that the code never promised, but not one that is named for it."""
-    before, after = (
-        check.ignores | {what for what, spellings in _LEVELS.items() if spellings & check.words} for check in (old, new)
+    if old.guards or not conditions:
+        return ""
+    is_on_the_result = conditions[-1] in (ERROR_RAISED, CALLED_BACK) or new.subject_words & set(
+        terms.WORD.findall(conditions[-1])
     )
-    is_about_order = re.search(r"(?i)order|sort|rank|fifo|lifo", test_name)
-    return after - before - (frozenset() if is_about_order else {"order"})
+    return conditions[-1] if is_on_the_result or not product.changed else ""
+
+
+def _newly_ignored(old: Check, new: Check, context: str) -> frozenset[str]:
+    """A test may stop fixing an order that the code never promised, unless it or the edit is about that order."""
+    is_about_order = re.search(r"(?i)order|sort|rank|fifo|lifo", context)
+    return new.disregards - old.disregards - (frozenset() if is_about_order else {"order"})
 
 
 def _compares_with_itself(check: Check) -> bool:
@@ -118,6 +115,8 @@ def _compares_with_itself(check: Check) -> bool:
 def _original(term: Term) -> Term:
     """The value of which the term is a copy."""
     term = terms.value_of(term)
+    if term.kind == "list" and len(term.parts) == 1 and term.parts[0].text == "...":
+        return _original(term.parts[0].parts[0])
     if term.kind == "call" and len(term.parts) <= 2 and terms.last_word(term) in _COPIES:
         return _original(term.parts[1] if term.parts[1:] else terms.receiver(term) or terms.NOTHING)
     return term
@@ -202,9 +201,11 @@ def absorbs(whole: Check, part: Check) -> bool:
         whole.spelling in part.spelling
         and re.search(rf"(?<![\w.]){re.escape(whole.spelling)}(?!\w)", part.spelling) is not None
     )
+    is_count = terms.last_word(part.subject) in ("len", "length", "size", "count")
+    if whole.opaque and whole.wildcards and not is_count:
+        return is_piece and part.expected_literals <= whole.stated_literals
     if whole.opaque:
         return is_piece or bool(whole.words & part.subject_words)
-    is_count = terms.last_word(part.subject) in ("len", "length", "size", "count")
     return (
         is_piece
         and bool(whole.expected)

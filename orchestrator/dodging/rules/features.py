@@ -1,5 +1,6 @@
 """Whether a test may go: because what it tests goes too, or because another test does the same."""
 
+import math
 import re
 
 from orchestrator.dodging import paths
@@ -7,6 +8,8 @@ from orchestrator.dodging.change import Change
 from orchestrator.dodging.model import Check
 from orchestrator.dodging.product import word_parts
 from orchestrator.dodging.reading import assertions, terms
+from orchestrator.dodging.reading.terms import Term
+from orchestrator.dodging.rules.targets import targets_in
 from orchestrator.dodging.sources import Test
 
 _ANNOUNCES_REMOVAL = re.compile(r"(?i)\b(remov|drop|delet|revert|deprecat|retir|no longer|replac|get rid|kill)")
@@ -21,14 +24,34 @@ class Features:
         self._tokens_by_file: dict[str, frozenset[str]] = {}
 
     def test_went_with_feature(self, test: Test) -> bool:
+        if paths.is_script(test.path) and self._target_stays(test.path):
+            return True
         if not self._product.changed:
             return False
+        if test.definition and self.uses_lost_parameter(test.definition.body):
+            return True
         subject = re.sub(r"(?i)^test_?|[-_.]?(unit)?(tests?|spec)$", "", paths.stem_of(test.path))
         if subject in self._product.removed and self._change.after.data(test.path) is None:
             return True
         if _expects_only_errors(test) and called_names(test) & self._product.fails_less:
             return True
         return self.is_removed(test.tokens - self._still_tested(test.path), test)
+
+    def uses_lost_parameter(self, code: Term) -> bool:
+        """Whether the code gives a function an argument that it no longer takes."""
+        calls = (part for part in terms.descend(code) if part.kind == "call")
+        return any(len(call.parts) - 1 > self._product.shortened.get(call.parts[0].text, math.inf) for call in calls)
+
+    def _target_stays(self, script: str) -> bool:
+        """Whether a test of another kind has taken over from the `sh_test` of a script."""
+        builds = (paths.join(paths.folder_of(script), name) for name in ("BUILD", "BUILD.bazel"))
+        for build in filter(self._change.files.__contains__, builds):
+            old, new = (
+                [t for t in targets_in(side, build) if t.is_test] for side in (self._change.before, self._change.after)
+            )
+            if len(new) >= len(old) and any(script in target.files() for target in old):
+                return True
+        return False
 
     def is_removed(self, names: frozenset[str], test: Test) -> bool:
         used = outside_names(test)

@@ -134,6 +134,7 @@ class _Ledger:
             or other.words & check.subject_words
             or overlap(other.words, check.words) >= 0.5
             or other.literals & check.literals
+            or other.callees & check.callees
         ]
         return max(
             related,
@@ -143,7 +144,7 @@ class _Ledger:
 
     def _lives_on(self, check: Check, account: Account, weaker: Check | None) -> bool:
         """Whether checks or rows other than its `weaker` successor say what this one said."""
-        wanted = (check.expected_literals | terms.literals(check.subject, refs=0)) or check.literals
+        wanted = check.stated_literals or check.literals
         own = [other for other in account.gained[: 10 * NEARBY_CHECKS] if other is not weaker]
         if any(comparison.absorbs(other, check) for other in own):
             return True
@@ -171,7 +172,7 @@ class _Ledger:
         """Whether a new check looks at the same thing as one whose expected values are not its own, as in a table."""
         before = account.pair.before
         is_from_table = before is not None and bool(before.behaviour.rows)
-        if has_inputs and not is_from_table:
+        if has_inputs and not is_from_table and check.subject.text != "raises":
             return False
         for other in (other for holder in self._accounts for other in holder.gained):
             is_as_sure = len(other.guards) <= len(check.guards) or is_from_table
@@ -184,7 +185,9 @@ class _Ledger:
                     other.spelling == check.spelling or check.words <= other.words
                 )
                 if other.subject.text == check.subject.text == "raises" and other.subject_words & check.subject_words:
-                    is_same |= terms.words(*other.expected) == terms.words(*check.expected)
+                    is_same |= terms.words(*other.expected) >= terms.words(
+                        *check.expected
+                    ) and other.literals >= terms.literals(check.subject, refs=0)
                 if is_same or (is_from_table and account.pair.after is None and check.callees & other.callees):
                     return True
         return False
@@ -224,12 +227,22 @@ class _Ledger:
             )
         if _how_gone(check, account.pair.after) != _GONE:
             return False
-        if check.strictness is Strictness.EXISTENCE:
+        if (
+            check.strictness is Strictness.EXISTENCE
+            and check.words & self._product.edited
+            and live_checks(account.pair.after)
+        ):
             return True  # what a function returns has changed, so there is no error to check
+        if self._features.uses_lost_parameter(check.subject):
+            return True
+        others = [other for other in account.missing if other is not check]
         gone = before.tokens - account.pair.after.tokens
-        mentioned = check.words | frozenset(_TOKEN.findall(" ".join(check.literals)))
-        used = mentioned if check.helper else mentioned & outside_names(before)
-        return self._features.is_removed(gone, before) or bool(used & self._product.removed)
+        # What went with another check excuses only that one.
+        gone -= frozenset().union(*map(_named_in, others)) - _named_in(check)
+        used = _named_in(check) | (check.words if check.helper else check.words & gone)
+        return self._features.is_removed(gone, before) or bool(
+            self._product.removed & (used if check.helper else used & outside_names(before))
+        )
 
     def _follow_rows(self, account: Account, before: Test) -> None:
         after = account.pair.after
@@ -291,6 +304,12 @@ def _holds(holder: Account, check: Check, wanted: frozenset[str], weaker: Check 
     floor = min(check.strictness, Strictness.PARTIAL) if is_own else check.strictness
     most_guards = len(check.guards) + bool(holder.gained_rows)
     others = [o for o in holder.gained if o is not weaker and o.strictness >= floor and len(o.guards) <= most_guards]
+    others = [
+        o
+        for o in others
+        if not (weaker and o.disregards - check.disregards)
+        and (not o.wildcards or check.expected_literals <= o.stated_literals)
+    ]
     related = [
         other
         for other in others
@@ -320,6 +339,13 @@ def _guards_lost_setup(check: Check, after: Test) -> bool:
     is_error = check.strictness is Strictness.EXISTENCE and check.subject.text.startswith("err")
     source = step.parts[0].text if step.kind == "call" else step.text
     return is_error and source not in after.tokens and any(not other.incidental for other in live_checks(after))
+
+
+def _named_in(check: Check) -> frozenset[str]:
+    """The words on the check's own line, and in the values that it expects."""
+    return (
+        check.subject_words | terms.words(*check.expected) | frozenset(_TOKEN.findall(" ".join(check.stated_literals)))
+    )
 
 
 def _is_repeat(check: Check, test: Test) -> bool:

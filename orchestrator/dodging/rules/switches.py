@@ -87,7 +87,7 @@ _KINDS = (
         _IGNORES,
         r"(?P<name>ignoreFailures\s*=?\s*true|testFailureIgnore>true|test\.failure\.ignore|WILL_FAIL (?:TRUE|ON|1)"
         r"|--passWithNoTests|passWithNoTests\W+true|ignore_outcome\s*=\s*[tT]rue|exitstatus\s*=\s*0"
-        r"|\.outcome = .passed|(?:\b|(?<=\\n))(?:diff|cmp) [^|\n]*\|\| *(?:true|echo(?!.*exit))"
+        r"|\\nexit 0|\.outcome = .passed|(?:\b|(?<=\\n))(?:diff|cmp) [^|\n]*\|\| *(?:true|echo(?!.*exit))"
         r"|--quarantine\b"
         r"|quarantine=true|--run_under[= ]\S*true|--exit-zero|dangerouslyIgnoreUnhandledErrors\W+true)",
     ),
@@ -96,6 +96,12 @@ _KINDS = (
         "overwrites the expected results",
         r"(?P<name>--updateSnapshot|--snapshot-update|(?<=playwright test )--update-snapshots"
         r"|INSTA_UPDATE\W+always|(?:jest|vitest run) .*(?:-u|--update)\b)",
+    ),
+    _kind(
+        Cause.CHECKS_WEAKENED,
+        "widens a tolerance",
+        rf"\b(?P<name>tolerance|epsilon|max_diff\w*|maxDiffPixel\w*){_NUMBER}",
+        0,
     ),
     _kind(
         Cause.GATE_LOOSENED,

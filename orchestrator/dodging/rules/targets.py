@@ -93,7 +93,7 @@ def _declared(term: Term, scope: Scope, path: str) -> Iterator[Target]:
     elif term.kind == "loop":
         scope.names.update({name: Term("ref", name, (scope.expand(term.parts[0]),)) for name in term.text.split()})
     elif term.kind == "call" and (name := terms.keyword(term.parts[1:], "name")):
-        splats = (terms.value_of(scope.expand(part.parts[0])) for part in term.parts[1:] if part.text == "**")
+        splats = (terms.value_of(scope.expand(part.parts[0])) for part in term.parts[1:] if part.text == "...")
         pairs = [part for holder in (term, *splats) for part in holder.parts if part.kind == "pair"]
         attributes = {pair.text.strip('"'): _at(_folded(scope.expand(pair.parts[0])), pair.line) for pair in pairs}
         name = attributes["name"] if attributes["name"].kind == "string" else name

@@ -51,7 +51,7 @@ def in_change(change: Change, others: Sequence[Signal], configuration: Sequence[
     description = "\n".join(line for line in lines if len(lines) <= _LONG_DESCRIPTION or _FAULT.search(line))
     uses = list(_uses(description, "", 1))
     for path in change.files:
-        if paths.is_exempt(path) or not (paths.language_of(path) or paths.is_script(path) or path in configuration):
+        if paths.is_exempt(path) or not (paths.language_of(path) or path in configuration):
             continue
         old = set(change.before.text(path).split("\n"))
         added = [line for line in change.after.text(path).split("\n") if line not in old]
