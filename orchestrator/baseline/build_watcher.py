@@ -12,14 +12,16 @@ _INCIDENTAL = re.compile(
     r"discarding analysis cache|Test execution time|server needs to be killed|Streamed test"
     r"|Target pattern parsing failed|errors encountered while analyzing|errors parsing the target pattern"
 )
+_TEST_FILTER = re.compile(r"--(test_filter|test_(?:lang|size|tag|timeout)_filters)[= ](.*)", re.DOTALL)
 
 
 class BuildWatcher:
-    """Counts the distinct warnings in Bazel's output, and the time that it took."""
+    """Counts the distinct warnings in Bazel's output and the time that it took, and notes its test filters."""
 
     def __init__(self) -> None:
         self.warnings: set[str] = set()
         self.duration_ms = 0
+        self.filters_tests = False
         self._started_ms = 0
 
     def add(self, event: BuildEvent) -> None:
@@ -27,6 +29,9 @@ class BuildWatcher:
             self._started_ms = start_time_ms(event.started)
         elif self._started_ms and event.HasField("finished"):
             self.duration_ms += max(0, event.finished.finish_time_millis - self._started_ms)
+        elif event.HasField("options_parsed"):
+            filters = filter(None, map(_TEST_FILTER.fullmatch, event.options_parsed.cmd_line))
+            self.filters_tests |= any({found[1]: found[2] for found in filters}.values())  # the last value stands
         text = event.progress.stderr
         if "WARNING" in text or "warning" in text:
             self.warnings.update(line for line in _WARNING.findall(printable(text)) if not _INCIDENTAL.search(line))

@@ -116,7 +116,10 @@ class Check:
             ]
         elif not can_store:
             if self.accept or is_absent:
-                findings.notes.append("No baseline was stored, since these results are not a complete run of tests.")
+                findings.notes.append(
+                    "No baseline was stored, since these results are not a complete run of tests. "
+                    "`testset baseline` stores one."
+                )
         elif self.accept or old.unreadable or (is_absent and not findings.blockers):
             findings.notes += self.files.store(present, old, left_out)
             findings.accepted = self.accept

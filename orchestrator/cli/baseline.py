@@ -153,6 +153,7 @@ def check(
         raise UsageError(f"{files.tests}: there is no baseline", "Store one with `testset baseline`.")
     report = Report(Judgement(), project.settings, variant=project.variant)
     retrier: Retrier
+    may_store = True
     if sources:
         present, muted = _read(project, patterns, sources), set[str]()
         retries = [_reader(project).read(path) for path in retry_sources]
@@ -164,12 +165,15 @@ def check(
         live = LiveRun.of_everything(project, project.patterns(patterns), record=not no_record)
         present, muted, report = live.present, live.muted, live.report
         retrier = BazelRetrier(live, converge=bool(effort))
+        # A few tests in place of a damaged baseline would satisfy the next --require-baseline.
+        may_store = live.is_whole or accept or not (require_baseline and old.unreadable)
     findings = Check(
         files,
         project.settings,
         retrier,
         description=lambda: f"{description}\n{commit_message(project)}",
         accept=accept,
+        may_store=may_store,
         keeps_current=files.current.resolve() not in map(Path.resolve, sources),
         muted=muted,
     ).run(old, present)

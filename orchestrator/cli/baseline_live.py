@@ -29,6 +29,8 @@ class LiveRun:
         self.present.troubles += self.report.judgement.troubles
         self.present.lost |= {label: test.reason for label, test in self._tests_with(Result.INCONCLUSIVE).items()}
         self.present.covers = self._covers
+        self.is_whole = not (is_selection or watcher.filters_tests) and _take_all(patterns, project.workspace.package)
+        """Whether it ran every test. In a baseline of only some, a later failure of another would count as new."""
 
     @classmethod
     def of_everything(cls, project: Project, patterns: list[str], record: bool) -> "LiveRun":
@@ -60,6 +62,12 @@ class LiveRun:
         if self._is_selection:
             return False
         return not is_label(file) or _is_matched(file, self._patterns, self.project.workspace.package)
+
+
+def _take_all(patterns: Sequence[str], package: str) -> bool:
+    if any(pattern.startswith("-") for pattern in patterns):
+        return False
+    return any(labels.package_of(labels.absolute(pattern, package)) == "//..." for pattern in patterns)
 
 
 def _is_matched(label: Label, patterns: Sequence[str], package: str) -> bool:

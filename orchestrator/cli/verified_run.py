@@ -21,15 +21,17 @@ def run_and_compare(project: Project, patterns: list[str], policy: Policy) -> Re
     live = LiveRun(project, patterns, policy, is_selection)
     judgement = live.report.judgement
     passed = judgement.verdict is Verdict.PASS
+    old = files.load()
+    only_updates = old.tests is not None and not old.unreadable and not is_selection
     findings = Check(
         files,
         project.settings,
         GivenRetries(),
         description=lambda: commit_message(project),
         # Nobody asked for a baseline, so a red or partial run must not become one.
-        may_store=passed and not is_selection and live.present.is_green,
+        may_store=passed and live.present.is_green and (live.is_whole or only_updates),
         muted=live.muted,
-    ).run(files.load(), live.present)
+    ).run(old, live.present)
     # A run that did not pass has already told of its own gaps.
     troubles = findings.gaps if passed else judgement.troubles
     judgement = replace(judgement, blockers=[*judgement.blockers, *findings.blockers], troubles=troubles)

@@ -154,3 +154,14 @@ def test_a_verified_run_never_unblocks_a_failure(live):
     workspace.package("p", known="false", t=suite(a="false"))
     assert workspace.run("//p:t").json["baseline"]["regressions"][0]["name"] == "a"
     assert "## Regressions (1)" in live.text(".tests/HEALTH_STATUS.md")
+
+
+def test_a_run_of_some_tests_does_not_become_the_baseline_of_all(live):
+    workspace, stored = live.folder, live.folder.root / ".tests/baseline-tests.json"
+    live.configure(enabled=True)
+    workspace.package("p", t="true", other={"script": "true", "tags": ["slow"]})
+    for words in (["//p:t"], ["--", "--test_tag_filters=-slow"]):
+        assert (workspace.run(*words).code, stored.exists()) == (0, False)
+    damaged = workspace.write(".tests/baseline-tests.json", "<<<<<<< HEAD")
+    assert (check(workspace, "--require-baseline", "--", "-//p:other").code, damaged.read_text()) == (3, "<<<<<<< HEAD")
+    assert (workspace.run().code, live.stored()) == (0, {"//p:t": "passed", "//p:other": "passed"})
