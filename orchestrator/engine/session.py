@@ -132,7 +132,8 @@ class Session:
                 continue
             run = _run_of(execution, f"{serial_prefix}{serial}", inputs, origin)
             (trial.cached if execution.cached else trial.runs).append(run)
-            if not run.passed and trial.first_failure is None:
+            # A failure whose files stayed on a remote executor gives way to one that can be shown.
+            if not run.passed and (trial.first_failure is None or (run.signature and not trial.signature)):
                 trial.first_failure, trial.first_failing_round = execution, self._rounds
         if not result.stopped_early:
             trial.loss = losses[0] if losses else ""

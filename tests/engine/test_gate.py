@@ -8,7 +8,7 @@ from benchmarks.simulation import LOST, PASS, MemoryStore, failure
 from orchestrator.engine.gate import worst_of
 from orchestrator.engine.session import Origin, Session
 from orchestrator.model.policy import Policy
-from orchestrator.model.results import RoundResult
+from orchestrator.model.results import Execution, Failure, Outcome, RoundResult
 from orchestrator.model.settings import Settings
 
 
@@ -35,6 +35,12 @@ def judge(executions, **rest):
 )
 def test_exit_codes(executions, rest, code):
     assert judge(executions, **rest).exit_code == code
+
+
+def test_a_failure_with_no_files_is_reported_by_the_log_of_its_rerun():
+    logged = Failure(signature="boom", log_tail="the reason")
+    runs = [Execution(Outcome.FAILED, failure=it) for it in (Failure(), logged, Failure(signature="later"))]
+    assert judge({"a": runs}).tests["a"].failure == logged
 
 
 streams = st.dictionaries(st.sampled_from("abc"), st.lists(st.sampled_from([PASS, failure(), LOST]), max_size=3))
