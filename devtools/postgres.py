@@ -4,7 +4,6 @@ import os
 import pwd
 import secrets
 import shutil
-import socket
 import stat
 import subprocess
 import tempfile
@@ -16,7 +15,7 @@ from pathlib import Path
 import click
 import psycopg
 
-from devtools.programs import TOOLS, conda_install
+from devtools.programs import TOOLS, conda_create, conda_install, free_port
 
 _VERSION = "17"
 _USER = "testset"
@@ -36,11 +35,8 @@ def _install(scratch: Path) -> Path:
         if prefix := conda_install("postgresql", _VERSION):
             return prefix
     # The usual cache is in root's home, which is closed to the server, and an installation cannot be moved.
-    elif installer := shutil.which("micromamba") or shutil.which("conda"):
-        prefix = scratch / "programs"
-        options = ["--quiet", "--yes", "--prefix", str(prefix), "--override-channels", "--channel", "conda-forge"]
-        if not subprocess.run([installer, "create", *options, f"postgresql={_VERSION}"], stdout=2).returncode:
-            return prefix
+    elif conda_create(prefix := scratch / "programs", "postgresql", _VERSION):
+        return prefix
     raise click.ClickException("PostgreSQL's server is not installed. Install it, or micromamba or conda.")
 
 
@@ -107,12 +103,6 @@ def running_postgres() -> Iterator[Postgres]:
         finally:
             if (folder / "data/postmaster.pid").exists():
                 server.stop()
-
-
-def free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return int(probe.getsockname()[1])
 
 
 def _account() -> pwd.struct_passwd | None:

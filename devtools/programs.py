@@ -4,6 +4,7 @@ import hashlib
 import os
 import platform
 import shutil
+import socket
 import subprocess
 import sys
 import urllib.request
@@ -31,16 +32,21 @@ def conda_install(package: str, version: str) -> Path | None:
     done = prefix.with_name("installed")
     with exclusively(prefix.with_name("conda.lock")):
         if not done.exists():
-            installer = shutil.which("micromamba") or shutil.which("conda")
-            if installer is None:
-                return None
-            print(f"Installing {package} {version} into {prefix}", file=sys.stderr)
-            shutil.rmtree(prefix, ignore_errors=True)
-            options = ["--quiet", "--yes", "--prefix", str(prefix), "--override-channels", "--channel", "conda-forge"]
-            if subprocess.run([installer, "create", *options, f"{package}={version}"], stdout=2).returncode:
+            if not conda_create(prefix, package, version):
                 return None
             done.touch()
     return prefix
+
+
+def conda_create(prefix: Path, package: str, version: str) -> bool:
+    """Install a conda-forge package afresh at `prefix`, and say whether that worked."""
+    installer = shutil.which("micromamba") or shutil.which("conda")
+    if installer is None:
+        return False
+    print(f"Installing {package} {version} into {prefix}", file=sys.stderr)
+    shutil.rmtree(prefix, ignore_errors=True)
+    options = ["--quiet", "--yes", "--prefix", str(prefix), "--override-channels", "--channel", "conda-forge"]
+    return not subprocess.run([installer, "create", *options, f"{package}={version}"], stdout=2).returncode
 
 
 def fetch(url: str) -> bytes:
@@ -71,6 +77,11 @@ def write_program(path: Path, content: bytes) -> Path:
 def host(x86_name: str) -> str:
     """The host as release files name it, such as `linux-arm64`."""
     return f"{platform.system().lower()}-{'arm64' if platform.machine() in ('arm64', 'aarch64') else x86_name}"
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return int(probe.getsockname()[1])
 
 
 def buildifier() -> Path:

@@ -40,8 +40,7 @@ def remote_executor(folder: Path) -> Iterator[RemoteExecutor]:
     (folder / "data").mkdir(parents=True)
     (folder / "passwd").write_text(f"runner:x:{os.getuid()}:0::/tmp:/bin/sh\nroot:x:0:0::/tmp:/bin/sh\n")
     mounts = _MOUNTS | {"/etc/alternatives": "/etc/alternatives", str(folder / "passwd"): "/etc/passwd"}
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = programs.free_port()
     command = [
         str(tools / "buildbox-casd"),
         f"--bind=127.0.0.1:{port}",
