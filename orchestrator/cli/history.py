@@ -8,17 +8,15 @@ import click
 
 from orchestrator.cli import options
 from orchestrator.cli.project import Project
-from orchestrator.engine.merging import merge_contents, merge_records
+from orchestrator.engine.merging import merge_contents, merge_renamed
 from orchestrator.engine.recording import send_spool
 from orchestrator.history import status_format
-from orchestrator.history.renaming import plan_moves
+from orchestrator.history.renaming import plan_moves, ran_side_by_side
 from orchestrator.history.store import Contents, WholeStore
-from orchestrator.history.stores import database_files, open_store
+from orchestrator.history.stores import open_store
 from orchestrator.model import labels
 from orchestrator.model.errors import ExitCode, UsageError, did_you_mean
-from orchestrator.model.history import holds_any
 from orchestrator.model.labels import Label
-from orchestrator.model.records import TestRecord
 from orchestrator.model.text import counted
 from orchestrator.report import json_view
 from orchestrator.system.config import load_settings
@@ -50,9 +48,9 @@ def export(destination: Path, only: str | None) -> ExitCode:
       testset history export backup.json
     """
     project = Project()
-    databases = database_files(project.settings, project.workspace.root)
-    if destination.resolve() in {path.resolve() for path in databases}:
-        raise UsageError(f"{destination} is the history database itself", "Name another file.")
+    loses_nothing = only is None and destination.resolve() == project.status_path.resolve()
+    if not loses_nothing:
+        project.protect_history([destination])
     contents = _within(_whole_store(project).contents(), only)
     if destination == options.STANDARD_STREAM:
         sys.stdout.buffer.writelines(status_format.render(contents))
@@ -143,10 +141,10 @@ def rename(old: str, new: str, only: str | None, json_file: Path | None) -> Exit
             moving = {label: section.tests.pop(label) for label in moves if label in section.tests}
             for label, record in moving.items():
                 if there := section.tests.get(moves[label]):
-                    if holds_any(there.history, record.history[:]):
+                    if ran_side_by_side(record, there):
                         problem = f"{label} and {moves[label]} have run side by side, so they are two tests"
                         raise UsageError(problem, "Check the labels. `testset history prune` drops one that is gone.")
-                    record = merge_records(TestRecord(), record, there, hypotheses, datetime.now(UTC))
+                    record = merge_renamed(record, there, hypotheses, datetime.now(UTC))
                 section.tests[moves[label]] = record
 
     _whole_store(project).rewrite(edit)
@@ -204,6 +202,7 @@ def prune(patterns: tuple[str, ...], dry_run: bool, yes: bool, only: str | None,
 
 def _whole_store(project: Project) -> WholeStore:
     """With the runs that were waiting in the spool."""
+    project.protect_history(project.output_files)
     store = open_store(project.settings, project.workspace.root, "", project.warn)
     send_spool(store, project.settings.hypotheses)
     return store

@@ -11,7 +11,7 @@ import click
 
 from orchestrator.cli.options import STANDARD_STREAM
 from orchestrator.history.store import Store
-from orchestrator.history.stores import database_files, open_store
+from orchestrator.history.stores import history_files, open_store
 from orchestrator.model.errors import UsageError
 from orchestrator.model.labels import Label
 from orchestrator.model.settings import Settings
@@ -64,13 +64,21 @@ class Project:
 
     @cached_property
     def store(self) -> Store:
+        self.protect_history(self.output_files)
         return open_store(self.settings, self.workspace.root, self.variant, self.warn)
+
+    def protect_history(self, outputs: Sequence[Path]) -> None:
+        """Refuse to write to a file in which the history is kept."""
+        kept_in = {path.resolve() for path in history_files(self.settings, self.workspace.root)}
+        for path in outputs:
+            if path.resolve() in kept_in:
+                raise UsageError(f"{path} holds the history, which this would overwrite", "Name another file.")
 
     @property
     def own_files(self) -> list[Path]:
         """What we write, and therefore must not take for a change to the code."""
         root, status, verification = self.workspace.root, self.status_path, self.settings.verification
-        history = [status, status.with_name(f"{status.name}.lock"), *database_files(self.settings, root)]
+        history = [status, status.with_name(f"{status.name}.lock"), *history_files(self.settings, root)]
         baselines = [root / verification.baseline_tests, root / verification.baseline_build]
         return [root / ".tests", *history, *baselines, *self.output_files]
 

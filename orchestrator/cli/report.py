@@ -79,7 +79,6 @@ def report(
 
 
 def _stored_report(project: Project, patterns: Sequence[str], requirements: bool, html: bool) -> Report:
-    project.store.require()
     catalog, gap = Catalog(), ""
     if requirements:
         catalog, gap = _read_catalog(project, patterns)

@@ -36,6 +36,15 @@ def deflake(record: TestRecord, now: datetime) -> TestRecord:
     return _enter(cleared, State.BURNING_IN, 0, "deflaked", now)
 
 
+def predate_deflake(runs: Sequence[Run], record: TestRecord) -> bool:
+    """Whether all of the runs are known to have begun before the test's history was last cleared."""
+    try:
+        cleared = datetime.fromisoformat(record.deflaked or "").timestamp()
+    except ValueError:
+        return False
+    return bool(runs) and all(run.time is not None and run.time < cleared for run in runs)
+
+
 def add_runs(record: TestRecord, runs: Sequence[Run], now: datetime) -> TestRecord:
     """Append runs without deciding anything. One that is already there gives way to its newer copy."""
     if not runs:

@@ -81,6 +81,13 @@ def merge_records(
     return lifecycle.decide(record, len(names) - first_new, hypotheses, now)
 
 
+def merge_renamed(moved: TestRecord, there: TestRecord, hypotheses: Hypotheses, now: datetime) -> TestRecord:
+    """Join a test's record with the one that is already under its new label."""
+    # A record that is still new began with the new label, so its runs follow any deflake under the old one.
+    base = TestRecord(deflaked=moved.deflaked if there.state is State.NEW else None)
+    return merge_records(base, moved, there, hypotheses, now)
+
+
 def _side(record: TestRecord, name: str, base: TestRecord | None, old_runs: Runs, other: TestRecord) -> _Side:
     if (record.deflaked or "") > ((base or other).deflaked or "") or (base and _looks_deflaked(record, base)):
         return _Side(record, _named(record.history, base and TestRecord(), name), cleared=True)

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from orchestrator.model import labels
 from orchestrator.model.errors import UsageError, did_you_mean
 from orchestrator.model.labels import Label
+from orchestrator.model.records import TestRecord
 
 
 def plan_moves(old: str, new: str, stored: Collection[Label], package: str) -> dict[Label, Label]:
@@ -30,6 +31,22 @@ def plan_moves(old: str, new: str, stored: Collection[Label], package: str) -> d
         moved = new_stem + f"{labels.package_of(label)}/".removeprefix(old_stem).lstrip("/")
         moves[label] = f"{moved if moved.endswith('//') else moved.rstrip('/')}:{labels.name_of(label)}"
     return moves
+
+
+def ran_side_by_side(one: TestRecord, other: TestRecord) -> bool:
+    """Whether one command ran both, which makes them two tests.
+
+    The tests of a command share their runs' ids. So do the two copies of one test that a merge leaves when only one
+    branch renamed it, but in those the runs also agree in their inputs, and to the millisecond.
+    """
+    runs = {run.id: run for run in one.history if run.id}
+    return any(
+        run.duration_ms is None
+        or (run.passed, run.time, run.duration_ms, run.inputs)
+        != (twin.passed, twin.time, twin.duration_ms, twin.inputs)
+        for run in other.history
+        if (twin := runs.get(run.id or ""))
+    )
 
 
 def _stem(pattern: str) -> tuple[str, str]:

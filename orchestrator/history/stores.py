@@ -25,10 +25,10 @@ def open_store(settings: Settings, root: Path, variant: str, warn: Callable[[str
     return SqlStore(Database(address, root), variant, Spool(root / _SPOOL, warn), warn)
 
 
-def database_files(settings: Settings, root: Path) -> list[Path]:
-    """The SQLite file that holds the history, if one does, and its journal."""
+def history_files(settings: Settings, root: Path) -> list[Path]:
+    """The files that hold the history: the status file, or a SQLite file and its journal, or none."""
     if not (given := _history_url(settings)):
-        return []
+        return [root / settings.status_file]
     from orchestrator.history.sql.address import Address
 
     file = Address.parse(*given, root).file

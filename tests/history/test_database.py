@@ -12,14 +12,16 @@ import pytest
 from sqlalchemy import create_engine, event, inspect, text
 from sqlalchemy.engine import Engine
 
-from devtools.postgres import free_port
+from devtools.programs import free_port
 from orchestrator.engine import lifecycle
+from orchestrator.engine.session import Origin
 from orchestrator.history.encoding import decode_runs
 from orchestrator.history.sql import rows, schema
 from orchestrator.history.sql.address import Address
 from orchestrator.history.store import Unreachable
 from orchestrator.model.errors import UsageError
-from orchestrator.model.records import Breaker, Run, State
+from orchestrator.model.records import Breaker, Run, State, TestRecord
+from orchestrator.model.results import Execution, Outcome, RoundResult
 
 A, B = "//pkg:a", "//pkg:b"
 
@@ -175,6 +177,21 @@ def test_a_checkpoint_in_an_outage_doubles_nothing(on_a_share, comes_back):
     assert (site.open().read()[A].breaker, site.spooled()) == (Breaker("boom", 1), [])
 
 
+def test_spooled_runs_from_before_a_deflake_do_not_undo_it(on_a_share):
+    site = on_a_share
+    site.toggle()
+    for name, outcomes, started in (("before", "FP", 1000), ("after", "P", 3000)):
+        session = site.session()
+        runs = [Execution(Outcome.PASSED if run == "P" else Outcome.FAILED, started=started) for run in outcomes]
+        session.absorb(RoundResult(name, {A: runs}), Origin("abc", "main", {A: name}))
+        session.conclude()
+    site.toggle()
+    deflaked = lifecycle.deflake(TestRecord(State.FLAKY), datetime.fromtimestamp(2000, UTC))
+    site.open().update([A], lambda label, record: deflaked)
+    assert site.exported()["tests"]["@@//pkg:a"]["state"] == "burning_in"
+    assert (site.outcomes(A), site.spooled()) == ("P", [])
+
+
 def test_an_unreadable_spool_file_is_kept_and_stops_nothing(on_a_share):
     path = on_a_share.folder.write(".tests/spool/0.json", "{cut off")
     assert on_a_share.record("1", {A: "P"}).exit_code == 0
@@ -192,6 +209,12 @@ def test_an_outage_is_an_error_where_states_choose_the_tests(on_a_share):
     on_a_share.session().admit([A], {})
     with pytest.raises(Unreachable, match="needed to choose the tests"):
         on_a_share.session(states=frozenset([State.STABLE])).admit([A], {})
+
+
+def test_a_report_in_an_outage_names_no_flag_that_it_lacks(on_a_share):
+    on_a_share.toggle()
+    finished = on_a_share.folder.testset("report")
+    assert (finished.code, "out of reach" in finished.stderr, "--state" in finished.stderr) == (3, True, False)
 
 
 @pytest.mark.slow

@@ -62,6 +62,46 @@ def test_rename_moves_every_variant_and_joins_newer_runs(site):
     assert (set(site.open().labels()), set(site.open("arm").labels())) == ({"//moved:a", B}, {"//moved:a"})
 
 
+def timed(name, time, passed=True):
+    return {"passed": passed, "commit": "abc", "id": name, "time": time, "duration_ms": 40 + time, "inputs": name}
+
+
+def test_rename_joins_the_two_copies_that_a_merge_leaves(site):
+    """One branch renamed the test, while the other went on recording under its old label."""
+    shared = [timed("1", 1), timed("2", 2)]
+    old, new = ({"state": "stable", "history": [*shared, run]} for run in (timed("3", 3, False), timed("4", 4)))
+    site.load({"tests": {A: old, B: new}})
+    assert site.folder.testset("history", "rename", A, B).code == 0
+    assert (site.outcomes(B), set(site.open().labels())) == ("PPFP", {B})
+
+
+def test_rename_keeps_two_tests_apart_whose_runs_differ(file_site):
+    run = timed("1", 1)
+    histories = {A: [run], B: [{**run, "duration_ms": 7}]}
+    file_site.load({"tests": {label: {"state": "new", "history": runs} for label, runs in histories.items()}})
+    assert file_site.folder.testset("history", "rename", A, B).code == 2
+
+
+def test_rename_keeps_the_newest_runs_of_a_test_that_was_once_deflaked(file_site):
+    history = [timed(str(time), time) for time in range(500)]
+    old = {"state": "stable", "deflaked": "1970-01-01T00:00:00+00:00", "history": history}
+    file_site.load({"tests": {A: old, B: {"state": "new", "history": [timed("newest", 600, False)]}}})
+    assert file_site.folder.testset("history", "rename", A, B).code == 0
+    assert file_site.outcomes(B) == "P" * 499 + "F"
+
+
+@pytest.mark.parametrize(("name", "url"), [(".tests/status", None), ("history.db", "sqlite:///history.db")])
+def test_no_output_replaces_the_history(site_at, folder, name, url):
+    site = site_at(folder, url)
+    site.record("1", {A: "PF"})
+    site.record("2", {A: "P"}, variant="arm")
+    before = (folder.root / name).read_bytes()
+    for command in (["status", "--json"], ["history", "export", "--variant", "arm"], ["history", "prune", "--json"]):
+        finished = folder.testset(*command, name)
+        assert (finished.code, "holds the history" in finished.stderr) == (2, True), finished.output
+    assert (folder.root / name).read_bytes() == before
+
+
 STORED = ["//:top", "//pkg:a", "//pkg/sub:a", "//pkg2:b"]
 
 
