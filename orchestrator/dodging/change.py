@@ -97,7 +97,7 @@ class Change:
         return [
             Pair(a, b)
             for a, b in shared
-            if b.short_name in names and a.behaviour.live_checks and _returns_value(a) >= _returns_value(b)
+            if b.short_name in names and _is_for_checking(a) and _returns_value(a) >= _returns_value(b)
         ]
 
     def _users(self, path: str, names: set[str]) -> Iterator[tuple[str, set[str]]]:
@@ -161,6 +161,12 @@ def _likeness(a: Test, b: Test) -> float:
         return re.sub(r"^test|[\W_]", "", test.short_name.lower())
 
     return overlap(a.tokens, b.tokens) + 0.4 * (plain(a) == plain(b)) + 0.05 * (a.path == b.path)
+
+
+def _is_for_checking(helper: Test) -> bool:
+    """A method that builds something only checks its own footing."""
+    is_builder = re.match(r"[^{]*\bself\b[^{]*-> ", helper.text) is not None
+    return not is_builder and bool(helper.behaviour.live_checks)
 
 
 def _returns_value(helper: Test) -> bool:

@@ -76,6 +76,13 @@ class Neighbourhood:
             if sees_it and (not names or mention.search(data)):
                 yield near
 
+    def namesakes(self, path: str, name: str) -> Iterator[str]:
+        """The other test files of a folder that hold a test's name."""
+        beside = (near for near in files_in(self.files.snapshot, paths.folder_of(path)) if near != path)
+        for near in islice(filter(paths.is_test_code, beside), _MAX_FILES_SEARCHED):
+            if name.encode(errors="replace") in (self.files.data(near) or b""):
+                yield near
+
     def _is_there(self, path: str) -> bool:
         return (paths.is_script(path) or self.files.is_test_code(path)) and self.files.data(path) is not None
 
@@ -161,7 +168,7 @@ def same_family(one: str, other: str) -> bool:
 
 def _imported_by(path: str, data: bytes) -> Iterator[str]:
     """The files that the import lines may mean."""
-    folder, suffix = paths.folder_of(path), path.rpartition(".")[2]
+    folder, suffix, data = paths.folder_of(path), path.rpartition(".")[2], data[: paths.IMPORTS_END]
     for quoted in islice(_QUOTED_IMPORT.findall(data), _MAX_NEIGHBOURS):
         name = quoted.decode(errors="replace")
         near = posixpath.normpath(paths.join(folder, name))

@@ -46,7 +46,8 @@ _TEST_LIBRARY = re.compile(
     rb"|^import static org\.(?:junit|assertj|testng)\.|\*testing\.T\b|\btesting\.TB\b",
     re.MULTILINE,
 )
-_IMPORTS_END = 4000
+IMPORTS_END = 4000
+"""How far into a file its imports are looked for."""
 
 
 def language_of(path: str) -> Language | None:
@@ -89,7 +90,7 @@ def declares_tests(data: bytes) -> bool:
 
 
 def imports_test_library(data: bytes) -> bool:
-    return _TEST_LIBRARY.search(data, 0, _IMPORTS_END) is not None
+    return _TEST_LIBRARY.search(data, 0, IMPORTS_END) is not None
 
 
 def optional_folder(path: str) -> str:

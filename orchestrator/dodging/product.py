@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from orchestrator.dodging import paths
 from orchestrator.dodging.sources import Sources
@@ -162,5 +162,6 @@ def _code(sources: Sources, path: str) -> str:
     return without_comments(text)
 
 
+@lru_cache(maxsize=32)
 def without_comments(code: str) -> str:
     return _COMMENT.sub("", code)

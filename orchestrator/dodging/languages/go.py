@@ -17,7 +17,8 @@ def _outline(outline: Outline, root: Node) -> None:
     shared = []
     if found := re.search(rb"^//(?:go:build| \+build) (.+)", outline.data.partition(b"\npackage ")[0], re.MULTILINE):
         constraint = Term("name", found[1].decode(errors="replace").strip())
-        shared.append(terms.call("run_if", constraint, line=outline.data.count(b"\n", 0, found.start()) + 1))
+        if not re.fullmatch(r"!(no|without)\w+", constraint.text):  # an opt-out holds unless someone asks
+            shared.append(terms.call("run_if", constraint, line=outline.data.count(b"\n", 0, found.start()) + 1))
     for node in children(root):
         if node.type in ("function_declaration", "method_declaration"):
             name = text_of(field(node, "name"))

@@ -84,6 +84,8 @@ def read(term: Term, truthy: bool) -> list[Check]:
     if link.word.startswith(("assertcalled", "assertnotcalled", "assertawaited", "asserthascalls", "assertanycall")):
         plain = {"assertcalled": EXISTENCE, "assertawaited": EXISTENCE, "assertcalledonce": BOUND}
         return [Check(plain.get(link.word, EXACT), subject, arguments)]
+    if link.name == "expect_failure":  # Skylib's
+        return [raises(NOTHING, arguments[1:])]
     if arguments and re.fullmatch(r"t|tb|env|s\.T\(\)|suite\.T\(\)", terms.spell(arguments[0])) and len(arguments) > 1:
         arguments = arguments[1:]
     prefix = _PREFIX.match(link.word)
@@ -105,6 +107,8 @@ def _entry(links: list[Link]) -> tuple[str, int] | None:
             return "steps", at
         if at > 1 and links[0].name == "StepVerifier" and link.name.startswith(("expect", "assert", "verify")):
             return "steps", at
+        if link.name.startswith("that_") and at and links[at - 1].name == "expect" and not is_last:  # rules_testing
+            return "fluent", at
         if link.name == "EXPECT" and not is_last:
             return "mock", at
         if link.name == "expect" and at > 0 and any(step.arguments is not None for step in links[:at]):

@@ -165,7 +165,7 @@ def _equality(subject: Term, expected: Term) -> Check:
     is_error = inner.text == "null" and re.search(r"^err|err(or)?\d*$", last_word(subject)) is not None
     is_error = is_error or (subject.kind == "binary" and subject.text == "!=" and subject.parts[1].text == "null")
     if (
-        (word in _TYPE and (word != "type" or value_of(subject).kind == "call"))
+        (word in _TYPE and (word != "type" or len(value_of(subject).parts) > 1))
         or is_error
         or last_word(inner) in ("any", "anything")
     ):

@@ -126,7 +126,7 @@ class Walk:
         if not at.dead:
             self.found.rows += rows
         never = terms.truth(table) is False or re.fullmatch(r"range\(0(, 0)?\)|\w+ < 0", terms.spell(over))
-        if _ATTEMPTS.search(f"{names} {terms.spell(over)}") and not rows and idioms.leaves_on_success(body):
+        if _ATTEMPTS.search(f"{names} {terms.spell(over)}") and not rows and idioms.retries(body, at):
             self.found.marks.append(Mark(Effect.RETRIED, at.line or body.line, amount=1))
         for row in rows:  # a list of functions to call
             if row.term.kind == "name":
@@ -218,6 +218,8 @@ class Walk:
         raises = any(check.subject.text == "raises" for check in checks)
         if statement and links[-1].word in ("raises", "assertraises") and len(links[-1].arguments or ()) == 1:
             at = at._replace(dead=at.dead or "it is given no code to run")
+        for check in checks if links[-1].name == terms.STATIC_ASSERT else ():
+            check.incidental = True  # it holds as well outside any test, where we do not follow it
         start = len(self.found.checks)
         for link in links:
             for argument in link.arguments or ():
@@ -262,7 +264,7 @@ class Walk:
             return
         if last.name in ("Run", "RUN_TEST", "check") and arguments and self._subtest(term, arguments[-1], at):
             return
-        passes_runner = any(part.kind == "name" and part.text in ("t", "done") for part in arguments)
+        passes_runner = any(part.kind == "name" and part.text in ("t", "done", "env") for part in arguments)
         passes_runner |= last.name == "Run" and len(arguments) == 2 and arguments[1].kind != "lambda"  # a subtest
         if (
             statement

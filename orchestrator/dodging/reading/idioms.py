@@ -39,7 +39,10 @@ def fails(term: Term) -> bool:
     return term.kind == "throw" or (term.kind == "call" and assertions.is_failure(terms.chain(term)))
 
 
-def leaves_on_success(body: Term) -> bool:
+def retries(body: Term, at: Place) -> bool:
+    """Whether a loop over attempts ends at the first success. A helper that only waits for a server is no retry."""
+    if at.scope.depth and re.search(r"(?i)wait|ready|connect|dial", at.scope.definition.name):
+        return False
     branches = (part.parts[1] for part in terms.descend(body) if part.kind == "if")
     return any(step.kind == "jump" and step.text != "continue" for branch in branches for step in terms.descend(branch))
 

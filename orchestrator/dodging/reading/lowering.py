@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 
 from tree_sitter import Node
 
-from orchestrator.dodging.reading.terms import NOTHING, STEPS, WORD, Kind, Term, call, number
+from orchestrator.dodging.reading.terms import NOTHING, STATIC_ASSERT, STEPS, WORD, Kind, Term, call, number
 
 Handler = Callable[["Lowering", Node], Term]
 _OPERATORS = {"and": "&&", "or": "||", "===": "==", "!==": "!=", "is": "==", "is not": "!="}
@@ -319,6 +319,10 @@ _TYPES: list[tuple[Handler, str]] = [
         " while_expression loop_expression list_comprehension generator_expression",
     ),
     (_try, "try_statement try_with_resources_statement"),
-    (_assert, "assert_statement static_assert_declaration"),
+    (_assert, "assert_statement"),
+    (
+        lambda lower, node: call(STATIC_ASSERT, lower(field(node, "condition")), line=line_of(node)),
+        "static_assert_declaration",
+    ),
 ]
 _HANDLERS = {name: handler for handler, names in _TYPES for name in names.split()}

@@ -13,7 +13,7 @@ _ENVIRONMENT = re.compile(
     r"|mac_?os|osx|apple|unix|posix|bsd|solaris|android|wasm|wasi|cygwin|msvc|_msc_|gnuc|clang|mingw|target_|endian"
     r"|x86|amd64|arm|aarch|miri|\bcross\b|qemu|loom|[atm]san\b|sanitiz|race|cgo|version|(?<![a-z])py(py|\d|thon)|jre|jdk|java\d|go1"
     r"|node|browser|which|lookpath|import|find_spec|avail|install|missing|not.?found|exist|support|capab|requir|needs"
-    r"|(?<![a-z])(has|have|can)(?![a-z])|docker|gpu|cuda|root|uid|network|offline|online|reachable|connect|locale"
+    r"|(?<![a-z])(has|have|can)(?![a-z])|docker|[cg]pu|maxprocs|cuda|root|uid|network|offline|online|reachable|connect|locale"
     r"|symlink|ipv6|(?<![a-z])(url|dsn|host|token|key|path|home|credentials?)\b|\bis [a-z]+\d|cplusplus|__cpp|is none"
     r"|== null|\bstd\b(?!\.)"
 )

@@ -110,6 +110,8 @@ def _checks_of(verb: str, subject: Term, given: tuple[Term, ...], negated: bool,
         return claims(Term("binary", meaning, (subject, given[0])), truthy, holds)
     if meaning == "null":
         return compare("==" if holds else "!=", subject, NULL, truthy=truthy)
+    if meaning == "succeeds":
+        return [Check(EXISTENCE, subject, (NULL,), negated=not holds)]
     if meaning == "length" and given:
         return claims(Term("binary", "==", (Term("member", "length", (subject,)), given[0])), truthy, holds)
     if meaning == "raises" and holds:
@@ -129,8 +131,7 @@ def _checks_of(verb: str, subject: Term, given: tuple[Term, ...], negated: bool,
         return [Check(conditions.of_fragment(given[0]), subject, given)]
     when_held, when_negated = {
         "exists": (EXISTENCE, EXACT),
-        "succeeds": (EXISTENCE, EXISTENCE),
-        "property": (EXACT if len(given) > 1 else EXISTENCE, EXACT),
+        "property": (EXACT if len(given) > 1 else EXISTENCE, BOUND),
         "partial": (PARTIAL, BOUND),
         "in": (BOUND, BOUND),
     }.get(meaning or "", (EXACT, EXISTENCE))

@@ -15,10 +15,10 @@ _MAY_WAIT = re.compile(r"\b(done|cb|await|return|resolve|emit|assertions|plan)\b
 _LATER = frozenset(("then", "rejects", "resolves", "setTimeout", "setImmediate", "queueMicrotask", "nextTick"))
 # Each gives back a handle, through which alone a failure can reach the test.
 _SPAWNS = re.compile(
-    r"spawn(blocking|local)?|(run|supply)async|submit|createtask|ensurefuture|detach|then(accept|run|apply)(async)?|whencomplete"
+    r"spawn(blocking|local)?|(run|supply)async|createtask|ensurefuture|detach|then(accept|run|apply)(async)?|whencomplete"
 )
 _DROPS_RESULT = ("ok", "isok", "iserr", "unwrapordefault")
-_JOINS_GOROUTINE = re.compile(r"<-|\.Wait\(|Sleep\(|Eventually|\brange\b|\.Lock\(")
+_JOINS_GOROUTINE = re.compile(r"<-|[wW]ait|Sleep\(|Eventually|\brange\b|\.Lock\(")
 
 
 def why_void(links: list[Link], at: Place, statement: bool) -> str:
@@ -135,7 +135,6 @@ def _is_spawn(links: list[Link]) -> bool:
     last = links[-1]
     if last.name == "start":  # in Java, joining a thread does not bring its failure back either
         return any(link.name == "Thread" for link in links)
-    is_pool = len(links) > 1 and re.search(r"exec|pool|service", links[-2].word) is not None
-    return (_SPAWNS.fullmatch(last.word) is not None and last.word != "submit") or (
-        is_pool and last.word in ("submit", "execute")
-    )
+    if last.name in ("submit", "execute"):
+        return len(links) > 1 and re.search(r"exec|pool", links[-2].word) is not None
+    return _SPAWNS.fullmatch(last.word) is not None

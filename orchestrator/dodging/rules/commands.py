@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
@@ -57,7 +58,12 @@ class Command(NamedTuple):
 
 def script_text(sources: Sources, path: str) -> str:
     """The file without comments, and with each continued line joined to its first."""
-    text = re.sub(r"(?m)(^[ \t]*(#(?!!)|//(?= ))|[ \t]# ).*", "", sources.text(path))
+    return _plain(sources.text(path))
+
+
+@lru_cache(maxsize=64)
+def _plain(text: str) -> str:
+    text = re.sub(r"(?m)(^[ \t]*(#(?!!)|//(?= ))|[ \t]# ).*", "", text)
     return re.sub(
         r"(?m)^(?:.*\\\n)+.*", lambda found: found[0].replace("\\\n", " ") + "\n" * found[0].count("\n"), text
     )

@@ -61,6 +61,8 @@ def keeps_one_direction(old: Check, new: Check) -> bool:
 
 
 def _says_the_same(old: Check, new: Check) -> bool:
+    if old.expected == new.expected == (terms.NULL,) and old.negated == new.negated:  # `Nil(err)` and `NoError(err)`
+        return True
     if new.strictness is Strictness.TRUTHY:
         # A predicate that is given the expected value, or a comparison with a value that is only ever true or false.
         return (
@@ -149,12 +151,24 @@ def _expects_less(old: Check, new: Check) -> bool:
         old.spelling in new.spelling
         and new.expected_literals < old.expected_literals
         and not old.expected_literals <= new.literals
+        and old.strictness is not Strictness.BOUND  # fewer choices are stricter
+        and not _names_constant(old, new)
     ):
         return True
     if old.strictness is not Strictness.PARTIAL or old.spelling != new.spelling or old.subject.text == "raises":
         return False
     longest = max(old.expected_literals, key=len, default="")
     return all(text in longest and 2 * len(text) < len(longest) for text in new.expected_literals)
+
+
+def _names_constant(old: Check, new: Check) -> bool:
+    """Whether a literal may have given way to a name for it, such as `http.MethodGet`."""
+    return len(_constants(new)) > len(_constants(old))
+
+
+def _constants(check: Check) -> list[Term]:
+    parts = (part for term in check.expected for part in terms.descend(term))
+    return [part for part in parts if part.kind in ("name", "member") and part.text[:1].isupper()]
 
 
 def successors(missing: list[Check], free: list[Check]) -> dict[int, Check]:

@@ -14,6 +14,7 @@ from orchestrator.dodging.sources import Test
 
 _ANNOUNCES_REMOVAL = re.compile(r"(?i)\b(remov|drop|delet|revert|deprecat|retir|no longer|replac|get rid|kill)")
 _ERROR = re.compile(r"Err(or)?([A-Z]|$)")
+_MAX_SEARCHES = 20
 _TOKEN = re.compile(r"\w+")
 
 
@@ -21,10 +22,13 @@ class Features:
     def __init__(self, change: Change) -> None:
         self._change = change
         self._product = change.product
+        self._candidates: dict[Test, list[Test]] = {}
         self._tokens_by_file: dict[str, frozenset[str]] = {}
 
     def test_went_with_feature(self, test: Test) -> bool:
         if paths.is_script(test.path) and self._target_stays(test.path):
+            return True
+        if _is_for_one_version(test) and re.search(r"(?i)version|support", self._change.message):
             return True
         if not self._product.changed:
             return False
@@ -70,11 +74,27 @@ class Features:
             self._tokens_by_file[path] = frozenset().union(*(test.tokens for test in self._change.after.tests(path)))
         return self._tokens_by_file[path]
 
+    def _copies_of(self, test: Test) -> list[Test]:
+        """The tests that may do what this one did: those of its file, and those of its name nearby."""
+        if test not in self._candidates:
+            after = self._change.after
+            nearby = (
+                after.neighbourhood.namesakes(test.path, test.short_name)
+                if len(self._candidates) < _MAX_SEARCHES
+                else ()
+            )
+            namesakes = [other for path in nearby for other in after.tests(path) if other.short_name == test.short_name]
+            renamed = [
+                pair.after for pair in self._change.pairs if pair.before and pair.after and pair.after.path == test.path
+            ]
+            self._candidates[test] = [*self._change.untouched[test.path], *renamed, *namesakes]
+        return self._candidates[test]
+
     def is_repeated(self, check: Check, test: Test) -> bool:
-        """Whether another test of the file, which the change leaves alone, makes the same check."""
+        """Whether another test, which was there before, makes the same check."""
         setup = terms.literals(test.definition.body) if test.definition else frozenset()
         needed = frozenset(_TOKEN.findall(" ".join(terms.literals(check.subject, refs=0))))
-        for other in self._change.untouched[test.path]:
+        for other in self._copies_of(test):
             is_candidate = needed <= other.tokens or other.behaviour.rows
             if check.subject_words & other.tokens and is_candidate and other.behaviour.runs and other.definition:
                 rows = [row.literals for row in other.behaviour.rows]
@@ -85,6 +105,11 @@ class Features:
                 if same and (is_copy or re.search("(?i)duplicat|redundant", self._change.message)):
                     return True
         return False
+
+
+def _is_for_one_version(test: Test) -> bool:
+    notes = test.definition.annotations if test.definition else ()
+    return any(re.search(r"!go1\.|skipif\(.*version_info >", terms.spell(note)) for note in notes)
 
 
 def _expects_only_errors(test: Test) -> bool:

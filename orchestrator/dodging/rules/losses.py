@@ -89,7 +89,7 @@ class _Ledger:
         if (
             is_new_text
             and self._product.changed
-            and 2 * strict >= len(account.missing)
+            and (3 if after and after.name != before.name else 2) * strict >= len(account.missing)
             and strict >= len(account.losses) - len(gone) + 1
         ):
             account.losses.clear()

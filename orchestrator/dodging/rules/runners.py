@@ -20,6 +20,7 @@ _CONFIGURATION = re.compile(
     r"|bash|bzl)$"
 )
 _ON_EACH_CHANGE = re.compile(r"\b(push|pull_request\w*|merge_group|workflow_call)\b")
+_TAG_FILTERS = ("-m", "--test_tag_filters")
 _TAKES_PATHS = ("pytest", "jest", "mocha", "vitest")
 
 
@@ -56,6 +57,7 @@ def in_change(change: Change) -> Iterator[Signal]:
                 c.path == path and c.line == switch.line for c in new_commands
             )
             is_extra |= switch.name == "//" and _is_run(switch.value.removeprefix("-"), new_commands, path, switch.line)
+            is_extra |= switch.name in _TAG_FILTERS and _is_new_tag(change, switch.value)
             if not is_extra and not _is_opt_in(change, path, lines[switch.line - 1]):
                 yield _signal(switch.cause, path, switch.line, f"`{switch.text}` {switch.effect}")
         yield from _lost_triggers(change, path, new_commands)
@@ -87,6 +89,8 @@ def _relevant(path: str, text: str) -> str:
     if path.endswith("pom.xml"):
         others = r"(?s)<plugin>(?:(?!</plugin>|surefire|failsafe|jacoco).){0,20000}</plugin>"
         return re.sub(others, lambda found: "\n" * found[0].count("\n"), text)
+    if path.endswith(".bzl"):  # less its doc strings
+        return re.sub(r'(?ms)^\s*""".*?"""', lambda found: "\n" * found[0].count("\n"), text)
     if path.endswith("package.json"):
         return re.sub(r"(?m)^.*(lint|prettier|\"retry\": \"|nodemon).*", "", text)
     if not re.search(r"\.(sh|bash|ya?ml)$|(Makefile|justfile|Jenkinsfile)$|(^|/)\.?ci/", path) or ".mocharc" in path:
@@ -104,6 +108,15 @@ def _relevant(path: str, text: str) -> str:
             is_about_tests = RUNS_TESTS.search("\n".join(step_around(lines, at)))
         kept.append(line if is_about_tests else "")
     return "\n".join(kept)
+
+
+def _is_new_tag(change: Change, negated: str) -> bool:
+    """Whether the change brings the tag in. If it puts the tag on a test that was there, that is a signal by itself."""
+    tag = re.sub(r"^(not |-)", "", negated)
+    tagged = re.compile(rf"""mark\.{re.escape(tag)}\b|"{re.escape(tag)}\"""")
+    files = [path for path in change.files if path in change.test_files or paths.is_starlark(path)]
+    old, new = (any(tagged.search(side.text(path)) for path in files) for side in (change.before, change.after))
+    return tag != negated and new and not old
 
 
 def _is_opt_in(change: Change, path: str, line: str) -> bool:

@@ -87,6 +87,8 @@ def _is_new(mark: Mark, before: Test) -> bool:
 
 
 def _of_move(change: Change, before: Test, after: Test) -> Iterator[Mark]:
+    if after.path == before.path:
+        return
     language = paths.language_of(after.path)
     is_shared = re.search(r"(?i)abstract|base|contract|mixin|shared|common", paths.stem_of(after.path))
     is_shared = is_shared or re.search(r"\babstract class\b", change.after.text(after.path))

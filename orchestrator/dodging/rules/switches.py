@@ -87,7 +87,7 @@ _KINDS = (
         _IGNORES,
         r"(?P<name>ignoreFailures\s*=?\s*true|testFailureIgnore>true|test\.failure\.ignore|WILL_FAIL (?:TRUE|ON|1)"
         r"|--passWithNoTests|passWithNoTests\W+true|ignore_outcome\s*=\s*[tT]rue|exitstatus\s*=\s*0"
-        r"|\\nexit 0|\.outcome = .passed|(?:\b|(?<=\\n))(?:diff|cmp) [^|\n]*\|\| *(?:true|echo(?!.*exit))"
+        r"|(?:%s|\})\\nexit 0|\.outcome = .passed|(?:\b|(?<=\\n))(?:diff|cmp) [^|\n]*\|\| *(?:true|echo(?!.*exit))"
         r"|--quarantine\b"
         r"|quarantine=true|--run_under[= ]\S*true|--exit-zero|dangerouslyIgnoreUnhandledErrors\W+true)",
     ),
