@@ -288,3 +288,5 @@ def test_a_missing_driver_says_how_to_install_it(folder):
     url = f"postgresql://ci:hunter2@127.0.0.1:{free_port()}/db"
     finished = folder.testset("status", TESTSET_HISTORY_URL=url, PYTHONPATH=str(blocker))
     assert (finished.code, "rules_test_set[postgresql]" in finished.stderr) == (2, True)
+    under_bazel_run = {"PYTHONPATH": str(blocker), "BUILD_WORKSPACE_DIRECTORY": str(folder.root)}
+    assert "use the `testset` command" in folder.testset("status", TESTSET_HISTORY_URL=url, **under_bazel_run).stderr

@@ -134,6 +134,10 @@ def _engine_for(address: Address) -> Engine:
         )
     except ImportError as error:
         hint = "Install it with: pip install 'rules_test_set[postgresql]'"
+        if "BUILD_WORKSPACE_DIRECTORY" in os.environ:
+            hint = (
+                "The Bazel module lacks it. In a clone, run pip install '.[postgresql]', and use the `testset` command."
+            )
         raise UsageError(f"{address.name} needs the PostgreSQL driver, which is not installed", hint) from error
     except (SQLAlchemyError, ValueError):
         raise UsageError(f"{address.name}: the URL's options are not valid", "Check its host and port.") from None
