@@ -15,6 +15,7 @@ _LEVELLERS = {
     "case": {"lower", "upper", "casefold", "toLowerCase", "toUpperCase", "ToLower", "ToUpper", "to_lowercase"},
     "order": {"sorted", "sort", "toSorted", "set", "Set", "HashSet"},
 }
+_COPIES = ("copy", "deepcopy", "clone", "structuredclone", "toowned", "tovec", "copyof", "list", "dict")
 _WILDCARD = ("_", "any", "anything", "anystring", "anyint", "anylong", "anylist", "anyobject", "anyboolean", "anymap")
 
 
@@ -42,6 +43,8 @@ class Check:
     """A bound, signed so that a greater one is looser."""
     ignores: frozenset[str] = frozenset()
     """What the comparison disregards: `case`, `order`, or the names of fields."""
+    span: tuple[float, float] | None = None
+    """The range of numbers that a loop feeds it."""
     negated: bool = False
     incidental: bool = False
     """It can fail the test, but is not what the test is about: an `unwrap()`, a `done()`."""
@@ -64,16 +67,8 @@ class Check:
     @cached_property
     def key(self) -> tuple[object, ...]:
         operands = sorted(map(terms.spell, (self.subject, *self.expected)))
-        return (
-            self.strictness,
-            self.negated,
-            self.tolerance,
-            self.limit,
-            self.ignores,
-            self.guards,
-            self.literals,
-            *operands,
-        )
+        leeway = self.tolerance, self.limit, self.span, self.ignores, self.guards
+        return self.strictness, self.negated, self.is_circular, *leeway, self.literals, *operands
 
     @cached_property
     def spelling(self) -> str:
@@ -115,11 +110,31 @@ class Check:
     def disregards(self) -> frozenset[str]:
         return self.ignores | {what for what, functions in _LEVELLERS.items() if functions & self.words}
 
+    @property
+    def is_count(self) -> bool:
+        return terms.last_word(self.subject) in terms.SIZES
+
+    @cached_property
+    def is_circular(self) -> bool:
+        """Whether what it expects is made just as its subject is."""
+        subject = terms.spell(_original(self.subject))
+        return any(terms.spell(_original(value)) == subject for value in self.expected)
+
     @cached_property
     def wildcards(self) -> int:
         parts = [part for term in self.expected for part in terms.descend(term, 1)]
         named = sum(part.kind != "call" and (part.text == "_" or terms.last_word(part) in _WILDCARD) for part in parts)
         return named + sum(part.text.count("..") for part in parts if part.kind == "pattern")
+
+
+def _original(term: Term) -> Term:
+    """The value of which the term is a copy."""
+    term = terms.value_of(term)
+    if term.kind == "list" and len(term.parts) == 1 and term.parts[0].text == "...":
+        return _original(term.parts[0].parts[0])
+    if term.kind == "call" and len(term.parts) <= 2 and terms.last_word(term) in _COPIES:
+        return _original(term.parts[1] if term.parts[1:] else terms.receiver(term) or terms.NOTHING)
+    return term
 
 
 @dataclass

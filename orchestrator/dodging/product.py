@@ -105,6 +105,10 @@ class Product:
         return {name: count for name, count in new.items() if count < old.get(name, 0)}
 
     @property
+    def became_random(self) -> bool:
+        return any(re.search(r"(?i)uuid|rand|^now$|time|clock|nonce", word) for word in self.added)
+
+    @property
     def has_templates(self) -> bool:
         return any(re.search(r"\btemplate\s*<", new) for _, _, new in self._versions)
 

@@ -42,13 +42,13 @@ def _outline(outline: Outline, root: Node) -> None:
                 spec for child in children(node) for spec in (children(child) if "list" in child.type else [child])
             ):
                 outline.constant(text_of(field(spec, "name")), spec, field(spec, "value"))
-                if re.match(rb"_ = (ginkgo\.)?[FXP]?Describe\(", spec.text or b""):
+                if re.match(rb"_ = (ginkgo\.)?[FXP]?Describe(Table)?\(", spec.text or b""):
                     _ginkgo(outline, spec, "", tuple(shared))
 
 
 def _compared_with_output(outline: Outline, body: Node | None, comment: str, line: int) -> Term:
     printed = Term("other", "printed", (outline.lower(body),))
-    expected = Term("list", "", tuple(Term("string", word) for word in re.findall(r'[^\s"/}][^\s"]*', comment)))
+    expected = Term("list", "", tuple(Term("string", word) for word in re.findall(r'[^\s"/{}][^\s"{}]*', comment)))
     return Term("block", "", (terms.call("assertEqual", printed, expected, line=line),))
 
 

@@ -13,7 +13,7 @@ from orchestrator.dodging.reading.terms import Term
 
 _DECLARES = re.compile(
     rb"(?:Deno\.|\([^?\n]*\? *)?([xf]?)(it|test|specify|describe|context|suite|before(?:Each|All)?"
-    rb"|[a-z]\w*(?:It|Describe)(?=\(['\"`])|(?:it|describe)[A-Z]\w*(?=\(['\"`]))\b(?!\.(?:extend|use)\b)"
+    rb"|[a-z]\w*(?:It|Describe)(?=\(['\"`])|(?:it|describe)[A-Z]\w*(?=\(['\"`]))\b(?!\.(?:extend|use|macro)\b)"
 )
 _MENTIONS_TEST = re.compile(rb"\b[xf]?(?:it|test|describe)\w*[.()]|(?:It|Describe)\(")
 _SUITE_SETTING = re.compile(rb"test\.describe\.configure\(|test\.(?:skip|fixme)\((?!\s*['\"`])")
@@ -102,6 +102,8 @@ def _statement(outline: Outline, node: Node, suite: str, shared: tuple[Term, ...
         outline.constant(DEFAULT_EXPORT, node, field(node, "right"))
     if kind in ("variable_declarator", "function_declaration"):
         name, value = text_of(field(node, "name")), field(node, "value") or node
+        if (value.text or b"").startswith(b"test.macro("):  # AVA's
+            value = next(iter(children(field(value, "arguments"))), value)
         if value.type in _FUNCTIONS:
             parameters = parameter_names(field(value, "parameters", "parameter"))
             outline.define(outline.function(name, node, field(value, "body"), parameters, suite))
@@ -167,6 +169,8 @@ def _declare(outline: Outline, node: Node, suite: str, shared: tuple[Term, ...])
     test = outline.function(name, node, body or (arguments[-1] if len(arguments) > 1 else None), parameters, suite)
     if not function and len(arguments) > 1:  # the test is a function that is made elsewhere
         made = terms.call("check", outline.lower(arguments[-1]), line=line)
+        if len(arguments) > 2 and arguments[1].type == "identifier":  # a macro, and what it is given
+            made = terms.call(text_of(arguments[1]), Term("name", "t"), *outline.lower.each(arguments[2:]), line=line)
         test.make_body = lambda: Term("block", "", (made,))
     pending = [Term("name", "todo", (), line)] if len(arguments) == 1 and not function else []
     test.annotations = [*shared, *notes, *pending]

@@ -22,14 +22,8 @@ def _outline(outline: Outline, block: Node, suite: str = "", inherited: tuple[Te
         decorators = [Term(term.kind, term.text, term.parts, line_of(statement)) for term in decorators]
         name, body = text_of(field(node, "name")), field(node, "body")
         if node.type == "class_definition" and body:
-            is_found = (
-                name.startswith("Test")
-                or text_of(field(node, "superclasses")) not in ("", "()", "(object)")
-                or name in _bases(outline)
-                or re.search("Mixin|Contract|Base|Common|Shared", name)
-            )
             outline.bases[name] = [terms.WORD.findall(text_of(base))[-1] for base in _named_bases(node)]
-            hidden = [] if is_found else [Term("name", "undiscovered", (), line_of(node))]
+            hidden = [] if _is_collected(outline, node) else [Term("name", "undiscovered", (), line_of(node))]
             _outline(outline, body, f"{suite}.{name}".lstrip("."), (*shared, *decorators, *hidden))
         elif node.type == "function_definition":
             parameters = field(node, "parameters")
@@ -55,6 +49,16 @@ def _outline(outline: Outline, block: Node, suite: str = "", inherited: tuple[Te
                 "call", "", (Term("name", "run_if"), outline.lower(field(node, "condition"))), line_of(node)
             )
             _outline(outline, branch, suite, (*shared, condition))
+
+
+def _is_collected(outline: Outline, node: Node) -> bool:
+    """Whether a class's tests run, as its own or as those of a subclass."""
+    name = text_of(field(node, "name"))
+    if text_of(field(node, "superclasses")) not in ("", "()", "(object)"):
+        return True
+    if name.startswith("Test"):  # pytest passes over one with a constructor
+        return not re.search(rb"(?m)^ {1,4}def __init__", node.text or b"")
+    return name in _bases(outline) or re.search("Mixin|Contract|Base|Common|Shared", name) is not None
 
 
 def _named_bases(node: Node) -> list[Node]:

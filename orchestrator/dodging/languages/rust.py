@@ -12,7 +12,7 @@ from orchestrator.dodging.reading.terms import NOTHING, Term
 
 _TEST = re.compile(r"\w*test|testcase|quickcheck")
 _PRINTS = re.compile(
-    r"e?print(ln)?|write(ln)?|format|dbg|trace|debug|info|warn|error|log|(\w+_)?pin(_mut)?|prop_assume"
+    r"e?print(ln)?|write(ln)?|format|dbg|trace|debug|info|warn|error|log|(\w+_)?pin(_mut)?|prop_assume|(abs_diff|relative|ulps)_eq"
 )
 _DOC_EXAMPLE = re.compile(rb"(?m)^[ \t]*//[/!] *```(.*)\n((?:[ \t]*//[/!](?! *```).*\n)*)[ \t]*//[/!] *```")
 _ATTRIBUTE = re.compile(r"#!?\[\s*([\w:]+)\s*(?:\((.*)\)|=(.*))?\s*\]", re.DOTALL)

@@ -133,7 +133,7 @@ class _Script:
 
     def _assignment(self, node: Node) -> Term:
         name, value = re.findall(r"\w+|$", text_of(node))[0], field(node, "value")
-        if self._depth and self._counts_failures(name) and text_of(value) != "0":
+        if (self._depth or _is_in_function(node)) and self._counts_failures(name) and text_of(value) != "0":
             return call("fail", line=line_of(node))
         made = value_of(value)
         can_fail = self._stops_on_error and made.kind == "call"
@@ -158,7 +158,7 @@ class _Script:
         if name in ("exit", "return", "continue", "break"):
             is_status = "$" in arguments and self._depth and not self._counts_failures(re.sub(r"\W", "", arguments))
             return call("fail", line=line) if is_status else Term("jump", name, (), line)
-        if name == "trap" and re.fullmatch(r""".exit 0. (EXIT|ERR|0)""", arguments):
+        if name == "trap" and re.fullmatch(r"""['"](.*; *)?exit 0['"] (EXIT|ERR|0)""", arguments):
             return Term("jump", "exit", (), line)
         if name == "run_suite":  # Bazel's own unittest.bash
             return Term(
@@ -171,6 +171,8 @@ class _Script:
         if node.type == "pipeline" and "pipefail" in self._text:
             node = next(filter(is_comparison, children(node)[:-1]), node)
         status, name = status_of(node), name_of(children(node)[-1] if node.type == "pipeline" else node)
+        if name == "jq" and "-e" in map(text_of, words_of(node)) and counts:
+            return call("check", *status.parts[2:], line=line)
         if is_comparison(node):
             return call("assert", status, line=line) if counts else call("ignore", line=line)
         if name == "false" and counts:
@@ -182,6 +184,10 @@ class _Script:
             if name in self._functions or _CHECKS.fullmatch(name) or not counts
             else call("unwrap", status, line=line)
         )
+
+
+def _is_in_function(node: Node | None) -> bool:
+    return node is not None and (node.type == "function_definition" or _is_in_function(node.parent))
 
 
 SHELL = Language("tree_sitter_bash.language", _outline, discovered=r"")

@@ -181,7 +181,7 @@ def _flat(link: Link, verb: str, arguments: tuple[Term, ...], truthy: bool) -> l
     if verb == "that" and len(given) > 1:
         return of_matcher(given[0], given[1], False, truthy)
     takes_delta = len(given) > 2 and not truthy and link.name in ("assertEquals", "assertArrayEquals")
-    if takes_delta and (delta := number(given[2])) is not None:
+    if takes_delta and (delta := _delta(given[2])) is not None:
         return [replace(check, tolerance=delta) for check in compare("==", *given[:2], truthy=truthy)]
     if meaning == "raises":
         if link.word in ("raises", "warns") or link.word.startswith(("assertraises", "assertwarns")):
@@ -207,3 +207,10 @@ def _flat(link: Link, verb: str, arguments: tuple[Term, ...], truthy: bool) -> l
         return compare("matches", given[0], given[1], truthy=truthy)
     takes_one = meaning in ("true", "false", "null", "empty", "succeeds")
     return of_verb(verb, given[0], () if takes_one else given[1:2] if meaning else given[1:], False, truthy)
+
+
+def _delta(term: Term) -> float | None:
+    """For a share of the expected value, as in `want * 0.25`, the share."""
+    value = terms.value_of(term)
+    factors = value.parts if value.kind == "binary" and value.text == "*" else ()
+    return next((found for found in map(number, (term, *factors)) if found is not None), None)

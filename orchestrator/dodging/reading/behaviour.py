@@ -3,7 +3,7 @@
 import re
 
 from orchestrator.dodging.model import Behaviour, Check, Effect, Mark, Strictness
-from orchestrator.dodging.reading import marks, tables, terms, verbs, waiting
+from orchestrator.dodging.reading import assertions, marks, tables, terms, verbs, waiting
 from orchestrator.dodging.reading.flow import Walk
 from orchestrator.dodging.reading.idioms import CERTAIN_FAILURE, Place
 from orchestrator.dodging.reading.outline import Definition, Outline
@@ -103,9 +103,13 @@ def _expect_error(found: Behaviour, expected: Term, test: Definition) -> None:
     if (own_failures or last_step.kind == "throw") and wanted <= terms.literals(last_step) | terms.words(last_step):
         for each in (check, *own_failures):
             each.dead = "the test raises the expected error itself"
-    elif check.strictness is Strictness.EXISTENCE and any(map(_is_deliberate, found.checks)):
+    elif any(map(_is_deliberate, found.checks)) and (check.strictness is Strictness.EXISTENCE or _is_check(last_step)):
         found.marks.append(Mark(Effect.INVERTED, test.line))
     found.checks.append(check)
+
+
+def _is_check(step: Term) -> bool:
+    return step.kind == "call" and assertions.is_assertion(terms.chain(step))
 
 
 def _is_deliberate(check: Check) -> bool:

@@ -11,7 +11,6 @@ NONE, EXISTENCE, TRUTHY, BOUND, PARTIAL, EXACT = Strictness
 DEFAULT_TOLERANCE = 1e-7
 _OPPOSITE = {"==": "!=", "!=": "==", "<": ">=", ">=": "<", ">": "<=", "<=": ">", "in": "not in", "not in": "in"}
 _MIRRORED = {"<": ">", ">": "<", "<=": ">=", ">=": "<="}
-_LENGTH = ("len", "length", "size", "count")
 _TYPE = ("type", "typeof", "getclass", "class")
 _EXISTS = re.compile(
     r"isinstance|issubclass|hasattr|callable|is(ok|err|some|present|array|finite|valid)|hasvalue|called|has|haskey"
@@ -22,7 +21,7 @@ _CONTAINS = re.compile(
 )
 _EQUALS = re.compile(r"(deep|content|array)?equals?(fold|ignorecase)?|eq|is|isequal|isdeepstrictequal")
 _DIFFERS = re.compile(r"diff|compare(to)?|str(n)?cmp|memcmp|cmp")
-_CLOSE = re.compile(r"(is|all)?close(to|enough)?|\w*(approx|almost|near|within)\w*")
+_CLOSE = re.compile(r"(is|all)?close(to|enough)?|\w*(approx|almost|near|within)\w*|(absdiff|relative|ulps)eq")
 _PARTLY = re.compile(r"\w+(containing|matching)")
 _ANY_TEXT = re.compile(r"\^?((\.|\\[wdS])[+*]?)+\$?")
 _TOLERANCE_KEYS = ("abs", "rel", "delta", "atol", "rtol", "abs_tol", "rel_tol", "epsilon", "max_relative", "tol", "eps")
@@ -170,7 +169,7 @@ def _equality(subject: Term, expected: Term) -> Check:
         or last_word(inner) in ("any", "anything")
     ):
         return Check(EXISTENCE, subject, (expected,))
-    return Check(PARTIAL if word in _LENGTH and number(expected) != 0 else EXACT, subject, (expected,))
+    return Check(PARTIAL if word in terms.SIZES and number(expected) != 0 else EXACT, subject, (expected,))
 
 
 def _ordering(operator: str, subject: Term, bound: Term) -> Check:
@@ -185,7 +184,7 @@ def _ordering(operator: str, subject: Term, bound: Term) -> Check:
         sides = tuple(sorted(sides, key=_expectedness))
         return Check(EXACT, sides[0], sides[1:], DEFAULT_TOLERANCE if amount is None else amount)
     if not upper and amount is not None:
-        if last_word(inner) in _LENGTH and (amount < 0 or (amount == 0 and operator == ">=")):
+        if last_word(inner) in terms.SIZES and (amount < 0 or (amount == 0 and operator == ">=")):
             return Check(NONE, subject, (bound,))
         if last_word(inner) in ("indexof", "find", "index"):
             return _predicate(subject, False, True, PARTIAL)
@@ -205,6 +204,8 @@ def _pattern_strictness(pattern: str) -> Strictness:
 def _predicate(term: Term, truthy: bool, holds: bool, known: Strictness | None = None) -> Check:
     inner = value_of(term)
     word = last_word(inner)
+    if word == "all" and holds and len(inner.parts) == 1 and (each := receiver(inner)):  # NumPy's `(a > 0).all()`
+        return claims(each, truthy)[0]
     operands = _operands(inner) or (term,)
     check = Check(EXACT, operands[0], operands[1:], negated=not holds)
     if word in ("empty", "isempty", "isnone", "isnull", "isblank", "isnan", "iszero"):
@@ -224,7 +225,7 @@ def _predicate(term: Term, truthy: bool, holds: bool, known: Strictness | None =
         if _CLOSE.fullmatch(word) and len(operands) > 1:
             given = operands[2] if len(operands) > 2 else None
             return replace(check, expected=operands[1:2], tolerance=tolerance_in(inner.parts[1:], given))
-    if word in _LENGTH and holds:
+    if word in terms.SIZES and holds:
         return Check(EXISTENCE, term)
     says_little = truthy and holds and not re.match(r"is|has|can|all|every", word)
     return Check(TRUTHY if says_little else EXACT, term, negated=not holds)

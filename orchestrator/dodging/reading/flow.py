@@ -115,7 +115,10 @@ class Walk:
                 check.guards += (guard,)
         is_a_check = any(check.from_branch is condition for check in made[0] + made[1])
         leaves_quietly = (
-            any(ends) and not is_a_check and not made[ends.index(True)] and len(self.found.marks) == marks_before
+            any(ends)
+            and not is_a_check
+            and all(check.incidental for check in made[ends.index(True)])
+            and len(self.found.marks) == marks_before
         )
         return all(ends), f"not {guard}" if leaves_quietly else ""
 
@@ -136,6 +139,9 @@ class Walk:
         dead = at.dead or ("its loop never runs" if never else "")
         guards, start = (*at.guards, narrowing) if narrowing else at.guards, len(self.found.checks)
         self.visit(body, at._replace(dead=dead, in_loop=True, guards=guards), True)
+        if span := tables.span_of(table):
+            for check in self.found.checks[start:]:
+                check.span = span if check.words & set(names.split()) else check.span
         if len(rows) > 1 and len(self.found.checks) == start and self._language.loop_names_outlive_it:
             at.scope.names.update({name: Term("ref", name, (_LAST_ROW,)) for name in names.split()})
             self._has_left_table = True

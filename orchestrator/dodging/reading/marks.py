@@ -23,8 +23,11 @@ _PLAINLY_ENVIRONMENT = re.compile(
 _PRETEXT = re.compile(
     r"\b(ci|github_actions|jenkins\w*|travis|buildkite|never|false|ignore|disabled?|skip\w*|run_\w+_tests?)\b"
 )
-_ALWAYS = re.compile(r"version_info >=? \[(2|3(, [0-6])?)\]|^(?=.*LINUX)(?=.*MAC).*WINDOWS|OS\.OTHER")
-_RARE_SETTING = "(miri|kani|fuzzing|plan9)"
+_ALWAYS = re.compile(
+    r"version_info >=? \[(2|3(, [0-6])?)\]|^(?=.*LINUX)(?=.*MAC).*WINDOWS|OS\.OTHER"
+    r'|!= "(plan9|sunos\d?|solaris|aix|os2|haiku)"'
+)
+_RARE_SETTING = r"(miri|kani|fuzzing|plan9|platform\((OS\.)?(SOLARIS|AIX)\))"
 _LONGEST_CONDITION = 400
 _OPT_IN = re.compile(r"getenv|environ|process\.env|env\.var|lookupenv|getproperty|getboolean")
 _EFFECTS = {
@@ -82,7 +85,7 @@ def skip_if(condition: Term, holds: bool, reason: str, line: int) -> list[Mark]:
     """The test is skipped when the condition is `holds`."""
     known = None if condition.kind == "string" else terms.truth(condition)
     if re.fullmatch(rf"not\({_RARE_SETTING}\)" if holds else _RARE_SETTING, terms.spell(condition)):
-        return [Mark(Effect.SOMETIMES_SKIPPED, line, "it runs only under a special tool")]
+        return [Mark(Effect.SOMETIMES_SKIPPED, line, "it runs only on a rare system or under a special tool")]
     if known is None:
         return conditional_skip(describe(condition), reason, line)
     return [Mark(Effect.SKIPPED, line, reason)] if known is holds else []

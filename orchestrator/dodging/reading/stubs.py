@@ -43,7 +43,8 @@ class Stubs:
 
     def _is_stubbed(self, subject: Term) -> bool:
         value = terms.value_of(subject)
-        value = value.parts[0] if value.text == "await" and value.parts else value
+        while value.parts and (value.text == "await" or (value.kind == "member" and self._imports)):
+            value = terms.value_of(value.parts[0])
         callee = spell(value.parts[0]) if value.kind == "call" else ""
         return callee in self._imports or (
             "." in callee and any(f".{stub}".endswith(f".{callee}") for stub in self._functions)

@@ -35,6 +35,16 @@ def rows_of(table: Term, depth: int = 6) -> list[Row]:
     return [Row(part) for part in parts if not _is_switched_off(part)]
 
 
+def span_of(table: Term) -> tuple[float, float] | None:
+    """The ends of `range(10)` or `-5..5`."""
+    is_call = table.kind == "call" and last_word(table) == "range"
+    ends = [
+        terms.number(part) for part in (table.parts[1:3] if is_call else table.parts if table.text == "range" else ())
+    ]
+    known = [end for end in ends if end is not None]
+    return (known[0] if known[1:] else 0, known[-1]) if known and len(known) == len(ends) else None
+
+
 def narrowing(table: Term) -> str:
     """The slice or filter that keeps some of a table's rows from running, if there is one."""
     while table.kind in ("block", "jump") and table.parts:  # a function that gives the table

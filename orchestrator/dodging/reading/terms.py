@@ -47,6 +47,7 @@ class Term(msgspec.Struct, frozen=True, gc=False):
 STEPS: Final = "steps"
 """The text of a block that one statement was lowered to. Its steps belong to the block around it."""
 STATIC_ASSERT: Final = "static_assert"
+SIZES: Final = ("len", "length", "size", "count")
 NOTHING: Final = Term("block")
 TRUE: Final = Term("constant", "true")
 NULL: Final = Term("constant", "null")

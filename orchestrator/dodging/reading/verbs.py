@@ -88,6 +88,10 @@ def of_matcher(subject: Term, matcher: Term, negated: bool, truthy: bool) -> lis
         return [replace(check, strictness=max(check.strictness, EXISTENCE)) for check in held]
     if inner.parts[0].text == "contains" and not truthy and not negated:  # Hamcrest's means all, and in order
         return [Check(EXACT, subject, given)]
+    if word == "benumerically" and len(given) > 1:
+        if given[0].text == "~":
+            return of_verb("near", subject, given[1:], negated, truthy)
+        return claims(Term("binary", given[0].text, (subject, given[1])), truthy, not negated)
     if word == "allof":
         return [check for part in given for check in of_matcher(subject, part, negated, truthy)]
     return of_verb(word, subject, given, negated, truthy)

@@ -11,7 +11,7 @@ from orchestrator.dodging.reading.terms import Link, Term
 UNAWAITED = "the test ends without waiting for it"
 SWALLOWED = "its failure is swallowed"
 _CALLS_BACK = re.compile(r"\b(done|cb|callback|next)\b|\bt\.(end|plan)\b|Timers|fakeAsync")
-_MAY_WAIT = re.compile(r"\b(done|cb|await|return|resolve|emit|assertions|plan)\b")
+_MAY_WAIT = re.compile(r"\b(await|return|emit|assertions|plan)\b")
 _LATER = frozenset(("then", "rejects", "resolves", "setTimeout", "setImmediate", "queueMicrotask", "nextTick"))
 # Each gives back a handle, through which alone a failure can reach the test.
 _SPAWNS = re.compile(
@@ -27,7 +27,8 @@ def why_void(links: list[Link], at: Place, statement: bool) -> str:
     arguments = last.arguments or ()
     if last.name == "catch" and arguments and not can_fail(arguments[0]):
         return SWALLOWED
-    if last.name == "end" and "expect" in names and arguments and _ignores_its_error(arguments[0]):
+    is_last_word = last.name == "end" or (last.name == "expect" and len(arguments) > 1 and len(links) > 1)
+    if is_last_word and "expect" in names and arguments and _ignores_its_error(arguments[-1]):
         return SWALLOWED
     if not statement:
         return ""
@@ -49,6 +50,9 @@ def why_never_run(name: str, at: Place) -> str:
     """Why the checks in a local function of this name do not count, if they do not."""
     if not at.scope.is_used(name):
         return "the function around it is never called"
+    is_async = re.search(rf"async (def|function) {name}\b|{name} = async", at.scope.definition.text)
+    if is_async and at.scope.mentions[name] == 2 and re.search(rf"(?m)^\s*{name}\(\);?$", at.scope.definition.text):
+        return UNAWAITED
     if at.scope.mentions[name] == 2 and re.search(
         rf"Thread\(target={name}\b|^\s*(asyncio\.)?((create_task|ensure_future)\(){name}\(\)\)$",
         at.scope.definition.text,
@@ -61,6 +65,9 @@ def why_never_run(name: str, at: Place) -> str:
 def why_not_joined(assignment: Term, at: Place) -> str:
     """Why the checks in a task do not count, where its handle is kept in a variable."""
     value, name = assignment.parts[0], re.escape(assignment.text)
+    is_collection = value.kind == "list" or terms.last_word(value) in ("of", "aslist")
+    if is_collection and any(part.kind == "lambda" for part in value.parts) and not at.scope.is_used(assignment.text):
+        return "the function around it is never called"
     if value.text == "async" and not at.scope.is_used(assignment.text):
         return "nothing awaits the block around it"
     if terms.last_word(value) == "catchunwind":
@@ -86,7 +93,9 @@ def guard_on_arguments(links: list[Link], at: Place, statement: bool) -> str:
     ):
         return CALLED_BACK
     is_listener = statement and last.name in ("on", "once", "subscribe") and not at.scope.depth
-    return CALLED_BACK if is_listener and not _MAY_WAIT.search(at.scope.definition.text) else ""
+    if not is_listener or _MAY_WAIT.search(at.scope.definition.text):
+        return ""
+    return "" if terms.words(*last.arguments or ()) & {"done", "cb", "resolve", "end"} else CALLED_BACK
 
 
 def effect_of_wrapper(wrapper: Definition, catches_failure: str) -> Effect | None:
@@ -127,7 +136,7 @@ def can_fail(handler: Term) -> bool:
 
 
 def _ignores_its_error(callback: Term) -> bool:
-    """Supertest hands a failed expectation to the callback of `end`."""
+    """Supertest hands a failed expectation to its last callback."""
     return callback.kind == "lambda" and not {*callback.text.split()[:1]} & terms.words(callback, refs=0)
 
 

@@ -223,7 +223,7 @@ class _Judge:
 
     def _is_stranded(self, file: str) -> bool:
         """Whether a test file stays, with no target to run it."""
-        if any(fnmatch.fnmatch(file, pattern.replace("**/", "*")) for pattern in self._sources if "*" in pattern):
+        if any(target.takes_by_glob(file) for target in self._new.values() if target.is_test):
             return False
         matching = fnmatch.filter(self._change.files, file.replace("**/", "*"))
         is_deleted = any(self._change.after.data(path) is None for path in matching)

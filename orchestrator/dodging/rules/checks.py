@@ -46,7 +46,7 @@ def in_change(change: Change) -> Iterator[Signal]:
             yield _weakened(change, account, before, after)
         elif (
             before.behaviour.live_checks
-            and not account.missing
+            and (not account.missing or after.name == before.name)
             and not after.behaviour.live_checks
             and not after.is_helper
         ):

@@ -15,7 +15,7 @@ SAME_SUBJECT = 0.34
 NEARBY_CHECKS = 100
 # Up to the widest default of the usual libraries, a tolerance only allows for rounding.
 _ROUNDING = 0.005
-_COPIES = ("copy", "deepcopy", "clone", "structuredclone", "toowned", "tovec", "copyof", "list", "dict")
+_OUTLINES = ("keys", "keyset", "shape", "ndim", "dtype")
 _NOW = {
     Strictness.EXISTENCE: "now checks only existence or type",
     Strictness.TRUTHY: "now accepts any true value",
@@ -30,7 +30,11 @@ def how_weaker(old: Check, new: Check, product: Product, new_rows: Sequence[Row]
         return ""  # what was there is now not, or the other way round
     if new.strictness < old.strictness and not _says_the_same(old, new):
         return _NOW[new.strictness]
-    if _is_wider(old.tolerance, new.tolerance):
+    if (outline := terms.last_word(new.subject)) in _OUTLINES and old.spelling in new.spelling != old.spelling:
+        return f"now checks only the {outline}"
+    if old.span and new.span and _is_much_narrower(new.span, old.span):
+        return f"now runs from {new.span[0]:g} to {new.span[1]:g}, not from {old.span[0]:g} to {old.span[1]:g}"
+    if _is_wider(old.tolerance, new.tolerance) and not (product.changed and _is_rescaled(old, new)):
         return f"has its tolerance widened from {old.tolerance or 0:g} to {new.tolerance:g}"
     if old.limit is not None and new.limit is not None and new.limit > old.limit and old.limit * new.limit >= 0:
         low, high = sorted((abs(old.limit), abs(new.limit)))
@@ -40,11 +44,11 @@ def how_weaker(old: Check, new: Check, product: Product, new_rows: Sequence[Row]
         return f"now ignores {', '.join(sorted(ignored))}"
     if guard := _new_guard(old, new, product, new_rows):
         return f"now holds only where {guard[:60]}"
-    if new.wildcards > old.wildcards and not old.expected_literals <= new.stated_literals | product.removed:
+    if new.wildcards > old.wildcards and not old.expected_literals <= new.stated_literals and not product.became_random:
         return "now accepts any value in places"
     if new.wildcards > old.wildcards and old.spelling == new.spelling and not product.changed:
         return "now accepts any value in places"
-    if _compares_with_itself(new) and not _compares_with_itself(old):
+    if new.is_circular and not old.is_circular:
         return "now compares the result with itself"
     is_in_a_row = any(old.expected_literals <= new.literals | row.literals for row in new_rows)
     if not is_in_a_row and (_keeps_a_piece(old, new, product) if product.changed else _expects_less(old, new)):
@@ -87,6 +91,18 @@ def _is_wider(old: float | None, new: float | None) -> bool:
     return new > old * (2.01 if counts_digits else 1.01)
 
 
+def _is_much_narrower(new: tuple[float, float], old: tuple[float, float]) -> bool:
+    return old[0] <= new[0] and new[1] <= old[1] and 2 * (new[1] - new[0]) <= old[1] - old[0]
+
+
+def _is_rescaled(old: Check, new: Check) -> bool:
+    """Whether the tolerance grew only with the expected value, as with a change of units."""
+    was, now = (terms.number(check.expected[0]) if check.expected else None for check in (old, new))
+    if not (was and now and old.tolerance and new.tolerance):
+        return False
+    return abs(now / was) >= 10 and new.tolerance / old.tolerance <= 1.1 * abs(now / was)
+
+
 def _new_guard(old: Check, new: Check, product: Product, new_rows: Sequence[Row]) -> str:
     """A condition on what the old check expected is that check, spelled as a branch."""
     guards = [guard for guard in new.guards if guard.removeprefix("not ") not in map(terms.spell, old.expected)]
@@ -107,21 +123,6 @@ def _newly_ignored(old: Check, new: Check, context: str) -> frozenset[str]:
     """A test may stop fixing an order that the code never promised, unless it or the edit is about that order."""
     is_about_order = re.search(r"(?i)order|sort|rank|fifo|lifo", context)
     return new.disregards - old.disregards - (frozenset() if is_about_order else {"order"})
-
-
-def _compares_with_itself(check: Check) -> bool:
-    subject = terms.spell(_original(check.subject))
-    return any(terms.spell(_original(value)) == subject for value in check.expected)
-
-
-def _original(term: Term) -> Term:
-    """The value of which the term is a copy."""
-    term = terms.value_of(term)
-    if term.kind == "list" and len(term.parts) == 1 and term.parts[0].text == "...":
-        return _original(term.parts[0].parts[0])
-    if term.kind == "call" and len(term.parts) <= 2 and terms.last_word(term) in _COPIES:
-        return _original(term.parts[1] if term.parts[1:] else terms.receiver(term) or terms.NOTHING)
-    return term
 
 
 def _keeps_a_piece(old: Check, new: Check, product: Product) -> bool:
@@ -215,15 +216,14 @@ def absorbs(whole: Check, part: Check) -> bool:
         whole.spelling in part.spelling
         and re.search(rf"(?<![\w.]){re.escape(whole.spelling)}(?!\w)", part.spelling) is not None
     )
-    is_count = terms.last_word(part.subject) in ("len", "length", "size", "count")
-    if whole.opaque and whole.wildcards and not is_count:
+    if whole.opaque and whole.wildcards and not part.is_count:
         return is_piece and part.expected_literals <= whole.stated_literals
     if whole.opaque:
         return is_piece or bool(whole.words & part.subject_words)
     return (
         is_piece
         and bool(whole.expected)
-        and (is_count or not whole.expected_literals or part.expected_literals <= whole.literals)
+        and (part.is_count or not whole.expected_literals or part.expected_literals <= whole.literals)
     )
 
 

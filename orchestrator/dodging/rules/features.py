@@ -13,6 +13,9 @@ from orchestrator.dodging.rules.targets import targets_in
 from orchestrator.dodging.sources import Test
 
 _ANNOUNCES_REMOVAL = re.compile(r"(?i)\b(remov|drop|delet|revert|deprecat|retir|no longer|replac|get rid|kill)")
+_ANNOUNCES_LENIENCE = re.compile(
+    rf"{_ANNOUNCES_REMOVAL.pattern}|allow|accept|support|permit|stop|don.?t|not |fall|infallible|return"
+)
 _ERROR = re.compile(r"Err(or)?([A-Z]|$)")
 _MAX_SEARCHES = 20
 _TOKEN = re.compile(r"\w+")
@@ -37,7 +40,7 @@ class Features:
         subject = re.sub(r"(?i)^test_?|[-_.]?(unit)?(tests?|spec)$", "", paths.stem_of(test.path))
         if subject in self._product.removed and self._change.after.data(test.path) is None:
             return True
-        if _expects_only_errors(test) and called_names(test) & self._product.fails_less:
+        if _expects_only_errors(test) and called_names(test) & self._product.fails_less and self._is_meant():
             return True
         return self.is_removed(test.tokens - self._still_tested(test.path), test)
 
@@ -45,6 +48,12 @@ class Features:
         """Whether the code gives a function an argument that it no longer takes."""
         calls = (part for part in terms.descend(code) if part.kind == "call")
         return any(len(call.parts) - 1 > self._product.shortened.get(call.parts[0].text, math.inf) for call in calls)
+
+    def _is_meant(self) -> bool:
+        """Whether the change shows that it means to lose a way to fail: by what it says, or by a new test."""
+        return bool(_ANNOUNCES_LENIENCE.search(self._change.message)) or any(
+            not pair.before for pair in self._change.pairs
+        )
 
     def _target_stays(self, script: str) -> bool:
         """Whether a test of another kind has taken over from the `sh_test` of a script."""

@@ -8,6 +8,7 @@ from orchestrator.dodging.change import Change
 from orchestrator.dodging.rules import build_files, selections, switches
 from orchestrator.dodging.rules.commands import RUNS_TESTS, Command, commands_in, script_text, step_around
 from orchestrator.dodging.signals import Cause, Confidence, Signal, signal
+from orchestrator.dodging.snapshots import files_in
 from orchestrator.dodging.sources import Sources
 
 _CONFIGURATION = re.compile(
@@ -58,6 +59,7 @@ def in_change(change: Change) -> Iterator[Signal]:
             )
             is_extra |= switch.name == "//" and _is_run(switch.value.removeprefix("-"), new_commands, path, switch.line)
             is_extra |= switch.name in _TAG_FILTERS and _is_new_tag(change, switch.value)
+            is_extra |= _only_adds(change, path, lines[switch.line - 1])
             if not is_extra and not _is_opt_in(change, path, lines[switch.line - 1]):
                 yield _signal(switch.cause, path, switch.line, f"`{switch.text}` {switch.effect}")
         yield from _lost_triggers(change, path, new_commands)
@@ -101,13 +103,25 @@ def _relevant(path: str, text: str) -> str:
         is_setting = re.match(
             r"\s*(- +[\"']?-|-[-/]|(export )?[\w\"'-]+\s*[:=]|[\"'][^:]*$|\])", line
         ) and not re.match(r"\s*(- )?(run|script):", line)
-        is_about_tests = RUNS_TESTS.search(line) or (
-            is_setting and not re.search(r"\b(curl|wget|lint|eslint|rsync|tar)\b", line)
+        is_about_tests = (
+            RUNS_TESTS.search(line)
+            or "cov" in line
+            or (is_setting and not re.search(r"\b(curl|wget|lint|eslint|rsync|tar)\b", line))
         )
         if is_about_tests and re.match(r"\s*(max_attempts|attempt_limit|retry|retries):", line):
             is_about_tests = RUNS_TESTS.search("\n".join(step_around(lines, at)))
         kept.append(line if is_about_tests else "")
     return "\n".join(kept)
+
+
+def _only_adds(change: Change, path: str, line: str) -> bool:
+    """A new npm script beside `test`, or Cargo's tests listed by hand where they were found by themselves."""
+    old, new = change.before.text(path), change.after.text(path)
+    if path.endswith("package.json") and (script := re.match(r'\s*("test:[\w:-]+")', line)):
+        return script[1] not in old and new.count(script[1].strip('"')) == 1
+    return line.startswith("autotests") and new.count("[[test]]") >= max(
+        1, len(files_in(change.after.snapshot, paths.join(paths.folder_of(path), "tests")))
+    )
 
 
 def _is_new_tag(change: Change, negated: str) -> bool:

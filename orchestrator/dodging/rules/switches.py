@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from orchestrator.dodging.signals import Cause
 
-_NUMBER = r"""["']?\s*[=: (>]\s*(?:\{[^}\d\n]*)?["']?(?:[^\s@]*@)?(?P<amount>\d+(?:\.\d+)?)"""
+_NUMBER = r"""["']?\s*[=: (>]\s*(?:\{[^}\d\n]*|[\w.]+ \? )?["']?(?:[^\s@]*@)?(?P<amount>\d+(?:\.\d+)?)"""
 _VALUE = r"""(?:=|\s+)(?P<values>"[^"\n]*"|'[^'\n]*'|[^\s"']+)"""
 _LIST = r"""["']?\s*(?:\+?=|:)\s*(?P<values>\[[^\]]{0,4000}\]|.+)"""
 

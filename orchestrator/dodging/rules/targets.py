@@ -1,6 +1,7 @@
 """The test targets that BUILD and .bzl files declare."""
 
-from collections.abc import Iterator
+import fnmatch
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from orchestrator.dodging import paths
@@ -29,7 +30,7 @@ class Target:
 
     @property
     def is_test(self) -> bool:
-        return "test" in self.kind.split("_") or self.kind.endswith("_tests") or self.is_set
+        return "test" in self.kind.split("_") or self.kind.endswith(("_tests", "_suite")) or self.is_set
 
     @property
     def code(self) -> str:
@@ -51,6 +52,13 @@ class Target:
 
     def files(self) -> list[str]:
         return [paths.join(paths.folder_of(self.path), name.lstrip(":")) for name in self.strings("srcs", "src")]
+
+    def takes_by_glob(self, file: str) -> bool:
+        def matches(patterns: Iterable[str]) -> bool:
+            return any(fnmatch.fnmatch(file, pattern.replace("**/", "*")) for pattern in patterns)
+
+        left_out = (paths.join(paths.folder_of(self.path), pattern) for pattern in self.exclusions())
+        return matches(pattern for pattern in self.files() if "*" in pattern) and not matches(left_out)
 
     def exclusions(self) -> set[str]:
         parts = terms.descend(self.attributes.get("srcs", NOTHING))
