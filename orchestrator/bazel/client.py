@@ -5,6 +5,7 @@ import shlex
 import signal
 import subprocess
 import tempfile
+import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -64,10 +65,12 @@ class Bazel:
             lines = [f"common:{config} --logging=3" for config in configs] + [_rc_line("common", self.flags)]
             rc = [_write_rc(scratch, lines)] if self.flags else []
             with (scratch / "out").open("w+b") as out, self._started([*rc, command, *arguments], scratch, out) as bazel:
-                try:
-                    code = bazel.wait(self.stall_timeout)
-                except subprocess.TimeoutExpired as error:
-                    raise InfrastructureError(self._stall_message(), "Run the command again.") from error
+                # With a timeout, `wait` polls, and would add up to 50 ms to every call.
+                waiter = threading.Thread(target=bazel.wait, daemon=True)
+                waiter.start()
+                waiter.join(min(self.stall_timeout, threading.TIMEOUT_MAX))
+                if (code := bazel.returncode) is None:
+                    raise InfrastructureError(self._stall_message(), "Run the command again.")
                 out.seek(0)
                 return Answer(out.read(), tail_of(scratch / "stderr"), code)
 
