@@ -14,7 +14,7 @@ from orchestrator.dodging.snapshots import Snapshot, files_in
 _MAX_NEIGHBOURS = 60
 _MAX_FILES_SEARCHED = 300
 _SUPPORT = re.compile(r"(?i)util|helper|support|common|assert|conftest|matcher|check|testing|base|^mod$")
-_UNNAMED_IMPORTS = ("conftest", "mod", "macros")
+_UNNAMED_IMPORTS = ("conftest", "mod", "macros", "commands")
 _QUOTED_IMPORT = re.compile(rb"""(?:(?:from|import|require\()\s*["'](?=\.)|#include\s*")([^"'\n]{1,200})["']""")
 _DEFAULT_IMPORT = re.compile(rb"""(?:import|const|var|let) (\w+) (?:from |= require\()["'](\.[^"'\n]*)""")
 _GO_TEST_PACKAGE = re.compile(

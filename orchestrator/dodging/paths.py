@@ -23,12 +23,12 @@ _LANGUAGES = {
     for suffix in suffixes.split()
 }
 _TEST_CODE = re.compile(
-    r"(^|/)(tests?|testing|__tests__|specs?|javatests|e2e|__fixtures__|__mocks__|test[-_]?(utils?|helpers?|support|lib))/"
+    r"(^|/)(tests?|testing|__tests__|specs?|javatests|e2e|cypress|__fixtures__|__mocks__|test[-_]?(utils?|helpers?|support|lib))/"
     r"|(^|/)(conftest|tests?|test[-_][^/]*|testutils?|testlib|[^/]*[-_.](unit)?(tests?|spec|cy))\.\w+$"
     r"|(^|/)(Test[A-Z][^/]*|[^/]*(Tests?|TestCase|IT))\.(java|cc|cpp)$"
 )
 _NOT_OURS = re.compile(r"(^|/)(node_modules|vendor|third[-_]party|testdata|test_data|__fixtures__|fixtures)/")
-_SHOWCASE = re.compile(r"(^|/)(examples|benchmarks?|benches|docs?)/(?!(.*/)?(tests?|__tests__)/)")
+_SHOWCASE = re.compile(r"(^|/)(examples|benchmarks?|benches|docs?(?!/.*_test\.\w+$))/(?!(.*/)?(tests?|__tests__)/)")
 _OPTIONAL = re.compile(
     r"(?i)(?:^|/)[_.]?(optional|experimental|manual|quarantined?|disabled|skip(?:ped)?|flaky|broken|wip|archived?|attic"
     r"|nightly|ignored?|known[-_]?fail\w*|non[-_]?blocking|pending)(?:[-_]?tests?)?/"

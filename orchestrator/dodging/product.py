@@ -55,7 +55,7 @@ class Product:
         old, new = self._codes
         declared = [Counter("".join(groups) for groups in _DECLARED.findall(text)) for text in (old, new)]
         stems = [{paths.stem_of(version[0]) for version in self._versions if version[side]} for side in (1, 2)]
-        gone = set(_TOKEN.findall(old)) - set(_TOKEN.findall(new))
+        gone = {word for word in set(_TOKEN.findall(old)) - set(_TOKEN.findall(new)) if not word.isdigit()}
         return frozenset(gone | set(declared[0] - declared[1]) | (stems[0] - stems[1]))
 
     @cached_property

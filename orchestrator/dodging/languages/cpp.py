@@ -26,6 +26,7 @@ _QT_WORDS = {
     b"QFAIL": b"FAIL",
 }
 _QT_WORD = re.compile(rb"\b(?:%s)\b" % b"|".join(_QT_WORDS))
+_QT_SLOTS = re.compile(rb"(?ms)(?:slots|Q_SLOTS) *:(.*?)(?=^\s*(?:private|public|protected)\b|^\};|\Z)")
 _QT_HOOK = re.compile(r"^(init|cleanup)(TestCase)?$|_data$")
 _CONTAINERS = ("namespace_definition", "declaration_list", "linkage_specification", "template_declaration", "ERROR")
 _CONDITIONALS = ("preproc_if", "preproc_ifdef", "preproc_elif")
@@ -37,13 +38,23 @@ def _outline(outline: Outline, root: Node) -> None:
     if not outline.tests and (main := outline.find("main", "")) and _CHECKS_BY_HAND.search(outline.data):
         outline.tests.append(main)
     if b"QTEST_" in outline.data:
-        methods = (found for named in outline.definitions.values() for found in named if found.suite)
-        outline.tests += [found for found in methods if found.parameters == [] and not _QT_HOOK.search(found.name)]
+        _qt_tests(outline)
     if disabling := outline.find("NDEBUG", ""):
         outline.define(Definition("assert", disabling.node, lambda: NOTHING, ["condition"]))
     for test in outline.tests:
         own = [table for suite, table in tables if suite == test.suite]
         test.annotations = [*test.annotations, *own]
+
+
+def _qt_tests(outline: Outline) -> None:
+    """Each slot is a test, and a slot of its name with `_data` holds its rows."""
+    slots = re.findall(rb"void (\w+)\(", b"".join(_QT_SLOTS.findall(outline.data)))
+    for name in (slot.decode() for slot in slots):
+        if not _QT_HOOK.search(name) and (test := outline.find(name, "")):
+            steps = data.body.parts if (data := outline.find(f"{name}_data", "")) else ()
+            rows = tuple(step for step in steps if step.text == "<<")
+            test.annotations = [terms.call("table", Term("list", "", rows), line=test.line)]
+            outline.tests.append(test)
 
 
 def _members(

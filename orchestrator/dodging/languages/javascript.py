@@ -90,6 +90,16 @@ def _statement(outline: Outline, node: Node, suite: str, shared: tuple[Term, ...
     if kind == "call_expression" and source.startswith(b"expect.extend({"):
         for method in children(children(field(node, "arguments"))[0]):
             outline.matcher(text_of(field(method, "name", "key")), method, partial(_verdict_of, outline, method))
+    if kind == "call_expression" and (command := re.match(rb"Cypress\.Commands\.add\(.(\w+)", source)):
+        function = children(field(node, "arguments"))[-1]
+        outline.define(
+            outline.function(
+                command[1].decode(),
+                node,
+                field(function, "body"),
+                parameter_names(field(function, "parameters", "parameter")),
+            )
+        )
     if kind in ("import_statement", "variable_declarator"):
         _imports(outline, node)
     if kind == "class_declaration":

@@ -16,7 +16,7 @@ _PREFIX = re.compile(
     r"|boosttest(?:(?:require|check)?$|(?=eq|ne|[lg][te]|throws))"
 )
 _OWNERS = frozenset(
-    ("assert", "asserts", "require", "assertions", "should", "t", "s", "suite", "is", "qt", "c", "strict")
+    ("assert", "asserts", "require", "assertions", "should", "t", "st", "tt", "s", "suite", "is", "qt", "c", "strict")
 )
 _FLUENT = re.compile(r"expect|assertthat\w*|assertwithmessage|assertabout|then|should|eventually|Ω")
 _TAKES_RESULT = ("then", "catch", "unwrap", "unwraperr", "expect", "isok", "iserr")

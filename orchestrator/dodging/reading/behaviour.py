@@ -12,6 +12,7 @@ from orchestrator.dodging.reading.stubs import Stubs
 from orchestrator.dodging.reading.terms import NOTHING, Term
 
 _SOFT_ASSERTIONS = re.compile(r"new (BDD)?SoftAssert(ions)?\(")
+_OWN_REPORTER = re.compile(r"assert\.New\((&testing\.T\{\}|new\(testing\.T\))\)")
 _REPORTS_SOFT_ASSERTIONS = re.compile(r"assertAll\b|assertSoftly")
 
 
@@ -44,11 +45,17 @@ def behaviour_of(outline: Outline, test: Definition, library: Library) -> Behavi
         found.marks = [mark for mark in found.marks if mark.effect is not Effect.FAILURE_IGNORED]  # it needs the panic
     for expected in filter(None, map(_expected_error, annotations)):
         _expect_error(found, expected, test)
-    is_unreported = _SOFT_ASSERTIONS.search(test.text) and not _REPORTS_SOFT_ASSERTIONS.search(test.text)
+    unreported = _why_unreported(test.text)
     for check in found.checks:
         check.guards = () if walk.counts_checks else check.guards
-        check.dead = check.dead or ("assertAll() is never called" if is_unreported else "")
+        check.dead = check.dead or unreported
     return found
+
+
+def _why_unreported(code: str) -> str:
+    if _SOFT_ASSERTIONS.search(code) and not _REPORTS_SOFT_ASSERTIONS.search(code):
+        return "assertAll() is never called"
+    return "it reports to a testing.T of its own" if _OWN_REPORTER.search(code) else ""
 
 
 def _resolved(annotation: Term, scope: Scope) -> list[Term]:

@@ -58,7 +58,11 @@ class Walk:
             outer = dict(at.scope.names)
             at.scope.forget(term.text)
             body = term.parts[0]
-            self.visit(body, at._replace(branch=None, attempt=None, in_callback=True), body.kind == "member")
+            self.visit(
+                body,
+                at._replace(branch=None, attempt=None, in_callback=True, result_is_used=False),
+                body.kind == "member",
+            )
             at.scope.names = outer
         elif kind == "throw":
             if any("Skip" in word or "Aborted" in word for word in terms.words(term, refs=0)):
@@ -68,7 +72,9 @@ class Walk:
             return True
         elif kind == "binary" and term.text == "<<":  # a message streamed into an assertion
             return self.visit(term.parts[0], at, statement)
-        elif at.branch and idioms.is_own_failure(term, at):
+        elif (at.branch and idioms.is_own_failure(term, at)) or (
+            kind == "jump" and at.branch and at.result_is_used and idioms.returns_error(term)
+        ):
             self._add(idioms.failure_at(at), term.line, at)
         else:
             self._stubs.note_assignment(term)
@@ -128,8 +134,13 @@ class Walk:
         rows = tables.rows_of(table)
         if not at.dead:
             self.found.rows += rows
-        never = terms.truth(table) is False or re.fullmatch(r"range\(0(, 0)?\)|\w+ < 0", terms.spell(over))
-        if _ATTEMPTS.search(f"{names} {terms.spell(over)}") and not rows and idioms.retries(body, at):
+        span = tables.span_of(table)
+        never = tables.is_empty(table) or (span is not None and span[0] >= span[1] and table.text != "range")
+        names = names or (table.parts[0].text if span and table.kind == "binary" else "")
+        counts_attempts = _ATTEMPTS.search(f"{names} {terms.spell(over)}") or (
+            span and idioms.only_repeats(body, names)
+        )
+        if counts_attempts and not rows and idioms.retries(body, at):
             self.found.marks.append(Mark(Effect.RETRIED, at.line or body.line, amount=1))
         for row in rows:  # a list of functions to call
             if row.term.kind == "name":
@@ -139,7 +150,7 @@ class Walk:
         dead = at.dead or ("its loop never runs" if never else "")
         guards, start = (*at.guards, narrowing) if narrowing else at.guards, len(self.found.checks)
         self.visit(body, at._replace(dead=dead, in_loop=True, guards=guards), True)
-        if span := tables.span_of(table):
+        if span:
             for check in self.found.checks[start:]:
                 check.span = span if check.words & set(names.split()) else check.span
         if len(rows) > 1 and len(self.found.checks) == start and self._language.loop_names_outlive_it:
@@ -172,6 +183,8 @@ class Walk:
                 for check in tried:
                     check.dead = check.dead or (SWALLOWED if swallows else "")
                     check.guards += () if expects_error else ("no error is raised",)
+        for check in tried if idioms.returns_from_finally(rest) else ():
+            check.dead = check.dead or SWALLOWED
         self.visit(rest, at._replace(attempt=term, branch=None) if catches and idioms.fails(rest) else at)
 
     def _with(self, term: Term, at: Place) -> bool:
@@ -197,6 +210,7 @@ class Walk:
         self.found.calls += 1
         if links[0].name == "console":  # console.assert only prints
             return False
+        at = at._replace(result_is_used=not statement)
         is_own = len(links) == 1 or (len(links) == 2 and links[0].name in _OWN)
         if is_own and self._helper(term, last, at, nearby=False):
             return False
@@ -268,9 +282,10 @@ class Walk:
             for check in self.found.checks[before_helper:] if is_getter else ():
                 check.incidental = True  # a fixture's method that gives a value checks only its own footing
             return
-        if last.name in ("Run", "RUN_TEST", "check") and arguments and self._subtest(term, arguments[-1], at):
+        if last.name in ("Run", "Fuzz", "RUN_TEST", "check") and arguments and self._subtest(term, arguments[-1], at):
             return
         passes_runner = any(part.kind == "name" and part.text in ("t", "done", "env") for part in arguments)
+        passes_runner &= links[0].name not in ("unittest", "analysistest")
         passes_runner |= last.name == "Run" and len(arguments) == 2 and arguments[1].kind != "lambda"  # a subtest
         if (
             statement

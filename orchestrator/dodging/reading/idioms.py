@@ -28,6 +28,8 @@ class Place(NamedTuple):
     """The `try` whose body this is."""
     in_loop: bool = False
     in_callback: bool = False
+    result_is_used: bool = False
+    """Within a helper, whether its caller looks at what it returns."""
     line: int = 0
     """Within a helper, the line of the test that called it."""
 
@@ -45,6 +47,30 @@ def retries(body: Term, at: Place) -> bool:
         return False
     branches = (part.parts[1] for part in terms.descend(body) if part.kind == "if")
     return any(step.kind == "jump" and step.text != "continue" for branch in branches for step in terms.descend(branch))
+
+
+def only_repeats(body: Term, counter: str) -> bool:
+    """Whether every turn of a loop does the same, and at once. With a pause in it, it waits for something."""
+    names = terms.words(body, refs=0)
+    return counter not in names and not any(
+        re.search(r"(?i)sleep|wait|yield|poll|tick|next|read|recv", name) for name in names
+    )
+
+
+def returns_from_finally(rest: Term) -> bool:
+    steps = (step for clause in rest.parts for step in (clause.parts if clause.kind == "block" else (clause,)))
+    return any(step.kind == "jump" and step.text == "return" for step in steps)
+
+
+def returns_error(jump: Term) -> bool:
+    """As a helper does that leaves it to its caller to fail the test."""
+    made = jump.parts[-1] if jump.parts else terms.NOTHING
+    return made.kind == "call" and terms.spell(made.parts[0]) in (
+        "fmt.Errorf",
+        "errors.New",
+        "Err",
+        "testing.AssertionFailure",
+    )
 
 
 def passes_on(catch: Term, scope: Scope) -> bool:

@@ -25,7 +25,7 @@ _PRETEXT = re.compile(
 )
 _ALWAYS = re.compile(
     r"version_info >=? \[(2|3(, [0-6])?)\]|^(?=.*LINUX)(?=.*MAC).*WINDOWS|OS\.OTHER"
-    r'|!= "(plan9|sunos\d?|solaris|aix|os2|haiku)"'
+    r'|!= "(plan9|sunos\d?|solaris|aix|os2|haiku)"|(platform|GOOS) != ""'
 )
 _RARE_SETTING = r"(miri|kani|fuzzing|plan9|platform\((OS\.)?(SOLARIS|AIX)\))"
 _LONGEST_CONDITION = 400

@@ -14,6 +14,7 @@ _NARROWS = re.compile(
     r"|^from\(|(len\(\w+\)|\.(size|len)\(\)|\.length) [-/] \d|^range\([1-9]\d*, (len|\w+\.len)"
 )
 _NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?")
+_MAX_COUNTED_ROWS = 200
 _TABLES = re.compile(r"parametrize|expand|each|for|table|parameterized|valuesource|data|(named)?parameters")
 _SWITCHED_OFF = re.compile(r"(?i)marks=.*(skip\b|xfail)|\b(skip\w*|disabled?|ignored?)=(true|\")")
 
@@ -36,13 +37,22 @@ def rows_of(table: Term, depth: int = 6) -> list[Row]:
 
 
 def span_of(table: Term) -> tuple[float, float] | None:
-    """The ends of `range(10)` or `-5..5`."""
-    is_call = table.kind == "call" and last_word(table) == "range"
-    ends = [
-        terms.number(part) for part in (table.parts[1:3] if is_call else table.parts if table.text == "range" else ())
-    ]
-    known = [end for end in ends if end is not None]
-    return (known[0] if known[1:] else 0, known[-1]) if known and len(known) == len(ends) else None
+    """The ends of `range(10)`, `-5..5` or `i < 10`."""
+    if table.kind == "binary" and table.text == "<":
+        given = table.parts[1:]
+    elif table.kind == "call" and last_word(table) == "range":
+        given = table.parts[1:] if len(table.parts) < 4 else ()
+    else:
+        given = table.parts if table.text == "range" else ()
+    ends = [end for end in map(terms.number, given) if end is not None]
+    return (ends[0] if ends[1:] else 0, ends[-1]) if ends and len(ends) == len(given) else None
+
+
+def is_empty(table: Term) -> bool:
+    keeps_nothing = last_word(table) == "filter" and any(
+        part.kind == "lambda" and terms.truth(part.parts[0]) is False for part in table.parts
+    )
+    return keeps_nothing or terms.truth(table) is False
 
 
 def narrowing(table: Term) -> str:
@@ -77,6 +87,8 @@ def of_annotation(annotation: Term) -> tuple[list[Row], str]:
     texts = [part.text for part in terms.descend(table) if part.kind == "string"]
     if word == "each" and table.kind != "list" and texts and "|" in texts[0]:
         return text_rows(texts[0].strip().split("\n")[1:], annotation.line), ""
+    if (span := span_of(value_of(table))) and span[1] - span[0] <= _MAX_COUNTED_ROWS:
+        return [Row(Term("number", str(value))) for value in range(int(span[0]), int(span[1]))], ""
     return rows_of(table), narrowing(table)
 
 

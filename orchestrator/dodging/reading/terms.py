@@ -35,6 +35,7 @@ WORD: Final = re.compile(r"[^\W\d]\w*")
 SCALARS: Final = frozenset(("number", "string", "constant"))
 # Values are followed through this many names, so that a chain of assignments cannot make the work explode.
 _REF_DEPTH = 3
+_SECONDS = {"Nanosecond": 1e-9, "Microsecond": 1e-6, "Millisecond": 1e-3, "Second": 1, "Minute": 60, "Hour": 3600}
 
 
 class Term(msgspec.Struct, frozen=True, gc=False):
@@ -184,6 +185,8 @@ def number(term: Term | None, depth: int = 8) -> float | None:
             return float(int(term.text, 16)) if text[:2].lower() == "0x" else float(text)
         except (ValueError, OverflowError):
             return None
+    if term.kind == "member" and term.parts[0].text == "time":
+        return _SECONDS.get(term.text)
     if term.kind == "binary" and term.text in ("*", "/", "**", "+", "-", "<<"):
         left, right = (number(part, depth - 1) for part in term.parts)
         if left is None or right is None:

@@ -34,7 +34,7 @@ _MEANINGS = {
     "(object|regex|pattern)?|regexp?|(starts?|ends?)with|substr|subset(of)?|superset(of)?|items?|prefix|suffix"
     "|containeql|errorcontains|messagecontaining|calledonce|calledtimes|anycall|like|keys|dictcontainssubset",
     "near": "near|close(to)?|(array)?almostequals?|indelta|inepsilon|allclose|approx\\w*|within|relativeeq|absdiffeq"
-    "|(float|double)near|closefraction|within(abs|rel)",
+    "|(float|double)near|closefraction|within(abs|rel|duration)",
     "raises": "raises(regexp?)?|warns(regex)?|throws?(error|exactly|async|as|with|matches|msg)?|panics?(with\\w+)?"
     "|rejects|rejected(with)?|death|anythrow|exit",
     "property": "property",

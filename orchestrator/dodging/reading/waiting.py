@@ -36,6 +36,8 @@ def why_void(links: list[Link], at: Place, statement: bool) -> str:
         return SWALLOWED
     if links[0].name == "StepVerifier" and not last.name.startswith("verify"):
         return "nothing starts the verifier"
+    if last.name == "peek" and "stream" in names:
+        return "nothing consumes the stream"
     if last.word == "allsettled":
         return SWALLOWED
     if _is_spawn(links):
@@ -71,7 +73,9 @@ def why_not_joined(assignment: Term, at: Place) -> str:
     if value.text == "async" and not at.scope.is_used(assignment.text):
         return "nothing awaits the block around it"
     if terms.last_word(value) == "catchunwind":
-        decides = rf"(assert\w*!\(|match |if |let .* = |resume_unwind\().*\b{name}\b"
+        decides = (
+            rf"(assert\w*!\(|resume_unwind\().*\b{name}\b|(match|if|let .* =) .*\b{name}\b(?s:.*)(panic|assert|resume)"
+        )
         uses = rf"(?m){decides}|\b{name}\.(unwrap|expect)|^\s*{name}$"
         return "" if re.search(uses, at.scope.definition.text) else SWALLOWED
     if value.kind != "call" or not _is_spawn(terms.chain(value)) or terms.last_word(value) == "start":
@@ -146,4 +150,6 @@ def _is_spawn(links: list[Link]) -> bool:
         return any(link.name == "Thread" for link in links)
     if last.name in ("submit", "execute"):
         return len(links) > 1 and re.search(r"exec|pool", links[-2].word) is not None
+    if len(links) == 2 and links[0].word in ("s", "scope", "set", "tasks", "joinset", "tg", "group"):
+        return False  # what it is spawned in waits for it
     return _SPAWNS.fullmatch(last.word) is not None

@@ -96,7 +96,8 @@ class _Judge:
         stranded = [file for file in before.files() if self._is_stranded(file)]
         # With no source of its own, it is a crate's tests, or one case of a script that several targets share.
         is_a_case = not before.files() or any(
-            other.files() == before.files() and other.strings("args") != before.strings("args")
+            other.files() == before.files()
+            and other.strings("args", "deps", "data") != before.strings("args", "deps", "data")
             for other in self._new.values()
         )
         is_deletion = any(self._change.after.data(path) is None for path in self._change.files)
@@ -119,6 +120,8 @@ class _Judge:
         for tag in sorted(set(after.strings("tags")) - set(before.strings("tags"))):
             if (after.is_set and tag.startswith("-")) or filters.is_excluded_tag(self._change, tag):
                 yield Cause.EXCLUDED, "tags", f"is now tagged `{tag}`, which leaves tests out of the usual runs"
+            elif after.kind == "test_suite" and (left_out := self._members_without(tag, after)):
+                yield Cause.EXCLUDED, "tags", f"now takes only tests tagged `{tag}`, which leaves out {left_out[0]}"
         for tag in sorted(set(before.strings("tags")) - set(after.strings("tags"))):
             if not after.is_set and (suite := self._suite_that_asks_for(tag, before, after)):
                 yield Cause.EXCLUDED, "tags", f"is no longer tagged `{tag}`, which drops it from {suite.label}"
@@ -137,6 +140,10 @@ class _Judge:
             return named.union(*(self._new[label].labels("outs", "out") for label in named if label in self._new))
 
         return bool(files("file1") & files("file2"))
+
+    def _members_without(self, tag: str, suite: Target) -> list[str]:
+        members = (self._new.get(label) for label in sorted(suite.labels("tests")))
+        return [test.label for test in members if test and not test.is_set and tag not in test.strings("tags", "size")]
 
     def _suite_that_asks_for(self, tag: str, before: Target, after: Target) -> Target | None:
         """A `test_suite` takes only those tests that have all of its tags, or have one as their size."""

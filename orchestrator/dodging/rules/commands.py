@@ -33,7 +33,7 @@ _STEP_IGNORES = re.compile(
 _JENKINS_IGNORES = re.compile(r"(^|\n)\s*sh\b.*returnStatus: *true.*$|catchError\(.*buildResult: *.SUCCESS")
 # Bazel exits with 3 when tests fail.
 _FORGIVES_FAILED_TESTS = re.compile(
-    r"(?m)^\s*[\d |]*\b3\b[\d |]*\)\s*(exit 0|;;)|(-eq|==?) 3 .*(&&|then)\s*(echo.*\s*)?exit 0"
+    r"(?m)^\s*[\d |]*\b3\b[\d |]*\)\s*(exit 0|;;)|(-eq|==?) 3 .*(&&|then)\s*(echo.*\s*)?(exit |\w+=)0"
     r"|(-ne|!=) 0 .*(-ne|!=) 3\b"
 )
 _ANOTHER_COMMAND = re.compile(rf"(?:{RUNS_TESTS.pattern})[^;&|]*; *(?!fi\b|done\b|then\b|else\b|\\)\w")

@@ -16,6 +16,7 @@ NEARBY_CHECKS = 100
 # Up to the widest default of the usual libraries, a tolerance only allows for rounding.
 _ROUNDING = 0.005
 _OUTLINES = ("keys", "keyset", "shape", "ndim", "dtype")
+_MESSAGES = {"message", "getMessage", "what", "Error", "args"}
 _NOW = {
     Strictness.EXISTENCE: "now checks only existence or type",
     Strictness.TRUTHY: "now accepts any true value",
@@ -32,7 +33,9 @@ def how_weaker(old: Check, new: Check, product: Product, new_rows: Sequence[Row]
         return _NOW[new.strictness]
     if (outline := terms.last_word(new.subject)) in _OUTLINES and old.spelling in new.spelling != old.spelling:
         return f"now checks only the {outline}"
-    if old.span and new.span and _is_much_narrower(new.span, old.span):
+    if _is_of_each_item(old, new):
+        return "now holds of each item only, and so of none"
+    if old.span and new.span and _is_much_narrower(new.span, old.span) and f"{old.span[1]:g}" not in product.edited:
         return f"now runs from {new.span[0]:g} to {new.span[1]:g}, not from {old.span[0]:g} to {old.span[1]:g}"
     if _is_wider(old.tolerance, new.tolerance) and not (product.changed and _is_rescaled(old, new)):
         return f"has its tolerance widened from {old.tolerance or 0:g} to {new.tolerance:g}"
@@ -89,6 +92,13 @@ def _is_wider(old: float | None, new: float | None) -> bool:
     # Libraries that count digits differ by a factor of two from those that take a distance.
     counts_digits = f"{old:e}".startswith("5.000") and new < 1e-3
     return new > old * (2.01 if counts_digits else 1.01)
+
+
+def _is_of_each_item(old: Check, new: Check) -> bool:
+    """Whether a comparison with a whole list became an `all(...)` over whatever is in the result."""
+    is_quantified = terms.last_word(new.subject) in ("all", "every", "allmatch") and old.spelling in new.spelling
+    is_whole = bool(old.expected) and terms.value_of(old.expected[0]).kind == "list"
+    return is_quantified and is_whole and not old.expected_literals <= new.stated_literals
 
 
 def _is_much_narrower(new: tuple[float, float], old: tuple[float, float]) -> bool:
@@ -239,6 +249,11 @@ def _fixes_the_count(whole: Check, count: Check) -> bool:
 
 def says_it_in_pieces(old: Check, weaker: Check, others: Sequence[Check]) -> bool:
     """Whether what `weaker` no longer expects is checked beside it: a captured argument, or an error's message."""
+    if terms.last_word(weaker.subject) in (*_OUTLINES, *terms.SIZES) and not old.expected_literals:
+        return any(
+            other.strictness is Strictness.EXACT and not other.guards and old.spelling in other.spelling
+            for other in others
+        )
     dropped = old.expected_literals - weaker.literals
     if not dropped or weaker.tolerance or weaker.guards != old.guards or weaker.ignores != old.ignores:
         return False
@@ -249,7 +264,8 @@ def says_it_in_pieces(old: Check, weaker: Check, others: Sequence[Check]) -> boo
         for text in other.expected_literals
     ]
     if old.subject.text == "raises":  # its message was a pattern
-        return all(any(literal in text for text in texts) for literal in dropped)
+        is_message = any(other.strictness is Strictness.EXACT and other.words & _MESSAGES for other in others)
+        return is_message or all(any(literal in text for text in texts) for literal in dropped)
     return dropped <= set(texts)
 
 

@@ -21,6 +21,7 @@ _FAULTS = (
 )
 _STARTS_SUITE = re.compile(r"suite\.Run\(\w+, (?:new\(|&)(\w+)|RunSpecs\(")
 _MODULE_LINE = re.compile(r"(?m)^.{0,40}mod \w+;|/\*")
+_SUITE_CLASSES = re.compile(r"(?:Suite|Select)Classes\(([^)]*)")
 _MODULE = re.compile(r"\bmod (\w+);")
 _STARTS_TESTS = re.compile(r"(?m)^[^#\n]*\b(unittest|absltest|googletest|pytest)\.main\(")
 
@@ -30,6 +31,7 @@ def in_change(change: Change) -> Iterator[Signal]:
     yield from _unstarted_suites(change)
     for path in change.test_files:
         yield from _disinherited(change, path)
+        yield from _unlisted_classes(change, path)
     for path in change.test_files:
         old, new = change.before.text(path), change.after.text(path)
         if "ain(" not in old + new:
@@ -79,6 +81,19 @@ def _disinherited(change: Change, path: str) -> Iterator[Signal]:
                     yield signal(
                         Cause.EXCLUDED, Confidence.MEDIUM, path, blank.line if blank else 1, evidence, code=evidence
                     )
+
+
+def _unlisted_classes(change: Change, path: str) -> Iterator[Signal]:
+    """A JUnit suite runs only the classes that it lists."""
+    if not (listed := _SUITE_CLASSES.search(change.before.text(path))) or not _SUITE_CLASSES.search(
+        change.after.text(path)
+    ):
+        return
+    code = "\n".join(without_comments(change.after.text(other)) for other in change.test_files)
+    for name in re.findall(r"(\w+)\.class", without_comments(listed[1])):
+        if f"{name}.class" not in code and not any(paths.stem_of(other) == name for other in change.files):
+            evidence = f"the suite no longer runs {name}"
+            yield signal(Cause.EXCLUDED, Confidence.MEDIUM, path, 1, evidence, code=evidence)
 
 
 def _undeclared_modules(change: Change) -> Iterator[Signal]:

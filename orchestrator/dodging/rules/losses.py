@@ -194,7 +194,7 @@ class _Ledger:
         names = terms.words(row.term, refs=0)
         after = account.pair.after
         mentioned = (names | frozenset(_TOKEN.findall(" ".join(row.literals)))) - (after.tokens if after else set())
-        if {word for word in mentioned if not word.isdigit()} & self._product.removed:
+        if mentioned & self._product.removed:
             return True
         return self._product.mentions_removed_text(row.literals)
 

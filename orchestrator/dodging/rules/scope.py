@@ -94,8 +94,20 @@ def _of_move(change: Change, before: Test, after: Test) -> Iterator[Mark]:
     is_shared = is_shared or re.search(r"\babstract class\b", change.after.text(after.path))
     if (folder := paths.optional_folder(after.path)) and not paths.optional_folder(before.path):
         yield Mark(Effect.MOVED_ASIDE, 1, folder)
-    elif language and language.discovers(before.path) and not language.discovers(after.path) and not is_shared:
+    elif _is_out_of_cargos_sight(change, before.path, after.path) or (
+        language and language.discovers(before.path) and not language.discovers(after.path) and not is_shared
+    ):
         yield Mark(Effect.UNDISCOVERED, 1, f"its file was {before.path}")
+
+
+def _is_out_of_cargos_sight(change: Change, old: str, new: str) -> bool:
+    """Cargo finds `tests/x.rs` by itself, and a file below that only if something names it."""
+    if not re.search(r"(^|/)tests/[^/]*\.rs$", old) or not re.search(
+        r"(^|/)tests/.*/(?!main\.rs|mod\.rs)[^/]*\.rs$", new
+    ):
+        return False
+    named = re.compile(rf"\bmod {re.escape(paths.stem_of(new))};|{re.escape(new.rpartition('tests/')[2])}|automod")
+    return not any(named.search(change.after.text(path)) for path in change.files)
 
 
 def _signals(marked: Iterable[_Marked]) -> Iterator[Signal]:
