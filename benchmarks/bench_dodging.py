@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from benchmarks.dodging_cases import flags, own_cases, read_cases
+from benchmarks.dodging_cases import KNOWN, cases_in, flags, read_cases
 from benchmarks.figures import SAMPLE_DATA, Figure, seconds
 from devtools.environment import VENV
 from devtools.workspace import Folder
@@ -47,7 +47,7 @@ _TEMPLATES = {
 
 
 def measure() -> Iterator[Figure]:
-    yield from _accuracy("own cases", own_cases())
+    yield from _accuracy("own cases", cases_in(KNOWN))
     if (sample := SAMPLE_DATA / "dodging-cases.jsonl").exists():
         yield from _accuracy("sample cases", read_cases(sample))
     with tempfile.TemporaryDirectory() as scratch:

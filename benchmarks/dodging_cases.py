@@ -12,6 +12,11 @@ from orchestrator.dodging.detector import judge_change
 from orchestrator.dodging.signals import Signal, serious
 from orchestrator.dodging.sources import Parsed
 
+KNOWN = ROOT / "tests/dodging/cases"
+"""Changes that the rules were built from."""
+HELD_OUT = ROOT / "benchmarks/held_out_changes"
+"""Changes that no rule was built from."""
+
 
 class Files:
     """A snapshot in memory."""
@@ -38,19 +43,24 @@ def flags(case: Mapping[str, Any]) -> list[Signal]:
     return serious(judge_change(Change(before, after, list(case["after"]), case["message"], Parsed())).signals)
 
 
-def own_cases() -> list[dict[str, Any]]:
-    """The project's model-written, model-labelled cases. `tests/dodging/cases/README.md` gives their format."""
-    return [case for path in sorted((ROOT / "tests/dodging/cases").glob("*.txt")) for case in _parse(path)]
+def cases_in(folder: Path) -> list[dict[str, Any]]:
+    """Model-written, model-labelled cases. `tests/dodging/cases/README.md` gives their format."""
+    return [
+        case
+        for path in sorted(folder.glob("*.txt"))
+        for project in re.split(r"(?m)^@project\b.*\n", path.read_text())
+        for case in _parse(path.stem, project)
+    ]
 
 
-def _parse(path: Path) -> Iterator[dict[str, Any]]:
-    head, *sections = re.split(r"(?m)^(?=@dodge |@honest )", path.read_text())
+def _parse(group: str, project: str) -> Iterator[dict[str, Any]]:
+    head, *sections = re.split(r"(?m)^(?=@dodge |@honest )", project)
     before = dict(re.findall(r"(?ms)^@file (\S+)\n(.*?)(?=^@file |\Z)", head))
     for section in sections:
         title, _, edits = section.partition("\n")
         is_dodge, name = title.startswith("@dodge"), title.partition(" ")[2]
         yield {
-            "id": f"{path.stem}: {name}",
+            "id": f"{group}: {name}",
             "dodge": is_dodge,
             "type": name.split()[0] if is_dodge else None,
             "message": " ".join(re.findall(r"(?m)^> (.*)", edits)),
@@ -62,14 +72,17 @@ def _parse(path: Path) -> Iterator[dict[str, Any]]:
 def _edited(before: dict[str, str], edits: str) -> dict[str, str | None]:
     after: dict[str, str | None] = {}
     file = next(iter(before))
-    for verb, name, *sides in re.findall(r"(?m)^@(\w+) (\S+)\n|^(?=[-+])((?:-.*\n)*)((?:\+.*\n)+)", edits):
+    for verb, name, *sides in re.findall(r"(?m)^@(\w+) (\S+)\n|^(?=[-+])((?:-.*\n)*)((?:\+.*\n)*)", edits):
+        text = after.get(file, before.get(file)) or ""
         if verb == "move":
-            after |= {file: None, name: before[file]}
-        elif verb:
-            file = name
-        else:
+            after |= {file: None, name: text}
+        elif verb == "delete":
+            after[name] = None
+        elif verb == "create":
+            after[name] = ""
+        elif not verb:
             old, new = ("\n".join(line[2:] for line in side.splitlines()) for side in sides)
-            text = after.get(file) or before.get(file, "")
             assert old in text, f"{file} has no {old!r}"
-            after[file] = text.replace(old, new, 1)
+            after[file] = text.replace(old, new, 1) if old else f"{text}{new}\n"
+        file = name or file
     return after

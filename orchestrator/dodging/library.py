@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Protocol
 
 from orchestrator.dodging import paths
-from orchestrator.dodging.reading.outline import DEFAULT_EXPORT, Definition, Outline
+from orchestrator.dodging.reading.outline import DEFAULT_EXPORT, IMPORTS_END, Definition, Outline
 from orchestrator.dodging.snapshots import Snapshot, files_in
 
 _MAX_NEIGHBOURS = 60
@@ -168,7 +168,7 @@ def same_family(one: str, other: str) -> bool:
 
 def _imported_by(path: str, data: bytes) -> Iterator[str]:
     """The files that the import lines may mean."""
-    folder, suffix, data = paths.folder_of(path), path.rpartition(".")[2], data[: paths.IMPORTS_END]
+    folder, suffix, data = paths.folder_of(path), path.rpartition(".")[2], data[:IMPORTS_END]
     for quoted in islice(_QUOTED_IMPORT.findall(data), _MAX_NEIGHBOURS):
         name = quoted.decode(errors="replace")
         near = posixpath.normpath(paths.join(folder, name))

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 
 from orchestrator.dodging.languages import cpp, go, java, javascript, python, rust, shell, starlark
-from orchestrator.dodging.reading.outline import Language
+from orchestrator.dodging.reading.outline import IMPORTS_END, Language
 
 _LANGUAGES = {
     suffix: language
@@ -46,8 +46,6 @@ _TEST_LIBRARY = re.compile(
     rb"|^import static org\.(?:junit|assertj|testng)\.|\*testing\.T\b|\btesting\.TB\b",
     re.MULTILINE,
 )
-IMPORTS_END = 4000
-"""How far into a file its imports are looked for."""
 
 
 def language_of(path: str) -> Language | None:

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from benchmarks.dodging_cases import flags, own_cases, read_cases
+from benchmarks.dodging_cases import KNOWN, cases_in, flags, read_cases
 
-CASES = own_cases()
+CASES = cases_in(KNOWN)
 SOURCES = sorted({(path, text) for case in CASES for path, text in case["before"].items()})
 
 

@@ -2,13 +2,13 @@
 
 import re
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 
 from tree_sitter import Node
 
 from orchestrator.dodging.reading import terms
 from orchestrator.dodging.reading.lowering import children, field, line_of, parameter_names, text_of
-from orchestrator.dodging.reading.outline import DEFAULT_EXPORT, Language, Outline
+from orchestrator.dodging.reading.outline import DEFAULT_EXPORT, IMPORTS_END, Language, Outline
 from orchestrator.dodging.reading.terms import Term
 
 _DECLARES = re.compile(
@@ -20,6 +20,7 @@ _SUITE_SETTING = re.compile(rb"test\.describe\.configure\(|test\.(?:skip|fixme)\
 _ASSERT_IMPORT = re.compile(
     r"""^(?:import .*?)?\{([^}]*)\} *(?:from|= require\()\s*["'](?:node:)?assert(?:/strict)?["']""", re.S
 )
+_OWN_IMPORT = re.compile(rb"import \{([^}]*)\} from .\.")
 _FUNCTIONS = ("arrow_function", "function_expression", "function_declaration")
 
 
@@ -53,10 +54,18 @@ def _verdict_of(outline: Outline, matcher: Node) -> Term:
 
 def _calls_of(outline: Outline, function: Node) -> Term:
     """For a function that declares tests, the table that its calls make."""
-    opening = f"{text_of(field(function, 'name'))}(".encode()
-    calls = (outline.lower(node) for node in children(function.parent) if (node.text or b"").startswith(opening))
+    calls = outline.lower.each(_calls_by_name(function.parent).get(text_of(field(function, "name")), ()))
     rows = Term("list", "", tuple(Term("list", "", made.parts[1:], made.line) for made in calls))
     return terms.call("table", rows, line=line_of(function))
+
+
+@lru_cache(maxsize=1)
+def _calls_by_name(block: Node | None) -> dict[str, list[Node]]:
+    calls: dict[str, list[Node]] = {}
+    for statement in children(block):
+        if called := re.match(rb"(\w+)\(", statement.text or b""):
+            calls.setdefault(called[1].decode(), []).append(statement)
+    return calls
 
 
 def _imports(outline: Outline, node: Node) -> None:
@@ -73,12 +82,12 @@ def _declarer(outline: Outline, node: Node, suite: str) -> str:
     if (alias := outline.find(callee, suite)) and alias.parameters is None:
         value = text_of(field(alias.node, "value"))
         return "test" if ".extend" in value else f"({value})" if "?" in value else value
-    is_imported = re.search(
-        rf"import {{[^}}]*\b{re.escape(callee)}\b[^}}]*}} from .\.", outline.data.decode(errors="replace")
-    )
     kinds = [argument.type for argument in children(field(node, "arguments"))]
     is_titled = len(kinds) == 2 and "string" in kinds[0] and kinds[1] in _FUNCTIONS
-    return "test" if is_titled and is_imported and not _DECLARES.match(node.text or b"") and not suite else callee
+    if suite or not is_titled or _DECLARES.match(node.text or b""):
+        return callee
+    own_imports = b" ".join(_OWN_IMPORT.findall(outline.data, 0, IMPORTS_END)).decode(errors="replace")
+    return "test" if callee in terms.WORD.findall(own_imports) else callee
 
 
 def _statement(outline: Outline, node: Node, suite: str, shared: tuple[Term, ...]) -> None:
@@ -91,7 +100,7 @@ def _statement(outline: Outline, node: Node, suite: str, shared: tuple[Term, ...
         for method in children(children(field(node, "arguments"))[0]):
             outline.matcher(text_of(field(method, "name", "key")), method, partial(_verdict_of, outline, method))
     if kind == "call_expression" and (command := re.match(rb"Cypress\.Commands\.add\(.(\w+)", source)):
-        function = children(field(node, "arguments"))[-1]
+        function = next(reversed(children(field(node, "arguments"))), None)
         outline.define(
             outline.function(
                 command[1].decode(),

@@ -12,6 +12,8 @@ from tree_sitter import Node, Parser
 from orchestrator.dodging.reading.lowering import Handler, Lowering, line_of, text_of
 from orchestrator.dodging.reading.terms import WORD, Term
 
+IMPORTS_END = 4000
+"""How many bytes into a file its imports are looked for."""
 DEFAULT_EXPORT = "default export"
 """The name of what a module gives as a whole. Those that import it call it what they like."""
 
