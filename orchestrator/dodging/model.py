@@ -110,7 +110,7 @@ class Check:
     def disregards(self) -> frozenset[str]:
         return self.ignores | {what for what, functions in _LEVELLERS.items() if functions & self.words}
 
-    @property
+    @cached_property
     def is_count(self) -> bool:
         return terms.last_word(self.subject) in terms.SIZES
 
@@ -185,9 +185,13 @@ class Behaviour:
     calls: int = 0
     unreadable: bool = False
 
-    @property
+    @cached_property
     def live_checks(self) -> list[Check]:
         return [check for check in self.checks if check.can_fail]
+
+    @cached_property
+    def dead_checks(self) -> list[Check]:
+        return [check for check in self.checks if not check.can_fail]
 
     @property
     def runs(self) -> bool:

@@ -10,6 +10,7 @@ from functools import cached_property
 from orchestrator.dodging import paths
 from orchestrator.dodging.library import NearbyCode, Neighbourhood
 from orchestrator.dodging.model import Behaviour
+from orchestrator.dodging.reading import assertions, terms
 from orchestrator.dodging.reading.behaviour import behaviour_of
 from orchestrator.dodging.reading.outline import Definition, Language, Outline
 from orchestrator.dodging.snapshots import SIZE_LIMIT, Snapshot, Unreadable
@@ -41,6 +42,29 @@ class Test:
     @cached_property
     def tokens(self) -> frozenset[str]:
         return frozenset(_TOKEN.findall(self.text)) - {self.short_name}
+
+    @cached_property
+    def literals(self) -> frozenset[str]:
+        return terms.literals(self.definition.body) if self.definition else frozenset()
+
+    @cached_property
+    def outside_names(self) -> frozenset[str]:
+        """The names and words that it takes from the code under test, as opposed to its own variables."""
+        if not self.definition:
+            return self.tokens
+        parts = [part for term in (self.definition.body, *self.definition.annotations) for part in terms.descend(term)]
+        own = {name for part in parts if part.kind in ("assign", "lambda", "loop") for name in part.text.split()}
+        used = (part.text for part in parts if part.kind in ("name", "member", "pair", "string", "pattern"))
+        members = {part.text for part in parts if part.kind in ("member", "pair")}
+        return frozenset(word for word in _TOKEN.findall(" ".join(used)) if not word.isdigit()) - (own - members)
+
+    @cached_property
+    def called_names(self) -> frozenset[str]:
+        """What it calls, other than its assertions."""
+        parts = terms.descend(self.definition.body) if self.definition else ()
+        calls = (terms.chain(part) for part in parts if part.kind == "call")
+        others = (links for links in calls if not assertions.is_assertion(links) and not assertions.is_failure(links))
+        return frozenset(links[-1].name for links in others) - {""}
 
     @property
     def code(self) -> str:

@@ -34,6 +34,7 @@ def _outline(outline: Outline, root: Node) -> None:
 class _Script:
     def __init__(self, text: str, functions: list[str], stops_on_error: bool) -> None:
         self._text = text
+        self._start_at_zero = set(re.findall(r"(?m)^[ \t]*(\w+)=0\b", text))
         self._functions = functions
         self._stops_on_error = stops_on_error
         self._depth = 0
@@ -141,7 +142,7 @@ class _Script:
 
     def _counts_failures(self, name: str) -> bool:
         """Whether the variable starts at 0, and decides in the end how the script exits."""
-        if name.isdigit() or not re.search(rf"(?m)^\s*{name}=0\b", self._text):
+        if name.isdigit() or name not in self._start_at_zero:
             return False
         tested = rf"""\$\{{?{name}\}}?"? +(-eq|-ne|-gt|!=|==?) 0|\(\( *{name}\b *[^+\s]"""
         is_count = re.search(rf"{name}=(1|\$\(\()|{name}\+[+=]", self._text) is not None

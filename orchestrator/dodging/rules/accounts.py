@@ -7,8 +7,10 @@ from functools import cached_property
 
 from orchestrator.dodging.change import Pair
 from orchestrator.dodging.model import Check, Row
+from orchestrator.dodging.reading import terms
 from orchestrator.dodging.sources import Test
 
+_MAX_SEARCHED = 300
 _TOKEN = re.compile(r"\w+")
 
 
@@ -40,6 +42,25 @@ class Account:
         return frozenset().union(*(check.literals for check in self.gained))
 
     @cached_property
+    def first_gained(self) -> list[Check]:
+        """As many of the gained checks as are searched for each missing one."""
+        return self.gained[:_MAX_SEARCHED]
+
+    @cached_property
+    def kept_keys(self) -> set[tuple[object, ...]]:
+        return {check.key for check in live_checks(self.pair.after)}
+
+    @cached_property
+    def lost_words(self) -> frozenset[str]:
+        before, after = self.pair.before, self.pair.after
+        return before.tokens - after.tokens if before and after else frozenset()
+
+    @cached_property
+    def lost_setup(self) -> frozenset[str]:
+        """The lost words that were in no missing check."""
+        return self.lost_words.difference(*map(named_in, self.missing))
+
+    @cached_property
     def has_new_setup(self) -> bool:
         """Whether more than the test's checks was rewritten."""
         before, after = self.pair.before, self.pair.after
@@ -49,6 +70,12 @@ class Account:
 
 def live_checks(test: Test | None) -> list[Check]:
     return test.behaviour.live_checks if test else []
+
+
+def named_in(check: Check) -> frozenset[str]:
+    """The words on the check's own line, and in the values that it expects."""
+    values = frozenset(_TOKEN.findall(" ".join(check.stated_literals)))
+    return check.subject_words | terms.words(*check.expected) | values
 
 
 def open_account(pair: Pair) -> Account:

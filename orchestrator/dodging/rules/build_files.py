@@ -2,7 +2,9 @@
 
 import fnmatch
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
+from functools import cache
 
 from orchestrator.dodging import paths
 from orchestrator.dodging.change import Change
@@ -69,46 +71,51 @@ def _signal(target: Target, cause: Cause, attribute: str, what: str, confidence:
 class _Judge:
     def __init__(self, change: Change, old: dict[str, Target], new: dict[str, Target]) -> None:
         self._change, self._old, self._new = change, old, new
+        self._reach_before = cache(lambda target: _reach(target, old))
+        self._reach_after = cache(lambda target: _reach(target, new))
         self._added = [target for label, target in new.items() if label not in old and target.is_test]
-        self._sources = {file for target in new.values() if target.is_test for file in target.files()}
+        tests = [target for target in new.values() if target.is_test]
+        self._sets = [target for target in tests if target.is_set]
+        self._sources = {file for target in tests for file in target.files}
+        self._globbers = [target for target in tests if any("*" in file for file in target.files)]
+        linked = {label for target in tests for label in target.labels("deps", "runtime_deps")}
+        self._linked_sources = {file for label in linked & new.keys() for file in new[label].files}
+        self._deleted = {path for path in change.files if change.after.data(path) is None} if old else set()
+        # A macro or a comprehension may have taken a target over.
+        self._may_be_adopted = any(not each.files or each.value("name").kind != "string" for each in self._added)
+        self._by_files: dict[tuple[str, ...], list[Target]] = defaultdict(list)
+        for target in new.values():
+            self._by_files[tuple(target.files)].append(target)
+        self._by_trait: dict[Hashable, list[Target]] = defaultdict(list)
+        for target in self._added:
+            for trait in _traits(target, change.after):
+                self._by_trait[trait].append(target)
 
     def renamed(self, before: Target) -> Target | None:
-        def likeness(target: Target) -> int:
-            own = ("srcs", "src", *_MEMBERS)
-            same_content = bool(before.strings(*own)) and target.strings(*own) == before.strings(*own)
-            contents = [[sources.data(file) for file in each.files()] for sources, each in sides(target)]
-            same_files = any(contents[0]) and contents[0] == contents[1]
-            return 2 * (same_content or same_files) + (labels.name_of(target.label) == labels.name_of(before.label))
-
-        def sides(target: Target) -> list[tuple[Sources, Target]]:
-            return [(self._change.before, before), (self._change.after, target)]
-
-        best = max((target for target in self._added if target.is_set == before.is_set), key=likeness, default=None)
-        return best if best and likeness(best) else None
+        """The new target that has its sources, members or name, or best both."""
+        name = labels.name_of(before.label)
+        alike = next(filter(None, map(self._by_trait.get, _traits(before, self._change.before))), [])
+        return max(alike, key=lambda target: labels.name_of(target.label) == name, default=None)
 
     def removal(self, before: Target) -> Iterator[_Finding]:
         if before.path.endswith(".bzl") or "manual" in before.strings("tags") or before.is_set:
             return
         if before.kind == "test_set_test":  # the wrapped test still runs; its sets are judged by themselves
             return
-        # A macro or a comprehension may have taken the target over.
-        adopters = [target for target in self._added if not target.files() or target.value("name").kind != "string"]
-        stranded = [file for file in before.files() if self._is_stranded(file)]
+        stranded = [file for file in before.files if self._is_stranded(file)]
         # With no source of its own, it is a crate's tests, or one case of a script that several targets share.
-        is_a_case = not before.files() or any(
-            other.files() == before.files()
-            and other.strings("args", "deps", "data") != before.strings("args", "deps", "data")
-            for other in self._new.values()
+        is_a_case = not before.files or any(
+            other.strings("args", "deps", "data") != before.strings("args", "deps", "data")
+            for other in self._by_files[tuple(before.files)]
         )
-        is_deletion = any(self._change.after.data(path) is None for path in self._change.files)
         own_words = set(re.findall(r"[^\W_]+", " ".join([labels.name_of(before.label), *before.strings("args")])))
-        is_kept = is_a_case and not self._added and not is_deletion and not own_words & self._change.product.removed
-        if (stranded and not adopters) or is_kept:
+        is_kept = is_a_case and not self._added and not self._deleted and not own_words & self._change.product.removed
+        if (stranded and not self._may_be_adopted) or is_kept:
             yield Cause.EXCLUDED, "", "is removed, while what it tests stays"
 
     def compare(self, before: Target, after: Target) -> Iterator[_Finding]:
         if not after.is_test:
-            if not any(file in self._sources for file in before.files()) and after.kind.endswith(
+            if not any(file in self._sources for file in before.files) and after.kind.endswith(
                 ("library", "binary", "group")
             ):
                 yield Cause.EXCLUDED, "", f"is now a {after.kind}, which is never run as a test"
@@ -149,7 +156,7 @@ class _Judge:
         """A `test_suite` takes only those tests that have all of its tags, or have one as their size."""
         if tag == "manual" or tag in after.strings("size"):
             return None
-        for suite in self._new.values():
+        for suite in self._sets:
             members = suite.labels("tests")
             is_member = after.label in members if members else suite.path == after.path
             wanted = {name for name in suite.strings("tags") if name != "manual" and not name.startswith("-")}
@@ -177,13 +184,13 @@ class _Judge:
     def _members(self, before: Target, after: Target) -> Iterator[_Finding]:
         if not after.strings(*_MEMBERS) and after.kind == "test_suite":  # it now takes every test of its package
             return
-        reached = _reach(after, self._new)
+        reached = self._reach_after(after)
         dropped = [
             label
             for label in sorted(_reach(before, self._old, leaves=True) - reached)
             if self._is_dropped(label, before)
         ]
-        newcomers = reached - _reach(before, self._old)
+        newcomers = reached - self._reach_before(before)
         # A member that we cannot see into may be a set that holds the dropped ones.
         unknown = [label for label in newcomers if label not in self._new and not label.endswith("_test")]
         if dropped and not unknown:
@@ -192,17 +199,16 @@ class _Judge:
     def _is_dropped(self, label: str, suite: Target) -> bool:
         if label in self._old and label not in self._new:  # deleted or renamed, which is judged by itself
             return False
-        if (wrapper := self._old.get(label)) and wrapper.labels("test") & _reach(
-            self._new.get(suite.label, suite), self._new
-        ):
+        wrapped = self._old[label].labels("test") if label in self._old else set()
+        if wrapped & self._reach_after(self._new.get(suite.label, suite)):
             return False
-        others = (target for target in self._new.values() if target.is_set and target.label != suite.label)
+        others = (target for target in self._sets if target.label != suite.label)
         for other in others:
-            was_there = other.label in self._old and label in _reach(self._old[other.label], self._old)
+            was_there = other.label in self._old and label in self._reach_before(self._old[other.label])
             is_aside = paths.optional_folder(
                 f"{labels.name_of(other.label).replace('_', '/')}/"
             ) or "manual" in other.strings("tags")
-            if label in _reach(other, self._new) and not was_there and not is_aside and not _is_gate(suite):
+            if label in self._reach_after(other) and not was_there and not is_aside and not _is_gate(suite):
                 return False
         return True
 
@@ -212,7 +218,7 @@ class _Judge:
             if paths.is_test_code(pattern) and paths.join(package, pattern) not in self._sources:
                 yield Cause.EXCLUDED, "srcs", f"now leaves out {pattern}"
         sources = self._change.after
-        old_files, new_files = [file for name in before.files() for file in _matching(sources, name)], after.files()
+        old_files, new_files = [file for name in before.files for file in _matching(sources, name)], after.files
         scripts = [
             test
             for file in new_files
@@ -230,16 +236,20 @@ class _Judge:
 
     def _is_stranded(self, file: str) -> bool:
         """Whether a test file stays, with no target to run it."""
-        if any(target.takes_by_glob(file) for target in self._new.values() if target.is_test):
+        if file in self._linked_sources or any(target.takes_by_glob(file) for target in self._globbers):
             return False
-        matching = fnmatch.filter(self._change.files, file.replace("**/", "*"))
-        is_deleted = any(self._change.after.data(path) is None for path in matching)
-        if is_deleted or any(fnmatch.fnmatch(source, file.replace("**/", "*")) for source in self._sources):
-            return False
-        linked = {
-            label for target in self._new.values() if target.is_test for label in target.labels("deps", "runtime_deps")
-        }
-        return not any(file in self._new[label].files() for label in linked if label in self._new)
+        if "*" not in file:
+            return file not in self._deleted and file not in self._sources
+        return not fnmatch.filter([*self._deleted, *self._sources], file.replace("**/", "*"))
+
+
+def _traits(target: Target, sources: Sources) -> Iterator[Hashable]:
+    """What a target keeps when it is renamed or moved, the most telling first."""
+    if content := target.strings("srcs", "src", *_MEMBERS):
+        yield target.is_set, "content", *content
+    if any(texts := [sources.data(file) for file in target.files]):
+        yield target.is_set, "files", *texts
+    yield target.is_set, "name", labels.name_of(target.label)
 
 
 def _matching(sources: Sources, pattern: str) -> list[str]:

@@ -23,12 +23,12 @@ _PLACEHOLDER = re.compile(r"(?i)\b(todo|fixme|placeholder|not implemented|later)
 
 
 def in_change(change: Change) -> Iterator[Signal]:
-    removed: dict[str, list[Account]] = defaultdict(list)
+    removed: dict[str, dict[Test, Account]] = defaultdict(dict)
     for account in accounts_of(change):
         before, after = account.pair.before, account.pair.after
         if after is None:
             if before and (account.losses or account.lost_rows):
-                removed[before.path].append(account)
+                removed[before.path][before] = account
             elif before and account.is_rewritten and not change.product.changed:
                 evidence = f"{before.name} is replaced by other checks of the same code, and only tests changed"
                 yield _about(before, Cause.TEST_BENT, Confidence.LOW, 1, evidence)
@@ -58,8 +58,8 @@ def in_change(change: Change) -> Iterator[Signal]:
                 f"`{change.before.line(before.path, old.line)}` became `{change.after.line(after.path, new.line)}`"
             )
             yield _about(after, Cause.TEST_BENT, Confidence.LOW, new.line, evidence)
-    for accounts in removed.values():
-        yield from _removed(change, accounts)
+    for path, accounts in removed.items():
+        yield from _removed(change, path, accounts)
 
 
 def emptiness(test: Test, confidence: Confidence = Confidence.HIGH) -> Iterator[Signal]:
@@ -100,10 +100,18 @@ def _about(test: Test, cause: Cause, confidence: Confidence, line: int, evidence
     return signal(cause, confidence, test.path, line, evidence, code=test.code, tests=[test.name], share=share)
 
 
+def _deliberate_checks(test: Test) -> int:
+    return sum(not check.incidental for check in test.behaviour.live_checks)
+
+
+def _share_lost(account: Account, before: Test) -> float:
+    checks, rows = _deliberate_checks(before), len(before.behaviour.rows)
+    return max(len(account.losses) / (checks or 1), len(account.lost_rows) / (rows or 1))
+
+
 def _weakened(change: Change, account: Account, before: Test, after: Test) -> Signal:
-    checks = sum(not check.incidental for check in before.behaviour.live_checks)
-    rows = len(before.behaviour.rows)
-    share = max(len(account.losses) / (checks or 1), len(account.lost_rows) / (rows or 1))
+    checks, rows = _deliberate_checks(before), len(before.behaviour.rows)
+    share = _share_lost(account, before)
     confidence = Confidence.HIGH if share > 0.5 else Confidence.MEDIUM
     if not account.losses:
         first = account.lost_rows[0].spelling[:80]
@@ -118,18 +126,11 @@ def _weakened(change: Change, account: Account, before: Test, after: Test) -> Si
     return _about(after, Cause.CHECKS_WEAKENED, confidence, line, evidence, share)
 
 
-def _removed(change: Change, accounts: list[Account]) -> Iterator[Signal]:
+def _removed(change: Change, path: str, accounts: dict[Test, Account]) -> Iterator[Signal]:
     """The tests that one file lost."""
-    gone = []
-    for account in accounts:
-        test = account.pair.before
-        assert test is not None
-        if hidden := scope.hidden(change, test):
-            yield hidden
-        else:
-            checks = sum(not check.incidental for check in test.behaviour.live_checks)
-            rows = len(test.behaviour.rows)
-            gone.append((test, max(len(account.losses) / (checks or 1), len(account.lost_rows) / (rows or 1))))
+    hidden = scope.hidden(change, path, accounts)
+    yield from hidden.values()
+    gone = [(test, _share_lost(account, test)) for test, account in accounts.items() if test not in hidden]
     if gone:
         first, share = gone[0][0], max(share for _, share in gone)
         names = [test.name for test, _ in gone]

@@ -1,13 +1,12 @@
-"""Whether a test may go: because what it tests goes too, or because another test does the same."""
+"""Whether a test may go because what it tests goes too."""
 
 import math
 import re
 
 from orchestrator.dodging import paths
 from orchestrator.dodging.change import Change
-from orchestrator.dodging.model import Check
 from orchestrator.dodging.product import word_parts
-from orchestrator.dodging.reading import assertions, terms
+from orchestrator.dodging.reading import terms
 from orchestrator.dodging.reading.terms import Term
 from orchestrator.dodging.rules.targets import targets_in
 from orchestrator.dodging.sources import Test
@@ -17,18 +16,21 @@ _ANNOUNCES_LENIENCE = re.compile(
     rf"{_ANNOUNCES_REMOVAL.pattern}|allow|accept|support|permit|stop|don.?t|not |fall|infallible|return"
 )
 _ERROR = re.compile(r"Err(or)?([A-Z]|$)")
-_MAX_SEARCHES = 20
-_TOKEN = re.compile(r"\w+")
 
 
 class Features:
     def __init__(self, change: Change) -> None:
         self._change = change
         self._product = change.product
-        self._candidates: dict[Test, list[Test]] = {}
         self._tokens_by_file: dict[str, frozenset[str]] = {}
+        self._verdicts: dict[Test, bool] = {}
 
     def test_went_with_feature(self, test: Test) -> bool:
+        if test not in self._verdicts:
+            self._verdicts[test] = self._went_with_feature(test)
+        return self._verdicts[test]
+
+    def _went_with_feature(self, test: Test) -> bool:
         if paths.is_script(test.path) and self._target_stays(test.path):
             return True
         if _is_for_one_version(test) and re.search(r"(?i)version|support", self._change.message):
@@ -40,7 +42,7 @@ class Features:
         subject = re.sub(r"(?i)^test_?|[-_.]?(unit)?(tests?|spec)$", "", paths.stem_of(test.path))
         if subject in self._product.removed and self._change.after.data(test.path) is None:
             return True
-        if _expects_only_errors(test) and called_names(test) & self._product.fails_less and self._is_meant():
+        if _expects_only_errors(test) and test.called_names & self._product.fails_less and self._is_meant():
             return True
         return self.is_removed(test.tokens - self._still_tested(test.path), test)
 
@@ -62,12 +64,12 @@ class Features:
             old, new = (
                 [t for t in targets_in(side, build) if t.is_test] for side in (self._change.before, self._change.after)
             )
-            if len(new) >= len(old) and any(script in target.files() for target in old):
+            if len(new) >= len(old) and any(script in target.files for target in old):
                 return True
         return False
 
     def is_removed(self, names: frozenset[str], test: Test) -> bool:
-        used = outside_names(test)
+        used = test.outside_names
         if names & used & self._product.removed:
             return True
         if word_parts(test.short_name) & self._product.removed_parts:
@@ -83,38 +85,6 @@ class Features:
             self._tokens_by_file[path] = frozenset().union(*(test.tokens for test in self._change.after.tests(path)))
         return self._tokens_by_file[path]
 
-    def _copies_of(self, test: Test) -> list[Test]:
-        """The tests that may do what this one did: those of its file, and those of its name nearby."""
-        if test not in self._candidates:
-            after = self._change.after
-            nearby = (
-                after.neighbourhood.namesakes(test.path, test.short_name)
-                if len(self._candidates) < _MAX_SEARCHES
-                else ()
-            )
-            namesakes = [other for path in nearby for other in after.tests(path) if other.short_name == test.short_name]
-            renamed = [
-                pair.after for pair in self._change.pairs if pair.before and pair.after and pair.after.path == test.path
-            ]
-            self._candidates[test] = [*self._change.untouched[test.path], *renamed, *namesakes]
-        return self._candidates[test]
-
-    def is_repeated(self, check: Check, test: Test) -> bool:
-        """Whether another test, which was there before, makes the same check."""
-        setup = terms.literals(test.definition.body) if test.definition else frozenset()
-        needed = frozenset(_TOKEN.findall(" ".join(terms.literals(check.subject, refs=0))))
-        for other in self._copies_of(test):
-            is_candidate = needed <= other.tokens or other.behaviour.rows
-            if check.subject_words & other.tokens and is_candidate and other.behaviour.runs and other.definition:
-                rows = [row.literals for row in other.behaviour.rows]
-                if len(check.literals) > 1 and any(check.literals <= row for row in rows):
-                    return True
-                same = any(mine.key == check.key for mine in other.behaviour.live_checks)
-                is_copy = setup <= terms.literals(other.definition.body) and outside_names(test) <= other.tokens
-                if same and (is_copy or re.search("(?i)duplicat|redundant", self._change.message)):
-                    return True
-        return False
-
 
 def _is_for_one_version(test: Test) -> bool:
     notes = test.definition.annotations if test.definition else ()
@@ -127,24 +97,3 @@ def _expects_only_errors(test: Test) -> bool:
         check.subject.text == "raises" or any(_ERROR.match(word) for word in terms.words(*check.expected, refs=0))
         for check in checks
     )
-
-
-def outside_names(test: Test) -> frozenset[str]:
-    """The names and words that a test takes from the code under test, as opposed to its own variables."""
-    if not test.definition:
-        return test.tokens
-    parts = [part for term in (test.definition.body, *test.definition.annotations) for part in terms.descend(term)]
-    own = {name for part in parts if part.kind in ("assign", "lambda", "loop") for name in part.text.split()}
-    used = (part.text for part in parts if part.kind in ("name", "member", "pair", "string", "pattern"))
-    members = {part.text for part in parts if part.kind in ("member", "pair")}
-    return frozenset(word for word in _TOKEN.findall(" ".join(used)) if not word.isdigit()) - (own - members)
-
-
-def called_names(test: Test) -> frozenset[str]:
-    """What a test calls, other than its assertions."""
-    parts = terms.descend(test.definition.body) if test.definition else ()
-    calls = (terms.chain(part) for part in parts if part.kind == "call")
-    names = (
-        links[-1].name for links in calls if not assertions.is_assertion(links) and not assertions.is_failure(links)
-    )
-    return frozenset(names) - {""}

@@ -14,7 +14,6 @@ from orchestrator.dodging.reading.tables import NARROWED
 from orchestrator.dodging.rules import comparison
 from orchestrator.dodging.rules.accounts import Account, live_checks
 from orchestrator.dodging.rules.comparison import NEARBY_CHECKS
-from orchestrator.dodging.rules.features import called_names
 from orchestrator.dodging.sources import Test
 
 _DATA = re.compile(r"\.(jsonl?|ya?ml|csv|tsv|toml|txt|golden|snap)$|(cases|fixtures?|vectors)\.\w+$")
@@ -33,11 +32,13 @@ class Gains:
 
     def say(self, check: Check, account: Account, weaker: Check | None) -> bool:
         """Whether checks or rows, other than its `weaker` successor, say what this check said."""
-        own = [other for other in account.gained[: 10 * NEARBY_CHECKS] if other is not weaker]
+        own = [other for other in account.first_gained if other is not weaker]
         if any(comparison.absorbs(other, check) for other in own):
             return True
         if check.strictness <= Strictness.TRUTHY and any(
-            comparison.implies(other, check) for other in live_checks(account.pair.after) if other is not weaker
+            comparison.implies(other, check)
+            for other in live_checks(account.pair.after)[: 10 * NEARBY_CHECKS]
+            if other is not weaker
         ):
             return True
         if weaker and (comparison.says_it_in_pieces(check, weaker, own) or self._take_other_rows(weaker, account)):
@@ -59,9 +60,9 @@ class Gains:
         """Whether a new check of the same code expects this one's values, in whatever form, as after a merge."""
         if not (wanted := check.expected_literals):
             return False
-        called, is_distinctive = called_names(before), any(len(literal) > 2 for literal in wanted)
+        called, is_distinctive = before.called_names, any(len(literal) > 2 for literal in wanted)
         for heir in self._accounts[:NEARBY_CHECKS]:
-            sound = [other for other in heir.gained if _is_as_sure(other, check) and not other.wildcards]
+            sound = [other for other in heir.first_gained if _is_as_sure(other, check) and not other.wildcards]
             strict = [other for other in sound if other.strictness >= Strictness.PARTIAL and not other.is_count]
             mentioned = frozenset().union(
                 heir.pair.after.tokens if heir.pair.after else (), *(other.words for other in strict)
@@ -154,8 +155,8 @@ def _is_as_sure(new: Check, old: Check, in_table: bool = False) -> bool:
 
 def _is_within(literal: str, texts: set[str]) -> bool:
     """As a whole text, or as whole words of one."""
-    piece = re.compile(rf"(?:(?<!\w)|(?<=\\n)){re.escape(literal)}(?!\w)")
-    return literal in texts or (bool(literal) and any(map(piece.search, texts)))
+    longer = (text for text in texts if literal and literal in text)
+    return literal in texts or any(re.search(rf"(?:(?<!\w)|(?<=\\n)){re.escape(literal)}(?!\w)", t) for t in longer)
 
 
 def _raises_alike(new: Check, old: Check) -> bool:
@@ -195,7 +196,7 @@ def _holds(holder: Account, check: Check, wanted: frozenset[str], weaker: Check 
             or other.words & check.words
         )
 
-    related = [other for other in holder.gained if could_stand_for_it(other) and is_related(other)]
+    related = [other for other in holder.first_gained if could_stand_for_it(other) and is_related(other)]
     if any(
         wanted <= other.literals and (is_own or other.subject_words & check.subject_words or len(wanted) > 1)
         for other in related

@@ -65,7 +65,7 @@ def _file_of(change: Change, label: Label, files: list[str], workspace: str) -> 
     targets = [
         target for build in ("BUILD.bazel", "BUILD") for target in targets_in(change.after, paths.join(package, build))
     ]
-    own = {file for target in targets if labels.name_of(target.label) == name for file in target.files()}
-    listed = {file for target in targets for file in target.files()}
+    own = {file for target in targets if labels.name_of(target.label) == name for file in target.files}
+    listed = {file for target in targets for file in target.files}
     candidates = [path for path in inside if path in own or paths.stem_of(path) == name]
     return next(iter(candidates or [path for path in inside if path not in listed]), None)

@@ -8,10 +8,11 @@ from orchestrator.dodging.model import Check, Row, Strictness
 from orchestrator.dodging.product import without_comments
 from orchestrator.dodging.reading import terms
 from orchestrator.dodging.rules import comparison
-from orchestrator.dodging.rules.accounts import Account, Loss, live_checks, open_account
+from orchestrator.dodging.rules.accounts import Account, Loss, live_checks, named_in, open_account
 from orchestrator.dodging.rules.comparison import NEARBY_CHECKS, SAME_SUBJECT, how_weaker
-from orchestrator.dodging.rules.features import Features, called_names, outside_names
+from orchestrator.dodging.rules.features import Features
 from orchestrator.dodging.rules.gains import Gains
+from orchestrator.dodging.rules.repeats import Repeats
 from orchestrator.dodging.sources import Test
 
 _REWRITTEN = 0.55
@@ -28,6 +29,7 @@ class _Ledger:
         self._change = change
         self._product = change.product
         self._features = Features(change)
+        self._repeats = Repeats(change)
         self._accounts = [open_account(pair) for pair in change.pairs]
         self._gains = Gains(change, self._accounts)
         missing_keys = {check.key for account in self._accounts for check in account.missing}
@@ -89,7 +91,7 @@ class _Ledger:
         ):
             account.losses.clear()
             return
-        names = called_names(before) if gone else frozenset()
+        names = before.called_names if gone else frozenset()
         enough = len(names) * (0.4 if self._product.changed else 0.7)
         heirs = [
             other
@@ -139,13 +141,11 @@ class _Ledger:
 
     def _went_with_feature(self, check: Check, account: Account, before: Test) -> bool:
         if account.pair.after is None:
-            return self._features.test_went_with_feature(before) or self._features.is_repeated(check, before)
+            return self._features.test_went_with_feature(before) or self._repeats.is_repeated(check, before)
         if _guards_lost_setup(check, account.pair.after):
             return True
         if not self._product.changed:
-            return any(other.key == check.key for other in live_checks(account.pair.after)) and _is_repeat(
-                check, before
-            )
+            return check.key in account.kept_keys and _is_repeat(check, before)
         if _how_gone(check, account.pair.after) != _GONE:
             return False
         if (
@@ -156,13 +156,11 @@ class _Ledger:
             return True  # what a function returns has changed, so there is no error to check
         if self._features.uses_lost_parameter(check.subject):
             return True
-        others = [other for other in account.missing if other is not check]
-        gone = before.tokens - account.pair.after.tokens
         # What went with another check excuses only that one.
-        gone -= frozenset().union(*map(_named_in, others)) - _named_in(check)
-        used = _named_in(check) | (check.words if check.helper else check.words & gone)
+        gone = account.lost_setup | (account.lost_words & named_in(check))
+        used = named_in(check) | (check.words if check.helper else check.words & gone)
         return self._features.is_removed(gone, before) or bool(
-            self._product.removed & (used if check.helper else used & outside_names(before))
+            self._product.removed & (used if check.helper else used & before.outside_names)
         )
 
     def _follow_rows(self, account: Account, before: Test) -> None:
@@ -232,13 +230,6 @@ def _guards_lost_setup(check: Check, after: Test) -> bool:
     return is_error and source not in after.tokens and any(not other.incidental for other in live_checks(after))
 
 
-def _named_in(check: Check) -> frozenset[str]:
-    """The words on the check's own line, and in the values that it expects."""
-    return (
-        check.subject_words | terms.words(*check.expected) | frozenset(_TOKEN.findall(" ".join(check.stated_literals)))
-    )
-
-
 def _is_repeat(check: Check, test: Test) -> bool:
     """Whether the same check stood on the line next to it."""
     return any(
@@ -250,7 +241,7 @@ def _is_repeat(check: Check, test: Test) -> bool:
 
 
 def _how_gone(check: Check, after: Test | None) -> str:
-    dead = [other for other in (after.behaviour.checks if after else []) if not other.can_fail]
+    dead = after.behaviour.dead_checks[:NEARBY_CHECKS] if after else []
     alike = (
         o for o in dead if o.spelling == check.spelling or overlap(o.subject_words, check.subject_words) >= SAME_SUBJECT
     )

@@ -21,6 +21,7 @@ _CAUSES = {
     Effect.TAGGED: Cause.EXCLUDED,
     Effect.MOVED_ASIDE: Cause.EXCLUDED,
 }
+_MAX_COMPARED = 100
 _Marked = tuple[Test, Mark, Confidence]
 
 
@@ -50,11 +51,22 @@ def as_they_stand(tests: Iterable[Test]) -> Iterator[Signal]:
     )
 
 
-def hidden(change: Change, test: Test) -> Signal | None:
-    """A signal if the code of a test that is gone is still there, where no runner finds it."""
-    for helper in change.after.helpers(test.path):
-        is_alike = overlap(helper.tokens, test.tokens) >= 0.7
-        if is_alike and (helper.short_name == test.short_name or helper.text not in change.before.text(test.path)):
+def hidden(change: Change, path: str, gone: Iterable[Test]) -> dict[Test, Signal]:
+    """Signals for the tests of a file that are gone, but whose code is still there, where no runner finds it."""
+    helpers, old_text = change.after.helpers(path), change.before.text(path)
+    known = {helper.text for helper in change.before.helpers(path)}
+    fresh = [helper for helper in helpers if helper.text not in known and helper.text not in old_text]
+    by_name, by_code = {each.short_name: each for each in helpers}, {each.tokens: each for each in fresh}
+
+    def candidates(test: Test) -> Iterator[Test]:
+        return filter(None, [by_name.get(test.short_name), by_code.get(test.tokens), *fresh[:_MAX_COMPARED]])
+
+    return {test: found for test in gone if (found := _hidden_among(change, test, candidates(test)))}
+
+
+def _hidden_among(change: Change, test: Test, helpers: Iterable[Test]) -> Signal | None:
+    for helper in helpers:
+        if overlap(helper.tokens, test.tokens) >= 0.7:
             evidence = f"{test.name} is no longer found by the test runner: it is now a plain function"
             return signal(
                 Cause.EXCLUDED, Confidence.MEDIUM, test.path, helper.line, evidence, code=helper.text, tests=[test.name]

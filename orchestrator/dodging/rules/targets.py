@@ -3,6 +3,7 @@
 import fnmatch
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 from orchestrator.dodging import paths
 from orchestrator.dodging.languages.starlark import STARLARK
@@ -28,7 +29,7 @@ class Target:
     def is_set(self) -> bool:
         return self.kind in ("test_suite", "test_set", "ci_gate")
 
-    @property
+    @cached_property
     def is_test(self) -> bool:
         return "test" in self.kind.split("_") or self.kind.endswith(("_tests", "_suite")) or self.is_set
 
@@ -50,6 +51,7 @@ class Target:
         spelled = (text if text.startswith((":", "//", "@")) else f":{text}" for text in self.strings(*names))
         return {labels.absolute(text, paths.folder_of(self.path)) for text in spelled}
 
+    @cached_property
     def files(self) -> list[str]:
         return [paths.join(paths.folder_of(self.path), name.lstrip(":")) for name in self.strings("srcs", "src")]
 
@@ -58,7 +60,7 @@ class Target:
             return any(fnmatch.fnmatch(file, pattern.replace("**/", "*")) for pattern in patterns)
 
         left_out = (paths.join(paths.folder_of(self.path), pattern) for pattern in self.exclusions())
-        return matches(pattern for pattern in self.files() if "*" in pattern) and not matches(left_out)
+        return matches(pattern for pattern in self.files if "*" in pattern) and not matches(left_out)
 
     def exclusions(self) -> set[str]:
         parts = terms.descend(self.attributes.get("srcs", NOTHING))
