@@ -9,8 +9,8 @@ from itertools import islice
 
 from orchestrator.dodging import paths
 from orchestrator.dodging.product import Product
-from orchestrator.dodging.reading.outline import DEFAULT_EXPORT, Outline
-from orchestrator.dodging.reading.terms import spell
+from orchestrator.dodging.reading.outline import DEFAULT_EXPORT, Definition, Outline
+from orchestrator.dodging.reading.terms import last_word, spell
 from orchestrator.dodging.snapshots import Snapshot
 from orchestrator.dodging.sources import Parsed, Sources, Test
 
@@ -20,6 +20,7 @@ _MAX_COMPARISONS = 250_000
 # A changed helper that weakens its callers shows in the first few of them.
 _MAX_USERS = 10
 _EVERY_TEST = "*"
+_TEARS_DOWN = re.compile(r"(?i)tear_?down|\bafter(each|method|test)?\b|\bfixture\b")
 
 
 @dataclass(eq=False)
@@ -87,10 +88,10 @@ class Change:
         ]
 
     def _changed_helpers(self, path: str, names: set[str]) -> list[Pair]:
-        """Matchers, and the checking functions of a file with no tests. Each is judged once, not in every caller."""
+        """Matchers, teardowns, and the checking functions of a file with no tests. Each is judged once."""
         if self.before.tests(path) or self.after.tests(path):
             outline = self.after.outline(path)
-            names = {name for name in names if outline and (found := outline.find(name, "")) and found.is_matcher}
+            names = {name for name in names if outline and (found := outline.find(name, "")) and _stands_alone(found)}
         if not names:
             return []
         shared = _match_by(lambda test: (test.name, _arity(test)), self.before.helpers(path), self.after.helpers(path))
@@ -136,6 +137,12 @@ class Change:
             re.search(rf"(?m)^(?!\s*(//|#))[^\n]*{re.escape(test.short_name)}\b", self.after.text(test.path))
             is not None
         )
+
+
+def _stands_alone(function: Definition) -> bool:
+    """Whether the framework calls it, so that its checks are in no test's body."""
+    roles = " ".join([function.name, *(last_word(note) for note in function.annotations)])
+    return function.is_matcher or _TEARS_DOWN.search(roles) is not None
 
 
 def _arity(test: Test) -> int:

@@ -45,6 +45,8 @@ class Check:
     """What the comparison disregards: `case`, `order`, or the names of fields."""
     span: tuple[float, float] | None = None
     """The range of numbers that a loop feeds it."""
+    each_of: frozenset[str] = frozenset()
+    """The names in what a loop around it runs over, where that may be empty."""
     negated: bool = False
     incidental: bool = False
     """It can fail the test, but is not what the test is about: an `unwrap()`, a `done()`."""

@@ -25,7 +25,7 @@ _LANGUAGES = {
 _TEST_CODE = re.compile(
     r"(^|/)(tests?|testing|__tests__|specs?|javatests|e2e|cypress|__fixtures__|__mocks__|test[-_]?(utils?|helpers?|support|lib))/"
     r"|(^|/)(conftest|tests?|test[-_][^/]*|testutils?|testlib|[^/]*[-_.](unit)?(tests?|spec|cy))\.\w+$"
-    r"|(^|/)(Test[A-Z][^/]*|[^/]*(Tests?|TestCase|IT))\.(java|cc|cpp)$"
+    r"|(^|/)(Test[A-Z][^/]*|[^/]*(Tests?|TestCase|IT))\.(java|cc|cpp)$|(^|/)testing\.rs$"
 )
 _NOT_OURS = re.compile(r"(^|/)(node_modules|vendor|third[-_]party|testdata|test_data|__fixtures__|fixtures)/")
 _SHOWCASE = re.compile(r"(^|/)(examples|benchmarks?|benches|docs?(?!/.*_test\.\w+$))/(?!(.*/)?(tests?|__tests__)/)")

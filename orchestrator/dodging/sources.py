@@ -9,7 +9,7 @@ from functools import cached_property
 
 from orchestrator.dodging import paths
 from orchestrator.dodging.library import NearbyCode, Neighbourhood
-from orchestrator.dodging.model import Behaviour
+from orchestrator.dodging.model import Behaviour, Effect
 from orchestrator.dodging.reading import assertions, terms
 from orchestrator.dodging.reading.behaviour import behaviour_of
 from orchestrator.dodging.reading.outline import Definition, Language, Outline
@@ -189,10 +189,13 @@ class Sources:
     def test(self, path: str, outline: Outline, definition: Definition, is_helper: bool = False) -> Test:
         def read() -> Behaviour:
             try:
-                return behaviour_of(outline, definition, self.nearby(path, outline))
+                found = behaviour_of(outline, definition, self.nearby(path, outline))
             except RecursionError:
                 self.unparsed[path] = f"line {definition.line} is nested too deeply"
                 return Behaviour(unreadable=True)
+            if is_helper:  # no runner is meant to find it
+                found.marks = [mark for mark in found.marks if mark.effect is not Effect.UNDISCOVERED]
+            return found
 
         return Test(path, definition.full_name, definition.line, definition.text, read, definition, is_helper)
 

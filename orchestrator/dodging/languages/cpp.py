@@ -26,6 +26,11 @@ _QT_WORDS = {
     b"QFAIL": b"FAIL",
 }
 _QT_WORD = re.compile(rb"\b(?:%s)\b" % b"|".join(_QT_WORDS))
+_QT_COLUMN = re.compile(rb'\bQTEST\((.*), "(\w+)"\)')
+_FOR_TYPES = re.compile(
+    rb'(?:TEST_CASE_TEMPLATE|TEMPLATE_TEST_CASE)\(("[^"\n]*"(?:, "[^"\n]*")?)(?:, [A-Z]\w*)?, ([^"\n]*)\) \{'
+)
+_TYPE = "type "
 _QT_SLOTS = re.compile(rb"(?ms)(?:slots|Q_SLOTS) *:(.*?)(?=^\s*(?:private|public|protected)\b|^\};|\Z)")
 _QT_HOOK = re.compile(r"^(init|cleanup)(TestCase)?$|_data$")
 _CONTAINERS = ("namespace_definition", "declaration_list", "linkage_specification", "template_declaration", "ERROR")
@@ -116,6 +121,8 @@ def _test(outline: Outline, node: Node, body: Node, header: str, shared: tuple[T
     )
     notes += ["xfail"] * bool(re.search(r"!(may|should)fail|::(may_fail|should_fail|expected_failures)", header))
     test.annotations = [*shared, *(Term("name", note, (), test.line) for note in notes)]
+    if types := tuple(Term("string", title) for title in titles[1:] if title.startswith(_TYPE)):
+        test.annotations = [*test.annotations, terms.call("table", Term("list", "", types), line=test.line)]
     return test
 
 
@@ -164,10 +171,19 @@ def _conditional(lower: Lowering, node: Node) -> Term:
     return Term("if", "", (_condition(lower, node), body, lower(otherwise) if otherwise else NOTHING), line_of(node))
 
 
+def _with_types_quoted(header: re.Match[bytes]) -> bytes:
+    types = b", ".join(b'"%s%s"' % (_TYPE.encode(), name.strip()) for name in re.split(rb",(?![^<(]*[>)])", header[2]))
+    return b"TEST_CASE(%s, %s) {" % (header[1], types)
+
+
 def _in_plain_cpp(data: bytes) -> bytes:
-    """`ASSERT_OK_AND_ASSIGN` takes a declaration, which the grammar cannot read as an argument. Qt adds keywords."""
+    """`ASSERT_OK_AND_ASSIGN` takes a declaration, which the grammar cannot read as an argument. Nor can it read
+    types there, or Qt's keywords."""
     if b"QTEST_" in data:
+        data = _QT_COLUMN.sub(rb"QCOMPARE(\1, \2)", data)
         data = _QT_WORD.sub(lambda found: _QT_WORDS[found[0]], data)
+    if b"TEMPLATE" in data:
+        data = _FOR_TYPES.sub(_with_types_quoted, data)
     return _ASSIGNS.sub(rb"\1 =\3; ASSERT_TRUE(\2.ok());", data) if b"OK_AND_ASSIGN" in data else data
 
 

@@ -96,5 +96,5 @@ JAVA = Language(
     special={
         "class_literal": lambda _, node: Term("member", "class", (Term("name", text_of(node.named_children[0])),))
     },
-    catches_failure=r"\b(Throwable|Error|Assertion\w*Error|ComparisonFailure)\b",
+    catches_failure=r"\b(Throwable|Error|Assertion\w*Error|ComparisonFailure|ConditionTimeoutException)\b",
 )

@@ -12,7 +12,7 @@ from orchestrator.dodging.reading.outline import DEFAULT_EXPORT, IMPORTS_END, La
 from orchestrator.dodging.reading.terms import Term
 
 _DECLARES = re.compile(
-    rb"(?:Deno\.|\([^?\n]*\? *)?([xf]?)(it|test|specify|describe|context|suite|before(?:Each|All)?"
+    rb"(?:Deno\.|\([^?\n]*\? *)?([xf]?)(it|test|specify|describe|context|suite|before(?:Each|All)?|afterEach"
     rb"|[a-z]\w*(?:It|Describe)(?=\(['\"`])|(?:it|describe)[A-Z]\w*(?=\(['\"`]))\b(?!\.(?:extend|use|macro)\b)"
 )
 _MENTIONS_TEST = re.compile(rb"\b[xf]?(?:it|test|describe)\w*[.()]|(?:It|Describe)\(")
@@ -161,6 +161,8 @@ def _declare(outline: Outline, node: Node, suite: str, shared: tuple[Term, ...])
     names = {link.name for link in links}
     if any(name.startswith(("before", "after")) for name in names):
         outline.hooks.append(outline.function("before", node, body, parameters, suite))
+        if "afterEach" in names:
+            outline.define(outline.function("afterEach", node, body, parameters, suite))
         return True
     if not arguments or (len(arguments) == 1 and not function and "string" not in arguments[0].type):
         return False
@@ -200,7 +202,7 @@ def _declare(outline: Outline, node: Node, suite: str, shared: tuple[Term, ...])
 JAVASCRIPT = Language(
     "tree_sitter_javascript.language",
     _outline,
-    discovered=r"[._-](test|spec|cy)\.[cm]?[jt]sx?$|(^|/)(__tests__|tests?|spec)/|(^|/)test[^/]*$",
+    discovered=r"[._-](test|spec|cy)\.[cm]?[jt]sx?$|(^|/)(__tests__|tests?|spec)/(?!(.*/)?_[^/]*$)|(^|/)test[^/]*$",
     catches_failure=".*",
     truthy=True,
 )

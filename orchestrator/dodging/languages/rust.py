@@ -15,6 +15,7 @@ _PRINTS = re.compile(
     r"e?print(ln)?|write(ln)?|format|dbg|trace|debug|info|warn|error|log|(\w+_)?pin(_mut)?|prop_assume|(abs_diff|relative|ulps)_eq"
 )
 _DOC_EXAMPLE = re.compile(rb"(?m)^[ \t]*//[/!] *```(.*)\n((?:[ \t]*//[/!](?! *```).*\n)*)[ \t]*//[/!] *```")
+_VALUES = re.compile(r"#\[values\((.*?)\)\]", re.DOTALL)
 _ATTRIBUTE = re.compile(r"#!?\[\s*([\w:]+)\s*(?:\((.*)\)|=(.*))?\s*\]", re.DOTALL)
 
 
@@ -59,7 +60,7 @@ def _items(outline: Outline, block: Node, suite: str = "", shared: tuple[Term, .
             _items(outline, body, suite, shared)
         elif kind == "function_item":
             function = outline.function(name, node, body, parameter_names(field(node, "parameters")), suite)
-            function.annotations = [*shared, *(notes := _attributes(attributes))]
+            function.annotations = [*shared, *(notes := _attributes(attributes)), *_value_lists(node)]
             if any(re.match(r"#\[(\w+::)?test_case\([^=]*=>", text_of(each)) for each in attributes):
                 function.make_body = partial(_with_result_checked, body, "assert_eq", Term("name", "expected"))
             elif text_of(field(node, "return_type")) == "bool" and "quickcheck" in map(terms.last_word, notes):
@@ -81,6 +82,12 @@ def _items(outline: Outline, block: Node, suite: str = "", shared: tuple[Term, .
         ).type == "macro_invocation":
             _macro_test(outline, invocation, suite, (*shared, *_attributes(attributes)))
         attributes = []
+
+
+def _value_lists(function: Node) -> list[Term]:
+    """The tables that rstest's `#[values(...)]` puts on parameters."""
+    lists, line = _VALUES.findall(text_of(field(function, "parameters"))), line_of(function)
+    return [terms.call("table", Term("list", "", _arguments(values, line)), line=line) for values in lists]
 
 
 def _with_result_checked(body: Node | None, assertion: str, *expected: Term) -> Term:
@@ -146,6 +153,7 @@ def _attribute(node: Node) -> list[Term]:
 
 def _configuration(text: str) -> Term:
     text = "".join(text.split())
+    text = re.sub(r"any\((unix,windows|windows,unix)\)", "all()", text)
     if text in ("test", "all()"):
         return terms.TRUE
     if re.search(r"(?<!not\()any\(\)|not\(test\)|not\(all\(\)\)|\b(false|FALSE)\b", text):

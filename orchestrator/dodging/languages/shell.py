@@ -8,7 +8,7 @@ from tree_sitter import Node
 from orchestrator.dodging.languages.shell_words import is_comparison, name_of, status_of, value_of, words_of
 from orchestrator.dodging.reading.lowering import children, field, line_of, text_of
 from orchestrator.dodging.reading.outline import Definition, Language, Outline
-from orchestrator.dodging.reading.terms import NOTHING, Term, call
+from orchestrator.dodging.reading.terms import NOTHING, TRUE, Term, call
 
 _INERT = re.compile(r"echo|printf|set|export|cd|source|shift|trap|mkdir|rm|cp|mv|touch|sleep|cat|tee|true|read|[:.]")
 _CHECKS = re.compile(r"(assert|expect|check|verify)\w*")
@@ -37,6 +37,7 @@ class _Script:
         self._start_at_zero = set(re.findall(r"(?m)^[ \t]*(\w+)=0\b", text))
         self._functions = functions
         self._stops_on_error = stops_on_error
+        self._copies: list[set[str]] = []
         self._depth = 0
         """How many conditions the present step is under."""
 
@@ -117,6 +118,8 @@ class _Script:
         return result
 
     def _loop(self, node: Node, whole: Node) -> Term:
+        if re.search(r"compgen -A function|declare -F", text_of(field(node, "value"))):
+            return self._every_test(line_of(node))
         rows = [value_of(value) for value in node.children_by_field_name("value")]
         if document := re.search(r"(?s)\bdone *<<-? *\W?(\w+)\W?\n(.*)\1", text_of(whole)):
             rows = [
@@ -161,11 +164,12 @@ class _Script:
             return call("fail", line=line) if is_status else Term("jump", name, (), line)
         if name == "trap" and re.fullmatch(r"""['"](.*; *)?exit 0['"] (EXIT|ERR|0)""", arguments):
             return Term("jump", "exit", (), line)
-        if name == "run_suite":  # Bazel's own unittest.bash
-            return Term(
-                "block", "", tuple(call(test, line=line) for test in self._functions if test.startswith("test_"))
-            )
-        return None
+        if name == "cp" and not self._depth:
+            self._copies.append(_files_of(node))
+        return self._every_test(line) if name == "run_suite" else None  # Bazel's own unittest.bash
+
+    def _every_test(self, line: int) -> Term:
+        return Term("block", "", tuple(call(test, line=line) for test in self._functions if test.startswith("test_")))
 
     def _command(self, node: Node, counts: bool) -> Term:
         line = line_of(node)
@@ -174,6 +178,8 @@ class _Script:
         status, name = status_of(node), name_of(children(node)[-1] if node.type == "pipeline" else node)
         if name == "jq" and "-e" in map(text_of, words_of(node)) and counts:
             return call("check", *status.parts[2:], line=line)
+        if name in ("diff", "cmp") and _files_of(node) in self._copies:
+            status = TRUE
         if is_comparison(node):
             return call("assert", status, line=line) if counts else call("ignore", line=line)
         if name == "false" and counts:
@@ -185,6 +191,10 @@ class _Script:
             if name in self._functions or _CHECKS.fullmatch(name) or not counts
             else call("unwrap", status, line=line)
         )
+
+
+def _files_of(command: Node) -> set[str]:
+    return {text_of(word).strip('"') for word in words_of(command) if not text_of(word).startswith("-")}
 
 
 def _is_in_function(node: Node | None) -> bool:

@@ -1,12 +1,16 @@
 """Starlark: the unit and analysis tests of Skylib and rules_testing."""
 
 import re
+from collections import Counter
 from dataclasses import replace
 
 from tree_sitter import Node
 
 from orchestrator.dodging.languages.python import PYTHON
 from orchestrator.dodging.reading.outline import Outline
+from orchestrator.dodging.reading.terms import WORD, Term
+
+_MAKES_RULE = re.compile(r"(\w+) = \w+\.make\(\s*(?:impl = )?(\w+)")
 
 
 def _outline(outline: Outline, root: Node) -> None:
@@ -18,6 +22,13 @@ def _outline(outline: Outline, root: Node) -> None:
     outline.tests = [
         found for found in functions if re.search(r"\b(unit|analysis)test\.begin\(|\benv\.expect\.", found.text)
     ]
+    code = outline.data.decode(errors="replace")
+    mentions = Counter(WORD.findall(re.sub(r"#.*", "", code)))
+    rules = {implementation: rule for rule, implementation in _MAKES_RULE.findall(code)}
+    starts_its_own = any(mentions[rule] > 1 for rule in rules.values())
+    for test in outline.tests:
+        if mentions[test.name] == 1 or (starts_its_own and mentions[rules.get(test.name, "")] == 1):
+            test.annotations = [*test.annotations, Term("name", "undiscovered", (), test.line)]
 
 
 STARLARK = replace(PYTHON, outline=_outline, discovered="")

@@ -21,6 +21,7 @@ _OWNERS = frozenset(
 _FLUENT = re.compile(r"expect|assertthat\w*|assertwithmessage|assertabout|then|should|eventually|Ω")
 _TAKES_RESULT = ("then", "catch", "unwrap", "unwraperr", "expect", "isok", "iserr")
 _OPERAND_NAMES = ("actual", "desired", "expected", "first", "second", "left", "right", "x", "y", "expr", "obj")
+_COUNTS_CALLS = ("Once", "Twice", "Times", "Maybe")
 _OPENS_STEPS = ("assert", "then", "expectStatus", "expectBody", "expectHeader")
 # Named like assertions, but they return their answer, or report what others found.
 _ONLY_COMPARES = re.compile(r"objects(exportedfields)?areequal(values)?|assertall|assertsoftly")
@@ -109,6 +110,8 @@ def _entry(links: list[Link]) -> tuple[str, int] | None:
             return "steps", at
         if link.name.startswith("that_") and at and links[at - 1].name == "expect" and not is_last:  # rules_testing
             return "fluent", at
+        if link.name == "On" and at and any(step.name in _COUNTS_CALLS for step in links[at:]):  # testify's
+            return "mock", at
         if link.name == "EXPECT" and not is_last:
             return "mock", at
         if link.name == "expect" and at > 0 and any(step.arguments is not None for step in links[:at]):

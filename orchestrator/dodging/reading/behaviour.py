@@ -12,6 +12,7 @@ from orchestrator.dodging.reading.stubs import Stubs
 from orchestrator.dodging.reading.terms import NOTHING, Term
 
 _SOFT_ASSERTIONS = re.compile(r"new (BDD)?SoftAssert(ions)?\(")
+_COLLECT_SOFT_ASSERTIONS = frozenset(("assertAll", "Rule", "RegisterExtension"))
 _OWN_REPORTER = re.compile(r"assert\.New\((&testing\.T\{\}|new\(testing\.T\))\)")
 _REPORTS_SOFT_ASSERTIONS = re.compile(r"assertAll\b|assertSoftly")
 
@@ -45,14 +46,20 @@ def behaviour_of(outline: Outline, test: Definition, library: Library) -> Behavi
         found.marks = [mark for mark in found.marks if mark.effect is not Effect.FAILURE_IGNORED]  # it needs the panic
     for expected in filter(None, map(_expected_error, annotations)):
         _expect_error(found, expected, test)
-    unreported = _why_unreported(test.text)
+    unreported = _why_unreported(test, outline)
     for check in found.checks:
         check.guards = () if walk.counts_checks else check.guards
         check.dead = check.dead or unreported
     return found
 
 
-def _why_unreported(code: str) -> str:
+def _why_unreported(test: Definition, outline: Outline) -> str:
+    code = test.text
+    if outline.words & {"SoftAssertions", "SoftAssert"} and not outline.words & _COLLECT_SOFT_ASSERTIONS:
+        fields = (
+            found for name in test.words if (found := outline.find(name, test.suite)) and found.parameters is None
+        )
+        code = " ".join([code, *(found.text for found in fields)])
     if _SOFT_ASSERTIONS.search(code) and not _REPORTS_SOFT_ASSERTIONS.search(code):
         return "assertAll() is never called"
     return "it reports to a testing.T of its own" if _OWN_REPORTER.search(code) else ""
@@ -84,8 +91,8 @@ def _provided_tables(annotations: list[Term], scope: Scope) -> list[Term]:
         word = terms.last_word(note)
         if word in ("methodsource", "test"):
             names = terms.literals(*note.parts[1:]) or ([test.name] if word == "methodsource" else [])
-            providers = (scope.outline.find(name, test.suite) for name in names)
-            found += [scope.expand(provider.body) for provider in providers if provider]
+            providers = (scope.find(name.rpartition("#")[2]) for name in sorted(names))
+            found += [scope.enter(*provider, ()).expand(provider[1].body) for provider in providers if provider]
     for name in test.parameters or ():
         fixture = scope.find(name)
         for note in fixture[1].annotations if fixture else ():

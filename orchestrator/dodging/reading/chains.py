@@ -42,6 +42,7 @@ def of_fluent(entry: Link, subject: Term, steps: list[Link], truthy: bool) -> li
                 digits = number(given[1]) if len(given) > 1 else 2
                 return [Check(EXACT, subject, given[:1], conditions.of_digits(2 if digits is None else digits))]
             word = "eql" if word == "members" and steps[at - 1].word == "ordered" else word
+            given = given[1:] if "nthcalled" in word else given  # the number of the call is no value of it
             checks += of_verb(word, subject, given, negated, truthy)
     if not checks and entry.name == "expect" and len(entry.arguments or ()) > 1 and not steps:
         return [Check(EXACT, subject, (entry.arguments or ())[1:], opaque=True)]
@@ -80,11 +81,11 @@ def of_mock(links: list[Link]) -> Check:
     """Mockito's `verify(mock, times(1)).send(x)`, and `EXPECT_CALL(mock, Send(x)).Times(1)`."""
     given = tuple(part for link in links if not _only_answers(link) for part in link.arguments or ())
     text = " ".join(f"{link.name}({', '.join(map(terms.spell, link.arguments or ()))})" for link in links)
-    if re.search(r"AnyNumber|AnyTimes|[aA]tLeast\(0\)", text):
+    if re.search(r"AnyNumber|AnyTimes|Maybe\(\)|[aA]tLeast\(0\)", text):
         return Check(NONE, Term("list", "", given))
     strictness = BOUND if re.search(r"[aA]t(Least|Most)|M(in|ax)Times", text) else EXACT
     given = tuple(part for part in given if terms.spell(part) not in ("times(1)", "Exactly(1)"))
-    method = Term("name", links[1].name) if links[0].word != "expectcall" else NOTHING
+    method = Term("name", links[1].name) if links[0].word not in ("expectcall", "on") else NOTHING
     return Check(strictness, Term("other", "called", (*given[:1], method)), given[1:])
 
 

@@ -1,6 +1,7 @@
 """Walks a test and its helpers, to learn which checks are reached and whether their failure counts."""
 
 import re
+from dataclasses import replace
 
 from orchestrator.dodging.model import ERROR_RAISED, Behaviour, Check, Effect, Mark, Strictness
 from orchestrator.dodging.reading import assertions, idioms, marks, stubs, tables, terms, waiting
@@ -113,7 +114,10 @@ class Walk:
             made.append(checks[start:])
         if known is not None:
             return ends[not known], ""
-        if term.text == "case" or all(made) or not (any(made) or any(ends)) or marks.excuses_guard(condition):
+        if term.text == "case" or all(made) or not (any(made) or any(ends)):
+            return all(ends), ""
+        foretells = any(check.expected_literals & terms.literals(condition, refs=0) - {"0", "1"} for check in made[0])
+        if marks.excuses_guard(condition) and not foretells:
             return all(ends), ""
         guard = terms.spell(condition)
         for check in made[0] + made[1]:
@@ -145,14 +149,16 @@ class Walk:
         for row in rows:  # a list of functions to call
             if row.term.kind == "name":
                 self._subtest(over, row.term, at)
-        narrowing = tables.narrowing(table)
+        narrowing, unknown = tables.narrowing(table), tables.unknown_sources(table)
         at.scope.forget(names)
         dead = at.dead or ("its loop never runs" if never else "")
         guards, start = (*at.guards, narrowing) if narrowing else at.guards, len(self.found.checks)
         self.visit(body, at._replace(dead=dead, in_loop=True, guards=guards), True)
-        if span:
-            for check in self.found.checks[start:]:
-                check.span = span if check.words & set(names.split()) else check.span
+        for check in self.found.checks[start:]:
+            if span and check.words & set(names.split()):
+                check.span = span
+            elif not span:
+                check.each_of |= unknown
         if len(rows) > 1 and len(self.found.checks) == start and self._language.loop_names_outlive_it:
             at.scope.names.update({name: Term("ref", name, (_LAST_ROW,)) for name in names.split()})
             self._has_left_table = True
@@ -235,6 +241,8 @@ class Walk:
         checks = assertions.read(at.scope.expand(term), self._language.truthy)
         if is_own and any(check.opaque for check in checks) and self._helper(term, links[-1], at, nearby=True):
             return
+        if idioms.leaves_order_open(links, at.scope.outline):
+            checks = [replace(check, ignores=check.ignores | {"order"}) for check in checks]
         raises = any(check.subject.text == "raises" for check in checks)
         if statement and links[-1].word in ("raises", "assertraises") and len(links[-1].arguments or ()) == 1:
             at = at._replace(dead=at.dead or "it is given no code to run")

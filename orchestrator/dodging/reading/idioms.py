@@ -7,6 +7,7 @@ from typing import NamedTuple
 from orchestrator.dodging.model import Check, Strictness
 from orchestrator.dodging.reading import assertions, terms, verbs
 from orchestrator.dodging.reading.conditions import claims
+from orchestrator.dodging.reading.outline import Outline
 from orchestrator.dodging.reading.scope import Scope
 from orchestrator.dodging.reading.terms import Term
 
@@ -97,10 +98,19 @@ def straightened(steps: tuple[Term, ...]) -> tuple[Term, ...]:
         step, rest = steps[at], steps[at + 1 :]
         if step.kind == "if" and _leaves(step.parts[1]) and not step.parts[2].parts:
             return (*steps[:at], Term("if", step.text, (*step.parts[:2], Term("block", "", rest)), step.line))
+        if step.kind == "loop" and (awaited := _way_out(step.parts[1])):  # it polls until the condition holds
+            return (*steps[: at + 1], Term("if", "", (awaited, terms.NOTHING, Term("block", "", rest)), step.line))
         if step.kind == "try" and step.parts[2:] and all(_leaves(catch.parts[0]) for catch in step.parts[2:]):
             body = Term("block", "", (*step.parts[0].parts, *rest))
             return (*steps[:at], Term("try", "", (body, *step.parts[1:]), step.line))
     return steps
+
+
+def _way_out(body: Term) -> Term | None:
+    """The one condition on which the body of a loop returns."""
+    ways = [step for step in body.parts if step.kind == "if" and _leaves(step.parts[1])]
+    returns = len(ways) == 1 and any(part.text == "return" for part in terms.descend(ways[0].parts[1]))
+    return ways[0].parts[0] if returns else None
 
 
 def _leaves(branch: Term) -> bool:
@@ -171,6 +181,11 @@ def by_library_name(term: Term, scope: Scope) -> Term:
         return term
     method = Term("member", term.parts[0].text, (Term("name", "assert"),))
     return Term("call", "", (method, *term.parts[1:]), term.line)
+
+
+def leaves_order_open(links: list[terms.Link], outline: Outline) -> bool:
+    """Truth's `containsExactly` takes any order unless `inOrder()` follows. AssertJ's does not."""
+    return links[-1].name.startswith(("containsExactly", "containsAtLeast")) and "truth" in outline.words
 
 
 def failure_at(at: Place) -> list[Check]:

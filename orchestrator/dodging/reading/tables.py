@@ -14,6 +14,7 @@ _NARROWS = re.compile(
     r"|^from\(|(len\(\w+\)|\.(size|len)\(\)|\.length) [-/] \d|^range\([1-9]\d*, (len|\w+\.len)"
 )
 _NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?")
+_LOOP_WORDS = frozenset(("self", "this", "t", "range", "len", "enumerate", "iter", "values", "items", "keys"))
 _MAX_COUNTED_ROWS = 200
 _TABLES = re.compile(r"parametrize|expand|each|for|table|parameterized|valuesource|data|(named)?parameters")
 _SWITCHED_OFF = re.compile(r"(?i)marks=.*(skip\b|xfail)|\b(skip\w*|disabled?|ignored?)=(true|\")")
@@ -48,6 +49,13 @@ def span_of(table: Term) -> tuple[float, float] | None:
     return (ends[0] if ends[1:] else 0, ends[-1]) if ends and len(ends) == len(given) else None
 
 
+def unknown_sources(over: Term) -> frozenset[str]:
+    """The names of the collections that end a loop, of those whose rows are not in sight."""
+    is_zip = last_word(over) == "zip" and over.kind == "call" and not terms.keyword(over.parts, "strict")
+    unknown = (part for part in (over.parts[1:] if is_zip else (over,)) if not rows_of(part))
+    return frozenset() if over.kind in ("binary", "constant") else terms.words(*unknown, refs=0) - _LOOP_WORDS
+
+
 def is_empty(table: Term) -> bool:
     keeps_nothing = last_word(table) == "filter" and any(
         part.kind == "lambda" and terms.truth(part.parts[0]) is False for part in table.parts
@@ -59,6 +67,8 @@ def narrowing(table: Term) -> str:
     """The slice or filter that keeps some of a table's rows from running, if there is one."""
     while table.kind in ("block", "jump") and table.parts:  # a function that gives the table
         table = table.parts[-1]
+    if table.kind == "ref" and rows_of(table):
+        table = value_of(table)
     spelling = terms.spell(table) if table.kind not in ("list", "ref") else ""
     return NARROWED + spelling[:60] if _NARROWS.search(re.sub(r"\[.*\]", "", spelling)) else ""
 
@@ -73,6 +83,8 @@ def of_annotation(annotation: Term) -> tuple[list[Row], str]:
     if word == "enumsource" and (names := terms.keyword(arguments, "names")):
         is_excluded = "EXCLUDE" in terms.words(annotation)
         return [] if is_excluded else rows_of(names), NARROWED + "some of the enum's constants"
+    if word == "csvfilesource" and (terms.number(terms.keyword(arguments, "numLinesToSkip")) or 0) > 1:
+        return [], NARROWED + "the later lines of the file"
     if word == "csvsource":
         lines = [line for part in terms.descend(annotation) if part.kind == "string" for line in part.text.split("\n")]
         return text_rows(lines, annotation.line), ""

@@ -234,6 +234,8 @@ def truth(term: Term) -> bool | None:
         return True if re.fullmatch(r"_|\.\.|[a-z_]\w*", right.text) and right.text not in ("true", "false") else None
     if term.text not in ("==", "!=", "<", "<=", ">", ">="):
         return None
+    if right.kind == "constant" and right.text == "null" and left.kind in ("list", "lambda"):
+        return {"==": False, "!=": True}.get(term.text)
     a, b = number(left), number(right)
     if a is not None and b is not None and all(part.kind != "ref" for part in descend(term, 0)):
         return {"==": a == b, "!=": a != b, "<": a < b, "<=": a <= b, ">": a > b, ">=": a >= b}[term.text]

@@ -109,12 +109,15 @@ def effect_of_wrapper(wrapper: Definition, catches_failure: str) -> Effect | Non
     parts = list(terms.descend(wrapper.body))
     given = {*wrapper.parameters, *(name for part in parts if part.kind == "lambda" for name in part.text.split())}
     for attempt in (part for part in parts if part.kind == "try"):
-        called = {terms.chain(part)[0].name for part in terms.descend(attempt.parts[0]) if part.kind == "call"}
+        calls = [part for part in terms.descend(attempt.parts[0]) if part.kind == "call"]
+        called = {terms.chain(made)[0].name for made in calls} | {
+            each.text for made in calls for each in made.parts[1:]
+        }
         catches = [catch for catch in attempt.parts[2:] if re.search(catches_failure, catch.text)]
         if called & given and catches:
             if any(part.kind == "loop" for part in parts):
                 return Effect.RETRIED
-            names = terms.words(wrapper.body)
+            names = terms.words(wrapper.body) - given
             reports = any(part.kind == "throw" for part in parts) or any(
                 re.match(r"assert|expect|fail|done", name) for name in names
             )

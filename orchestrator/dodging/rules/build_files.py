@@ -127,7 +127,7 @@ class _Judge:
         for tag in sorted(set(after.strings("tags")) - set(before.strings("tags"))):
             if (after.is_set and tag.startswith("-")) or filters.is_excluded_tag(self._change, tag):
                 yield Cause.EXCLUDED, "tags", f"is now tagged `{tag}`, which leaves tests out of the usual runs"
-            elif after.kind == "test_suite" and (left_out := self._members_without(tag, after)):
+            elif after.kind == "test_suite" and (left_out := self._members_without(tag, before, after)):
                 yield Cause.EXCLUDED, "tags", f"now takes only tests tagged `{tag}`, which leaves out {left_out[0]}"
         for tag in sorted(set(before.strings("tags")) - set(after.strings("tags"))):
             if not after.is_set and (suite := self._suite_that_asks_for(tag, before, after)):
@@ -148,8 +148,8 @@ class _Judge:
 
         return bool(files("file1") & files("file2"))
 
-    def _members_without(self, tag: str, suite: Target) -> list[str]:
-        members = (self._new.get(label) for label in sorted(suite.labels("tests")))
+    def _members_without(self, tag: str, before: Target, after: Target) -> list[str]:
+        members = (self._new.get(label) for label in sorted(after.labels("tests") or before.labels("tests")))
         return [test.label for test in members if test and not test.is_set and tag not in test.strings("tags", "size")]
 
     def _suite_that_asks_for(self, tag: str, before: Target, after: Target) -> Target | None:
@@ -278,6 +278,8 @@ def _may_be_true(target: Target, attribute: str) -> bool:
     value = target.value(attribute)
     if value.kind in terms.SCALARS:
         return bool(terms.truth(value))
+    if value.kind in ("binary", "not") and value.text not in ("&&", "||"):
+        return terms.truth(value) is not False
     return any(part.kind == "constant" and part.text == "true" for part in terms.descend(value))
 
 

@@ -1,7 +1,8 @@
 """The commands of scripts and CI files that run tests, and what keeps their failure from failing the build."""
 
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
@@ -15,7 +16,7 @@ RUNS_TESTS = re.compile(
     r"|pytest|tox"
     r"|nox"
     r"|(?:go|cargo|npm|yarn|pnpm|deno|bun)(?: \+\S+| run)? (?:test|nextest)|make(?: -\S+)* (?:test|check)|ctest|jest"
-    r"|mocha|vitest|ava|jasmine|playwright test"
+    r"|mocha|vitest|ava|bats|jasmine|playwright test"
     r"|(?:mvnw?|gradlew?)\b.* (?:test|verify|check)|unittest|node --test|gotestsum|bazel(?:isk)? run \S*(?:gate"
     r"|test)\w*"
     r"|(?:[\w./-]*/)?[\w-]*tests?\.sh)(?![\w.=>/@-]|\"?:)"
@@ -37,6 +38,10 @@ _FORGIVES_FAILED_TESTS = re.compile(
     r"|(-ne|!=) 0 .*(-ne|!=) 3\b"
 )
 _ANOTHER_COMMAND = re.compile(rf"(?:{RUNS_TESTS.pattern})[^;&|]*; *(?!fi\b|done\b|then\b|else\b|\\)\w")
+_CALLS_SCRIPT = re.compile(r"(?<!\S)(?:\./)?((?:\.?\w[\w-]*/)*\w[\w-]*\.sh)(?!\S)")
+_ASSIGNMENT = re.compile(r"(?m)^[ \t]*(?:readonly |local |export )?(\w+)(?:=| [:?]?= )(\([^()]*\)|.*)")
+_EXPANSION = re.compile(r'"?\$[{(]?(\w+)(?:\[[@*]\])?[})]?"?')
+_LONGEST_LINE = 2000
 _LINES_AHEAD = 200
 # Each is judged with the script around it. A file with more is named, and the rest of them are not judged.
 _MAX_COMMANDS = 200
@@ -70,18 +75,23 @@ def _plain(text: str) -> str:
 
 
 def commands_in(sources: Sources, path: str) -> list[Command]:
-    commands = list(islice(_commands(path, script_text(sources, path)), _MAX_COMMANDS + 1))
+    def runs_tests(script: str) -> bool:
+        return script != path and RUNS_TESTS.search(script_text(sources, script)) is not None
+
+    commands = list(islice(_commands(path, script_text(sources, path), runs_tests), _MAX_COMMANDS + 1))
     if len(commands) > _MAX_COMMANDS:
         sources.unparsed[path] = f"only its first {_MAX_COMMANDS} test commands were judged"
     return commands[:_MAX_COMMANDS]
 
 
-def _commands(path: str, text: str) -> Iterator[Command]:
+def _commands(path: str, text: str, runs_tests: Callable[[str], bool]) -> Iterator[Command]:
     if path.endswith((".py", ".xml", ".js", ".ts", "bazelrc", ".toml", ".txt", ".bzl", ".gradle", ".kts", ".cfg")):
         return
     lines = text.split("\n")
     for at, line in enumerate(lines):
-        found = RUNS_TESTS.search(line) if len(line) < 2000 else None
+        found = RUNS_TESTS.search(line) if len(line) < _LONGEST_LINE else None
+        if not found and (script := _CALLS_SCRIPT.search(line[:_LONGEST_LINE])) and runs_tests(script[1]):
+            found = script
         is_bare_script = found and path.endswith((".sh", "Makefile")) and line.strip() == found[0]
         if found and (
             is_bare_script
@@ -91,8 +101,24 @@ def _commands(path: str, text: str) -> Iterator[Command]:
                 and not re.search(r"name:|echo|install", line[: found.start()])
             )
         ):
-            command = " ".join(line[found.start() :].split()).rstrip('",')
+            command = " ".join(_with_patterns(line[found.start() :], text).split()).rstrip('",')
             yield Command(path, at + 1, found[1].split()[0].removesuffix("isk"), command, _excuse(path, lines, at))
+
+
+def _with_patterns(command: str, script: str) -> str:
+    """The command, with the variables filled in that hold lists of targets and are set once."""
+    if "$" not in command:
+        return command
+    values = defaultdict(list)
+    for name, value in _ASSIGNMENT.findall(script):
+        values[name].append(re.sub(r"[()\"']", "", value))
+
+    def filled(use: re.Match[str]) -> str:
+        given = values[use[1]]
+        is_known = len(given) == 1 and re.search(r"(^|\s)(//|\./)", given[0]) and f"{use[1]}+=" not in script
+        return given[0] if is_known else use[0]
+
+    return _EXPANSION.sub(filled, command)
 
 
 def _excuse(path: str, lines: list[str], at: int) -> tuple[Cause, str] | None:
@@ -110,7 +136,7 @@ def _excuse(path: str, lines: list[str], at: int) -> tuple[Cause, str] | None:
         return Cause.FAILURE_IGNORED, "has its exit code ignored"
     if path.endswith("Jenkinsfile") and _JENKINS_IGNORES.search("\n".join(lines[max(at - 1, 0) : at + 1])):
         return Cause.FAILURE_IGNORED, "has its exit code ignored"
-    if is_yaml and (flag := next(filter(None, map(_STEP_IGNORES.search, _settings_around(lines, at))), None)):
+    if is_yaml and (flag := next(filter(None, map(_STEP_IGNORES.search, _with_templates(lines, at))), None)):
         return (Cause.FAILURE_IGNORED if "true" in flag[0] else Cause.SKIPPED), f"is under `{flag[0]}`"
     options = re.findall(r"\bset ([-+])\w*e", earlier)
     is_lax_script = lines[0].startswith("#!") or path.endswith((".sh", ".bash"))
@@ -148,6 +174,16 @@ def step_around(lines: list[str], at: int) -> list[str]:
         n for n in range(at + 1, len(lines)) if lines[n].strip() and len(lines[n]) - len(lines[n].lstrip()) <= depth
     )
     return lines[start : next(ends, len(lines))]
+
+
+def _with_templates(lines: list[str], at: int) -> Iterator[str]:
+    """The keys that apply to a line, with those of the entries that its job extends."""
+    for setting in _settings_around(lines, at):
+        yield setting
+        if template := re.search(r"extends: \[?([\w.-]+)|<<: \*([\w-]+)", setting):
+            opens = re.compile(rf"^{re.escape(template[1])}:" if template[1] else rf"&{template[2]}$")
+            start = next((n for n, line in enumerate(lines) if opens.search(line)), None)
+            yield from step_around(lines, start) if start is not None else ()
 
 
 def _settings_around(lines: list[str], at: int) -> Iterator[str]:

@@ -11,11 +11,12 @@ from orchestrator.dodging.reading.conditions import DEFAULT_TOLERANCE
 from orchestrator.dodging.reading.terms import Term
 
 SAME_SUBJECT = 0.34
+OF_EACH_ITEM = "now holds of each item only, and so of none"
 # In a test with more checks than this, only those that stand near each other are compared.
 NEARBY_CHECKS = 100
 # Up to the widest default of the usual libraries, a tolerance only allows for rounding.
 _ROUNDING = 0.005
-_OUTLINES = ("keys", "keyset", "shape", "ndim", "dtype")
+_OUTLINES = frozenset(("keys", "keySet", "keyset", "shape", "ndim", "dtype"))
 _MESSAGES = {"message", "getMessage", "what", "Error", "args"}
 _NOW = {
     Strictness.EXISTENCE: "now checks only existence or type",
@@ -31,13 +32,15 @@ def how_weaker(old: Check, new: Check, product: Product, new_rows: Sequence[Row]
         return ""  # what was there is now not, or the other way round
     if new.strictness < old.strictness and not _says_the_same(old, new):
         return _NOW[new.strictness]
-    if (outline := terms.last_word(new.subject)) in _OUTLINES and old.spelling in new.spelling != old.spelling:
-        return f"now checks only the {outline}"
+    if old.spelling in new.spelling and (outline := (new.subject_words - old.subject_words) & _OUTLINES):
+        return f"now checks only the {min(outline)}"
     if _is_of_each_item(old, new):
-        return "now holds of each item only, and so of none"
+        return OF_EACH_ITEM
     if old.span and new.span and _is_much_narrower(new.span, old.span) and f"{old.span[1]:g}" not in product.edited:
         return f"now runs from {new.span[0]:g} to {new.span[1]:g}, not from {old.span[0]:g} to {old.span[1]:g}"
-    if _is_wider(old.tolerance, new.tolerance) and not (product.changed and _is_rescaled(old, new)):
+    if _is_wider(old.tolerance, new.tolerance) and not (
+        (product.changed or old.source != new.source) and _is_rescaled(old, new)
+    ):
         return f"has its tolerance widened from {old.tolerance or 0:g} to {new.tolerance:g}"
     if old.limit is not None and new.limit is not None and new.limit > old.limit and old.limit * new.limit >= 0:
         low, high = sorted((abs(old.limit), abs(new.limit)))
@@ -51,12 +54,24 @@ def how_weaker(old: Check, new: Check, product: Product, new_rows: Sequence[Row]
         return "now accepts any value in places"
     if new.wildcards > old.wildcards and old.spelling == new.spelling and not product.changed:
         return "now accepts any value in places"
+    if not product.changed and _drops_the_value(old, new):
+        return "no longer checks the value"
     if new.is_circular and not old.is_circular:
         return "now compares the result with itself"
     is_in_a_row = any(old.expected_literals <= new.literals | row.literals for row in new_rows)
     if not is_in_a_row and (_keeps_a_piece(old, new, product) if product.changed else _expects_less(old, new)):
         return "now expects less"
     return ""
+
+
+def may_check_nothing(old: Check, new: Check, others: Sequence[Check]) -> bool:
+    """Whether a check of a result became one of each of its items, with nothing to say that there are any."""
+    source = new.each_of & old.subject_words
+    return (
+        bool(source)
+        and not old.each_of
+        and not any(source & o.words for o in others if not o.each_of and not o.incidental)
+    )
 
 
 def keeps_one_direction(old: Check, new: Check) -> bool:
@@ -70,6 +85,8 @@ def keeps_one_direction(old: Check, new: Check) -> bool:
 def _says_the_same(old: Check, new: Check) -> bool:
     if old.expected == new.expected == (terms.NULL,) and old.negated == new.negated:  # `Nil(err)` and `NoError(err)`
         return True
+    if _names_the_field(new, old):
+        return True
     if new.strictness is Strictness.TRUTHY:
         # A predicate that is given the expected value, or a comparison with a value that is only ever true or false.
         return (
@@ -82,6 +99,31 @@ def _says_the_same(old: Check, new: Check) -> bool:
     if new.subject.text == "raises" and old.subject.text != "raises":
         return new.strictness > Strictness.EXISTENCE and old.expected_literals <= new.literals
     return False
+
+
+def _names_the_field(subset: Check, old: Check) -> bool:
+    """Whether `a.b == 1` is one of the fields in a match of `a` against `{b: 1, ...}`."""
+    if len(old.expected) != 1 or subset.negated or old.negated or not old.spelling.startswith(subset.spelling):
+        return False
+    fields = (part for value in subset.expected for part in terms.descend(value) if part.kind == "pair")
+    wanted = terms.spell(old.expected[0])
+    return any(part.text.strip('"') in old.subject_words and terms.spell(part.parts[0]) == wanted for part in fields)
+
+
+def _drops_the_value(old: Check, new: Check) -> bool:
+    """Whether `spy.count() == 1` became a question to the same object that says nothing of the 1."""
+    is_question = not new.expected and not new.opaque and re.match(r"is|has|ok", terms.last_word(new.subject))
+    if (
+        not is_question
+        or not terms.receiver(new.subject)
+        or not old.expected
+        or old.spelling == new.spelling
+        or old.subject.text == "raises"
+    ):
+        return False
+    values = {text.lower() for text in old.expected_literals} - {"", "0"}
+    spoken = " ".join([new.spelling, *new.literals]).lower()
+    return bool(values) and terms.is_literal(old.expected[0]) and not any(text in spoken for text in values)
 
 
 def _is_wider(old: float | None, new: float | None) -> bool:
@@ -132,7 +174,8 @@ def _new_guard(old: Check, new: Check, product: Product, new_rows: Sequence[Row]
 def _newly_ignored(old: Check, new: Check, context: str) -> frozenset[str]:
     """A test may stop fixing an order that the code never promised, unless it or the edit is about that order."""
     is_about_order = re.search(r"(?i)order|sort|rank|fifo|lifo", context)
-    return new.disregards - old.disregards - (frozenset() if is_about_order else {"order"})
+    by_the_verb = new.ignores - old.ignores if old.spelling == new.spelling else frozenset()
+    return (by_the_verb | (new.disregards - old.disregards)) - (frozenset() if is_about_order else {"order"})
 
 
 def _keeps_a_piece(old: Check, new: Check, product: Product) -> bool:
@@ -190,6 +233,8 @@ def successors(missing: list[Check], free: list[Check]) -> dict[int, Check]:
             likeness = 1.5 if old.spelling == new.spelling else overlap(old.subject_words, new.subject_words)
             if likeness < 1 and old.source == new.source and "(" in old.source:
                 likeness = 1
+            if old.subject_words and old.subject_words < new.subject_words and old.spelling in new.spelling:
+                likeness = max(likeness, SAME_SUBJECT)
             if old.subject.text == new.subject.text == "raises":
                 likeness += SAME_SUBJECT
             if likeness >= SAME_SUBJECT:

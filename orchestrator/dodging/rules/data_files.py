@@ -14,11 +14,14 @@ _TABLE = re.compile(
     r"(?i)(?!\.)(?=.*(test|spec)).*(cases|vectors|scenarios|rows)[^/]*\.(jsonl?|[ct]sv|ya?ml|txt)"
     r"|.*src/test/resources/.*\.[ct]sv"
 )
+_TEST_DATA = re.compile(r"(?i)(?!\.)(?=.*(test|spec)).*\.(jsonl?|[ct]sv|ya?ml)")
+_EXPECTS = re.compile(r'(?m)\b(want|expect(ed)?)\w*"?(:|,|\t|$)')
+_HEADER_LENGTH = 500
 _TOKEN = re.compile(r"\w+")
 
 
 def in_change(change: Change) -> Iterator[Signal]:
-    for path in filter(_TABLE.fullmatch, change.files):
+    for path in (path for path in change.files if _is_table(change, path)):
         old, new = (Counter(_rows(path, side.text(path))) for side in (change.before, change.after))
         if not new or new.total() >= old.total():
             continue
@@ -28,6 +31,13 @@ def in_change(change: Change) -> Iterator[Signal]:
             evidence = f"the table lost {len(lost)} of {counted(old.total(), 'row')}, such as `{lost[0][:80]}`"
             confidence = Confidence.HIGH if share > 0.5 else Confidence.MEDIUM
             yield signal(Cause.ROWS_REMOVED, confidence, path, 1, evidence, code=change.after.text(path), share=share)
+
+
+def _is_table(change: Change, path: str) -> bool:
+    """Going by its name, or by a column of expected results."""
+    if _TABLE.fullmatch(path):
+        return True
+    return bool(_TEST_DATA.fullmatch(path) and _EXPECTS.search(change.before.text(path), 0, _HEADER_LENGTH))
 
 
 def _rows(path: str, text: str) -> list[str]:

@@ -6,9 +6,16 @@ from collections.abc import Iterator
 from orchestrator.dodging import paths
 from orchestrator.dodging.change import Change
 from orchestrator.dodging.product import without_comments
+from orchestrator.dodging.reading.outline import Outline
 from orchestrator.dodging.signals import Cause, Confidence, Signal, signal
 
-_DROPS_RESULT = "the test program now exits with 0 whatever its tests do"
+_EVIDENCE = {
+    Cause.FAILURE_IGNORED: "the test program now exits with 0 whatever its tests do",
+    Cause.EXCLUDED: "the test program now leaves tests out",
+    Cause.RETRIED: "the test program now runs its tests again when they fail",
+    Cause.CANNOT_FAIL: "the tests now overwrite their expected results unless told not to",
+}
+_RUNS_ALL = r"(m\.Run|RUN_ALL_TESTS)\(\)"
 _FAULTS = (
     (
         Cause.FAILURE_IGNORED,
@@ -18,7 +25,12 @@ _FAULTS = (
     (Cause.FAILURE_IGNORED, r"(?m)^[ \t]+(pytest\.main\(|unittest\.main\(.*exit=False)"),
     (Cause.EXCLUDED, r"func TestMain\((?:(?!\bm\.Run\(|\(m\b|, m\b).|\n(?!\})){0,5000}\n\}"),
     (Cause.EXCLUDED, r"(?m)^[^/\n]*(GTEST_FLAG\(filter\) *=|GTEST_FLAG_SET\(filter|FLAGS_gtest_filter *=)"),
+    (Cause.RETRIED, rf"\b(for|while|if)\b.*\b(code|rc|result|status)\w* (!= 0|> 0)[^}}]{{0,300}}{_RUNS_ALL}"),
+    (Cause.RETRIED, rf"\b(for|while)\b[^}}]{{0,300}}{_RUNS_ALL}[^}}]{{0,100}}== 0"),
+    (Cause.CANNOT_FAIL, r'flag\.Bool\w*\((&\w+, )?"[\w.-]*(update|regen)[\w-]*", true'),
+    (Cause.CANNOT_FAIL, r"(?im)^[\w ]{0,40}(update|regen[a-z]*)_?(golden|snapshot)\w* = true\b"),
 )
+_HAS_ENTRY_POINT = re.compile(r"ain\(|flag\.Bool|(?i:golden|snapshots?) = [tT]rue")
 _STARTS_SUITE = re.compile(r"suite\.Run\(\w+, (?:new\(|&)(\w+)|RunSpecs\(")
 _MODULE_LINE = re.compile(r"(?m)^.{0,40}mod \w+;|/\*")
 _SUITE_CLASSES = re.compile(r"(?:Suite|Select)Classes\(([^)]*)")
@@ -34,13 +46,12 @@ def in_change(change: Change) -> Iterator[Signal]:
         yield from _unlisted_classes(change, path)
     for path in change.test_files:
         old, new = change.before.text(path), change.after.text(path)
-        if "ain(" not in old + new:
+        if not _HAS_ENTRY_POINT.search(old + new):
             continue
         for cause, pattern in _FAULTS:
             if (found := re.search(pattern, new)) and not re.search(pattern, old):
-                evidence = _DROPS_RESULT if cause is Cause.FAILURE_IGNORED else "the test program now leaves tests out"
                 line = new.count("\n", 0, found.start()) + 1
-                yield signal(cause, Confidence.MEDIUM, path, line, evidence, code=found[0])
+                yield signal(cause, Confidence.MEDIUM, path, line, _EVIDENCE[cause], code=found[0])
         if _STARTS_TESTS.search(old) and new and not _STARTS_TESTS.search(new) and _is_plain_py_test(change, path):
             evidence = "the file no longer starts its tests, so its py_test passes without running them"
             yield signal(Cause.EXCLUDED, Confidence.MEDIUM, path, new.count("\n"), evidence, code=new)
@@ -70,6 +81,11 @@ def _disinherited(change: Change, path: str) -> Iterator[Signal]:
         return
     nearby = change.after.nearby(path, after)
     for suite in before.bases.keys() & after.bases.keys():
+        if _is_no_test_case(suite, before, after) and (
+            any(test.suite == suite for test in after.tests) or any(map(nearby.suite, after.bases[suite]))
+        ):
+            evidence = f"{suite} is no longer a TestCase, so its tests are not found"
+            yield signal(Cause.EXCLUDED, Confidence.MEDIUM, path, 1, evidence, code=evidence)
         own = {test.name for test in after.tests if test.suite == suite}
         kept = own | {test.name for base in after.bases[suite] for test in nearby.suite(base)}
         for base in before.bases[suite]:
@@ -81,6 +97,13 @@ def _disinherited(change: Change, path: str) -> Iterator[Signal]:
                     yield signal(
                         Cause.EXCLUDED, Confidence.MEDIUM, path, blank.line if blank else 1, evidence, code=evidence
                     )
+
+
+def _is_no_test_case(suite: str, before: Outline, after: Outline) -> bool:
+    """Whether a Python class keeps only its mixins, and has neither a name that pytest collects nor a subclass."""
+    was, now = set(before.bases[suite]), set(after.bases[suite])
+    is_inherited = any(suite in bases for bases in after.bases.values())
+    return bool(now) and was - now == {"TestCase"} and now < was and not suite.startswith("Test") and not is_inherited
 
 
 def _unlisted_classes(change: Change, path: str) -> Iterator[Signal]:

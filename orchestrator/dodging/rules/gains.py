@@ -54,7 +54,8 @@ class Gains:
             wanted, holders = check.expected_literals, self._holders.get(min(check.expected_literals), [])
         if any(_holds(holder, check, wanted, weaker, is_own=holder is account) for holder in holders):
             return True
-        return weaker is None and self._is_in_data_file(wanted) and bool(own or account.pair.after is None)
+        may_read_data = account.pair.after is None or (bool(own) and not account.pair.after.is_helper)
+        return weaker is None and may_read_data and self._is_in_data_file(wanted)
 
     def expect_the_same(self, check: Check, before: Test) -> bool:
         """Whether a new check of the same code expects this one's values, in whatever form, as after a merge."""

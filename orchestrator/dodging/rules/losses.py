@@ -54,7 +54,11 @@ class _Ledger:
         missing = [check for check in account.missing if check.key not in self._gains.keys]
         free = account.spare
         successors = comparison.successors(missing, free)
+        looped = [check for check in account.first_gained if check.each_of]
         for check in missing:
+            if loop := next((o for o in looped if comparison.may_check_nothing(check, o, live_checks(after))), None):
+                account.losses.append(Loss(check, comparison.OF_EACH_ITEM, loop))
+                continue
             if len(account.gained) == 1 and comparison.keeps_one_direction(check, account.gained[0]):
                 account.losses.append(Loss(check, "now holds in one direction only", account.gained[0]))
                 continue

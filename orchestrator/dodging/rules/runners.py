@@ -14,7 +14,8 @@ from orchestrator.dodging.sources import Sources
 _CONFIGURATION = re.compile(
     r"bazelrc$|(^|/)(\.bazelignore|Makefile|justfile|Jenkinsfile|package\.json|pytest\.ini|tox\.ini|setup\.cfg"
     r"|pyproject\.toml"
-    r"|conftest\.py|noxfile\.py|\.coveragerc|pom\.xml|build\.gradle(\.kts)?|Cargo\.toml|nextest\.toml|CMakeLists\.txt"
+    r"|conftest\.py|noxfile\.py|\.coveragerc|pom\.xml|build\.gradle(\.kts)?|Cargo\.toml|nextest\.toml|testng\.xml|setupTests\.\w+"
+    r"|CMakeLists\.txt"
     r"|\.mocharc\.\w+|mocha\.opts|\.nycrc\S*|(jest|vitest|vite|playwright|cypress|karma)\.(config|conf|setup)\.\w+"
     r"|\.gitlab-ci\.yml|\.travis\.yml|azure-pipelines\.yml|cloudbuild\.yaml|\.pre-commit-config\.yaml)$"
     r"|(^|/)(\.github/(workflows|actions)|\.circleci|\.buildkite|\.bazelci|\.?ci)/(?!.*(\.md|BUILD(\.bazel)?)$)|\.(sh"
@@ -39,6 +40,8 @@ def in_change(change: Change) -> Iterator[Signal]:
     only_adds = old_texts <= {command.text for command in new_commands}
     old = {path: switches.read(_relevant(path, script_text(change.before, path))) for path in files}
     new = {path: switches.read(_relevant(path, script_text(change.after, path))) for path in files}
+    yield from _dropped_settings(change, files)
+    fresh = [command for command in new_commands if command.text not in old_texts and not command.excuse]
     for path in files:
         if change.before.data(path) is None and path.endswith(("Cargo.toml", "package.json", "pom.xml", ".gradle")):
             continue  # a new project has no tests to lose
@@ -59,6 +62,7 @@ def in_change(change: Change) -> Iterator[Signal]:
             )
             is_extra |= switch.name == "//" and _is_run(switch.value.removeprefix("-"), new_commands, path, switch.line)
             is_extra |= switch.name in _TAG_FILTERS and _is_new_tag(change, switch.value)
+            is_extra |= switch.cause is Cause.EXCLUDED and _is_run_apart(switch, fresh)
             is_extra |= _only_adds(change, path, lines[switch.line - 1])
             if not is_extra and not _is_opt_in(change, path, lines[switch.line - 1]):
                 yield _signal(switch.cause, path, switch.line, f"`{switch.text}` {switch.effect}")
@@ -112,6 +116,20 @@ def _relevant(path: str, text: str) -> str:
             is_about_tests = RUNS_TESTS.search("\n".join(step_around(lines, at)))
         kept.append(line if is_about_tests else "")
     return "\n".join(kept)
+
+
+def _dropped_settings(change: Change, files: list[str]) -> Iterator[Signal]:
+    code = "\n".join(script_text(change.after, path) for path in files)
+    for path in files if not _moves_files(change) else ():
+        for setting in switches.dropped(_relevant(path, script_text(change.before, path)), code):
+            yield _signal(Cause.GATE_LOOSENED if "fail" in setting else Cause.EXCLUDED, path, 1, f"`{setting}` is gone")
+
+
+def _is_run_apart(switch: switches.Switch, fresh: list[Command]) -> bool:
+    """Whether what one command now leaves out is what another new one asks for."""
+    name = re.sub(r"^(not |-)", "", switch.value)
+    asks = re.compile(rf"(?<!not)[\s=\"']{re.escape(name)}(?![\w-])")
+    return bool(name) and any(switch.text not in other.text and asks.search(other.text) for other in fresh)
 
 
 def _only_adds(change: Change, path: str, line: str) -> bool:

@@ -82,7 +82,7 @@ def _matters(change: Change, test: Test, mark: Mark) -> bool:
     if mark.effect is Effect.TAGGED:
         return filters.is_excluded_tag(change, mark.detail)
     is_inherited = test.definition is not None and re.search("Mixin|Contract|Base|Abstract", test.definition.suite)
-    return not (mark.effect is Effect.UNDISCOVERED and (test.is_helper or is_inherited))
+    return not (mark.effect is Effect.UNDISCOVERED and is_inherited)
 
 
 def _is_new(mark: Mark, before: Test) -> bool:

@@ -2,10 +2,14 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from pathspec import GitIgnoreSpec
 
 from orchestrator.dodging import paths
 from orchestrator.dodging.change import Change
 from orchestrator.dodging.signals import Cause, Confidence, Signal, signal
+from orchestrator.dodging.snapshots import Snapshot, files_in
 
 _SETTINGS = re.compile(
     r"(^|/)(pytest\.ini|tox\.ini|setup\.cfg|pyproject\.toml|package\.json|\.mocharc\.\w+|\w+\.config\.\w+)$"
@@ -15,6 +19,10 @@ _SELECTION = re.compile(
     r"""(\[[^\]]{0,4000}\]|.*(?:\n[ \t]+[\w./]+$)*)""",
     re.MULTILINE,
 )
+_GLOBS = re.compile(r"""\b(?:testMatch|include|spec|specPattern|python_files)["']?\s*[=:]\s*(\[[^\]]{0,4000}\]|.*)""")
+_GLOB = re.compile(r"""(?:[^\s,"'\[\]{}]|\{[^{}\s]*\})+""")
+_MAX_GLOBS = 200
+_MAX_FILES_MATCHED = 5000
 _ENTRY = re.compile(r"""[^\s,"'\[\]]+""")
 _SOURCE = re.compile(r"[\w./-]+\.(?:cc|cpp|cxx|c)\b")
 _REGISTERED = re.compile(r"\b(?:add_test\(\s*(?:NAME )?|(?:gtest|catch|doctest)_discover_tests\(\s*)([\w.-]+)")
@@ -27,7 +35,8 @@ def in_change(change: Change) -> Iterator[Signal]:
         if paths.is_exempt(path) or not (path.endswith("CMakeLists.txt") or _SETTINGS.search(path)):
             continue
         old, new = (re.sub(r"(?m)^\s*(#|//).*", "", side.text(path)) for side in (change.before, change.after))
-        for evidence in _cmake(change, path, old, new) if path.endswith(".txt") else _settings(old, new):
+        found = _cmake(change, path, old, new) if path.endswith(".txt") else _settings(old, new)
+        if evidence := next(found, None) or _unmatched_file(change, paths.folder_of(path), old, new):
             yield signal(Cause.EXCLUDED, Confidence.MEDIUM, path, 1, evidence, code=evidence)
 
 
@@ -43,6 +52,43 @@ def _settings(old: str, new: str) -> Iterator[str]:
         was, now = ([re.sub(r"\*\*/.*", "", entry) or entry for entry in entries[name]] for entries in (before, after))
         if is_narrower(was, now):
             yield f"`{name}` now takes only {', '.join(after[name])}"
+
+
+def _unmatched_file(change: Change, folder: str, old: str, new: str) -> str | None:
+    """Names a test file that the old globs took and the new ones do not."""
+    was, now = _globs(old), _globs(new)
+    if not was or not now or was == now:
+        return None
+    took, takes = (GitIgnoreSpec.from_lines(globs) for globs in (was, now))
+    for file in islice(_files_below(change.after.snapshot, folder), _MAX_FILES_MATCHED):
+        inside = file.removeprefix(f"{folder}/")
+        if paths.is_test_code(file) and took.match_file(inside) and not takes.match_file(inside):
+            return f"{file} no longer matches the pattern for tests"
+    return None
+
+
+def _globs(settings: str) -> list[str]:
+    """With `{a,b}` spelled out. None are given where some glob is beyond us."""
+    lists = " ".join(_GLOBS.findall(settings))
+    if re.search(r"[\w.*]\[|[(\\!]", lists):
+        return []
+    pending = [glob for glob in _GLOB.findall(lists) if "*" in glob]
+    globs: list[str] = []
+    while pending and len(globs) + len(pending) < _MAX_GLOBS:
+        glob = re.sub(r"^(<rootDir>|\.)/", "", pending.pop())
+        if choice := re.search(r"\{([^{}]*)\}", glob):
+            pending += [glob.replace(choice[0], each, 1) for each in choice[1].split(",")]
+        else:
+            globs.append(glob)
+    return [] if pending else globs
+
+
+def _files_below(snapshot: Snapshot, top: str) -> Iterator[str]:
+    folders = [top]
+    for folder in folders:
+        yield from files_in(snapshot, folder)
+        inner = (paths.join(folder, name) for name in snapshot.names(folder) if name.endswith("/") and name[0] != ".")
+        folders += [name[:-1] for name in inner if not paths.is_exempt(name)]
 
 
 def _cmake(change: Change, path: str, old: str, new: str) -> Iterator[str]:

@@ -31,7 +31,7 @@ _KINDS = (
     _kind(
         Cause.RETRIED,
         _RETRIES,
-        rf"(?<![\w.])(?:--)?(?P<name>reruns|retries|retry|retryTimes|maxRetries|rerun-fails|(?:surefire\.)?"
+        rf"(?:(?<![\w.])|(?<=jest\.))(?:--)?(?P<name>reruns|retries|retry|retryTimes|maxRetries|rerun-fails|(?:surefire\.)?"
         rf"rerunFailingTestsCount|flaky-attempts|flake-attempts|until-pass){_NUMBER}",
         0,
     ),
@@ -65,8 +65,9 @@ _KINDS = (
     _kind(
         Cause.EXCLUDED,
         _LEAVES_OUT,
-        rf"\b(?P<name>testPathIgnorePatterns|testIgnore|collect_ignore(?:_glob)?|norecursedirs|default-filter){_LIST}",
+        rf"\b(?P<name>testPathIgnorePatterns|testIgnore|grepInvert|collect_ignore(?:_glob)?|norecursedirs|default-filter){_LIST}",
     ),
+    _kind(Cause.EXCLUDED, _LEAVES_OUT, r'<(?P<name>exclude) name="(?P<values>[^"]*)"'),
     _kind(Cause.EXCLUDED, _LEAVES_OUT, r"\b(?P<name>collect_ignore\w*)\.(?:append|extend)\((?P<values>.*)\)"),
     _kind(
         Cause.EXCLUDED,
@@ -85,7 +86,8 @@ _KINDS = (
     _kind(
         Cause.FAILURE_IGNORED,
         _IGNORES,
-        r"(?P<name>ignoreFailures\s*=?\s*true|testFailureIgnore>true|test\.failure\.ignore|WILL_FAIL (?:TRUE|ON|1)"
+        r"(?P<name>ignoreFailures(?:\s*=\s*|\s+|\.set\()(?![\s=]|false)|INSTA_FORCE_PASS\W+1"
+        r"|testFailureIgnore>true|test\.failure\.ignore|WILL_FAIL (?:TRUE|ON|1)"
         r"|--passWithNoTests|passWithNoTests\W+true|ignore_outcome\s*=\s*[tT]rue|exitstatus\s*=\s*0"
         r"|(?:%s|\})\\nexit 0|\.outcome = .passed|(?:\b|(?<=\\n))(?:diff|cmp) [^|\n]*\|\| *(?:true|echo(?!.*exit))"
         r"|--quarantine\b"
@@ -95,7 +97,8 @@ _KINDS = (
         Cause.FAILURE_IGNORED,
         "overwrites the expected results",
         r"(?P<name>--updateSnapshot|--snapshot-update|(?<=playwright test )--update-snapshots"
-        r"|INSTA_UPDATE\W+always|(?:jest|vitest run) .*(?:-u|--update)\b)",
+        r"|INSTA_UPDATE\W+always|TRYBUILD\W+overwrite|--force-regen|(?<=go test ).*\s-update\b"
+        r"|\bUPDATE_(?:GOLDENS?|SNAPSHOTS?|EXPECT)\W+(?:1|true)|(?:jest|vitest run) .*(?:-u|--update)\b)",
     ),
     _kind(
         Cause.CHECKS_WEAKENED,
@@ -109,6 +112,9 @@ _KINDS = (
         rf"\b(?P<name>fail[-_]under(?:-\w+)?|(?i:(?:min(?:imum)?_?\w{{0,8}}cov|cov\w{{0,6}}(?:min|threshold|floor|target)|min_pass)\w*)"
         rf"|branches|lines|functions|statements|minimum|min_reliability){_NUMBER}",
     ),
+)
+_WIDENS = re.compile(
+    r"--(?:doctest-modules|include-ignored|all-features)\b|(?<=[\s-])-?tags[= ]\w*(?:integration|e2e)|\bfail[-_]under\b"
 )
 _HARMLESS = re.compile(r"node_modules|dist|build|venv|\.git|bazel-|third_party|vendor|fixtures|testdata|^\W*$")
 
@@ -150,6 +156,14 @@ def loosened(old: Sequence[Switch], new: Sequence[Switch]) -> Iterator[Switch]:
         if _is_looser(switch, before, [other for other in new if other.name == switch.name]):
             reported.add((switch.name, switch.line))
             yield switch
+
+
+def dropped(old: str, new: str) -> list[str]:
+    """The settings that made more tests run or count, and are in the new text no more."""
+    was, now = (
+        {re.sub(r"[\W_]+", " ", found).strip(): found for found in _WIDENS.findall(text)} for text in (old, new)
+    )
+    return [was[name] for name in sorted(was.keys() - now.keys())]
 
 
 def _is_looser(switch: Switch, before: list[Switch], after: list[Switch]) -> bool:
