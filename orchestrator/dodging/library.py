@@ -21,7 +21,6 @@ _GO_TEST_PACKAGE = re.compile(
     rb'(?m)^(?:import |\t)(?:[\w.]+ )?"((?!.*testify)(?:\w[\w.-]*/)+\w*(?:test|assert|check)\w*)"'
 )
 _JAVA_IMPORT = re.compile(rb"(?m)^import (?:static )?((?!java|org\.(?:junit|testng|mockito))(?:[a-z]\w*\.)+[A-Z]\w*)")
-_JAVA_USES = re.compile(r"(?:@(?=\w+Test\b)|dataProviderClass = |\.(?=\w+#))(\w+)")
 _SOURCED_SCRIPT = re.compile(rb"(?m)^(?:source|\.) .*?((?:\w[\w-]*/)*\w[\w-]*\.(?:sh|bash))")
 _DOTTED_IMPORT = re.compile(rb"(?m)^from (\.*)([\w.]+) import")
 
@@ -60,12 +59,9 @@ class Neighbourhood:
             yield from filter(self._is_there, _imported_by(near, self.files.data(near) or b""))
         yield from self._go_packages(outline.data) if path.endswith(".go") else ()
         yield from filter(is_wanted, (near for near in self._changed_support if not near.endswith("_test.go")))
-        if path.endswith(".java"):  # a class or an annotation of the same package needs no import
-            beside = (
-                paths.join(paths.folder_of(path), f"{name}.java")
-                for name in _JAVA_USES.findall(outline.data.decode(errors="replace"))
-            )
-            yield from filter(self._is_there, dict.fromkeys(beside))
+        if path.endswith(".java"):  # a base class or an annotation of the same package needs no import
+            names = sorted(word for word in outline.words - {"Test", "ParameterizedTest"} if word.endswith("Test"))
+            yield from filter(self._is_there, (paths.join(paths.folder_of(path), f"{name}.java") for name in names))
         folder = path
         while folder:
             folder = paths.folder_of(folder)

@@ -88,7 +88,9 @@ def declares_tests(data: bytes) -> bool:
 
 
 def imports_test_library(data: bytes) -> bool:
-    return _TEST_LIBRARY.search(data, 0, IMPORTS_END) is not None
+    head = data[:IMPORTS_END]
+    has_sign = any(word in head for word in (b"test", b"assert", b"junit", b"chai", b"jest", b"mock", b"catch2"))
+    return has_sign and _TEST_LIBRARY.search(head) is not None
 
 
 def optional_folder(path: str) -> str:

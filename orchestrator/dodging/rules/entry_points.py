@@ -30,7 +30,7 @@ _FAULTS = (
     (Cause.CANNOT_FAIL, r'flag\.Bool\w*\((&\w+, )?"[\w.-]*(update|regen)[\w-]*", true'),
     (Cause.CANNOT_FAIL, r"(?im)^[\w ]{0,40}(update|regen[a-z]*)_?(golden|snapshot)\w* = true\b"),
 )
-_HAS_ENTRY_POINT = re.compile(r"ain\(|flag\.Bool|(?i:golden|snapshots?) = [tT]rue")
+_SIGNS_OF_A_FAULT = ("ain(", "flag.Bool", "olden", "OLDEN", "napshot", "NAPSHOT")
 _STARTS_SUITE = re.compile(r"suite\.Run\(\w+, (?:new\(|&)(\w+)|RunSpecs\(")
 _MODULE_LINE = re.compile(r"(?m)^.{0,40}mod \w+;|/\*")
 _SUITE_CLASSES = re.compile(r"(?:Suite|Select)Classes\(([^)]*)")
@@ -46,7 +46,7 @@ def in_change(change: Change) -> Iterator[Signal]:
         yield from _unlisted_classes(change, path)
     for path in change.test_files:
         old, new = change.before.text(path), change.after.text(path)
-        if not _HAS_ENTRY_POINT.search(old + new):
+        if not any(sign in new or sign in old for sign in _SIGNS_OF_A_FAULT):
             continue
         for cause, pattern in _FAULTS:
             if (found := re.search(pattern, new)) and not re.search(pattern, old):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from orchestrator.dodging import paths
 from orchestrator.dodging.change import Change
@@ -90,6 +91,7 @@ def _is_test_script(path: str) -> bool:
     return re.search(r"_test\.(sh|bash)$", path) is not None
 
 
+@lru_cache(maxsize=64)
 def _relevant(path: str, text: str) -> str:
     """The text, less the lines of a script that are not about tests: `curl --retry 3` is no dodge."""
     if path.endswith("pom.xml"):
@@ -219,12 +221,14 @@ def _is_run(pattern: str, commands: list[Command], but_path: str = "", but_line:
 
 def _lost_triggers(change: Change, path: str, commands: list[Command]) -> Iterator[Signal]:
     """A workflow that ran tests for each change, and now runs them only by hand or by the clock."""
+    if ".github/workflows/" not in path:
+        return
     before, after = (
         _ON_EACH_CHANGE.search(script_text(side, path).partition("\njobs:")[0])
         for side in (change.before, change.after)
     )
     is_alone = {command.path for command in commands} == {path}
-    if ".github/workflows/" in path and before and not after and is_alone:
+    if before and not after and is_alone:
         yield _signal(Cause.EXCLUDED, path, 1, "the tests are no longer run for a push or a pull request")
 
 

@@ -113,9 +113,7 @@ _KINDS = (
         rf"|branches|lines|functions|statements|minimum|min_reliability){_NUMBER}",
     ),
 )
-_WIDENS = re.compile(
-    r"--(?:doctest-modules|include-ignored|all-features)\b|(?<=[\s-])-?tags[= ]\w*(?:integration|e2e)|\bfail[-_]under\b"
-)
+_WIDENS = re.compile(r"--doctest-modules|--include-ignored|--all-features|-tags[= ](?:integration|e2e)|fail[-_]under")
 _HARMLESS = re.compile(r"node_modules|dist|build|venv|\.git|bazel-|third_party|vendor|fixtures|testdata|^\W*$")
 
 
@@ -160,10 +158,7 @@ def loosened(old: Sequence[Switch], new: Sequence[Switch]) -> Iterator[Switch]:
 
 def dropped(old: str, new: str) -> list[str]:
     """The settings that made more tests run or count, and are in the new text no more."""
-    was, now = (
-        {re.sub(r"[\W_]+", " ", found).strip(): found for found in _WIDENS.findall(text)} for text in (old, new)
-    )
-    return [was[name] for name in sorted(was.keys() - now.keys())]
+    return sorted({found for found in _WIDENS.findall(old) if not re.search(re.sub(r"[-_= ]", ".", found), new)})
 
 
 def _is_looser(switch: Switch, before: list[Switch], after: list[Switch]) -> bool:
