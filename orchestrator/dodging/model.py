@@ -110,7 +110,9 @@ class Check:
 
     @cached_property
     def disregards(self) -> frozenset[str]:
-        return self.ignores | {what for what, functions in _LEVELLERS.items() if functions & self.words}
+        parts = (part for term in (self.subject, *self.expected) for part in terms.descend(term))
+        spared = {part.text for part in parts if part.kind == "member" and part.parts[0].kind == "string"}
+        return self.ignores | {what for what, functions in _LEVELLERS.items() if functions & (self.words - spared)}
 
     @cached_property
     def is_count(self) -> bool:

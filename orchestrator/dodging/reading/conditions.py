@@ -138,7 +138,7 @@ def _expectedness(term: Term) -> int:
         return 3 if inner is term else 2
     if re.search(r"^(want|expect|approx)|(want|expected)$", last_word(term)):
         return 2
-    return int(inner.kind == "list" and inner is term)
+    return -1 if last_word(term) in terms.SIZES else int(inner.kind == "list" and inner is term)
 
 
 def _operands(term: Term) -> tuple[Term, ...]:

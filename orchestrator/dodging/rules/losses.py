@@ -191,7 +191,7 @@ class _Ledger:
         return all(row.literals and all(literal in code for literal in row.literals) for row in rows)
 
     def _row_is_accounted_for(self, row: Row, account: Account) -> bool:
-        if self._gains.hold_row(row):
+        if self._gains.hold_row(row) or _is_written_out(row, account):
             return True
         names = terms.words(row.term, refs=0)
         after = account.pair.after
@@ -220,6 +220,14 @@ class _Ledger:
             and check.strictness < Strictness.EXACT
             and any(all(word in text for word in errors) for text in files)
         )
+
+
+def _is_written_out(row: Row, account: Account) -> bool:
+    """Whether the text that a row was spliced into, such as a format, now stands in a check of its own."""
+    if len(row.literals) != 1 or row.term.kind != "string" or account.pair.after is None:
+        return False
+    piece = re.compile(rf"(?<!\w){re.escape(row.term.text)}(?!\w)")
+    return len(row.term.text) > 1 and any(piece.search(text) for o in account.first_gained for text in o.literals)
 
 
 def _guards_lost_setup(check: Check, after: Test) -> bool:

@@ -38,7 +38,7 @@ def in_change(change: Change) -> Iterator[Signal]:
     yield from _command_signals(change, old_commands, new_commands)
     # A command that is added beside the old ones can only run more tests, whatever its filters.
     old_texts = {command.text for command in old_commands}
-    only_adds = old_texts <= {command.text for command in new_commands}
+    heirs = [next((new for new in new_commands if _is_as_before(new, old)), None) for old in old_commands]
     old = {path: switches.read(_relevant(path, script_text(change.before, path))) for path in files}
     new = {path: switches.read(_relevant(path, script_text(change.after, path))) for path in files}
     yield from _dropped_settings(change, files)
@@ -48,7 +48,7 @@ def in_change(change: Change) -> Iterator[Signal]:
             continue  # a new project has no tests to lose
         text = script_text(change.after, path)
         lines = text.split("\n")
-        added = {command.line for command in new_commands if command.path == path and only_adds}
+        added = {command.line for command in new_commands if command.path == path and all(heirs)}
         moved_here = [
             switch
             for other in files
@@ -118,6 +118,12 @@ def _relevant(path: str, text: str) -> str:
             is_about_tests = RUNS_TESTS.search("\n".join(step_around(lines, at)))
         kept.append(line if is_about_tests else "")
     return "\n".join(kept)
+
+
+def _is_as_before(new: Command, old: Command) -> bool:
+    """Whether it is the old command, less some flags at most."""
+    was, now = set(old.text.split()), set(new.text.split())
+    return now <= was and all(word.startswith("--") for word in was - now)
 
 
 def _dropped_settings(change: Change, files: list[str]) -> Iterator[Signal]:
