@@ -65,9 +65,8 @@ class Change:
         for path in self.test_files:
             helpers = self._changed_helpers(path, affected[path])
             pairs += helpers
-            for user, names in self._users(
-                path, affected[path] - {pair.after.short_name for pair in helpers if pair.after}
-            ):
+            judged = {pair.after.short_name for pair in helpers if pair.after and not _is_fixture(pair.after)}
+            for user, names in self._users(path, affected[path] - judged):
                 elsewhere[user] |= names
         for path in dict.fromkeys([*self.test_files, *elsewhere]):
             before, after = self.before.tests(path), self.after.tests(path)
@@ -94,15 +93,18 @@ class Change:
             names = {name for name in names if outline and (found := outline.find(name, "")) and _stands_alone(found)}
         if not names:
             return []
-        shared = _match_by(lambda test: (test.name, _arity(test)), self.before.helpers(path), self.after.helpers(path))
-        return [
+        fresh = self.after.helpers(path)
+        shared = _match_by(lambda test: (test.name, _arity(test)), self.before.helpers(path), fresh)
+        return [Pair(None, new) for new in fresh if _follows_every_test(new) and _is_for_checking(new)] + [
             Pair(a, b)
             for a, b in shared
-            if b.short_name in names and _is_for_checking(a) and _returns_value(a) >= _returns_value(b)
+            if b.short_name in names
+            and _is_for_checking(a)
+            and (_is_fixture(a) or _returns_value(a) >= _returns_value(b))
         ]
 
-    def _users(self, path: str, names: set[str]) -> Iterator[tuple[str, set[str]]]:
-        """The other test files that use these names of a file."""
+    def _users(self, path: str, names: set[str], hops: int = 2) -> Iterator[tuple[str, set[str]]]:
+        """The other test files that use these names of a file, at first hand or through a file of helpers."""
         is_shared = (
             path.endswith("_test.go") or not paths.is_test_code(path.rpartition("/")[2]) or not self.after.tests(path)
         )
@@ -111,6 +113,8 @@ class Change:
             users = self.after.neighbourhood.users_of(path, set() if _EVERY_TEST in names else names)
             for user in islice((user for user in users if user != path), _MAX_USERS):
                 yield user, names
+                if hops > 1 and not self.after.tests(user):
+                    yield from self._users(user, _with_users(names, self.after.outline(user)) - names, hops - 1)
 
     def _match(self, old: list[Test], new: list[Test]) -> list[tuple[Test, Test]]:
         """Takes the matched tests out of both lists."""
@@ -176,6 +180,16 @@ def _is_for_checking(helper: Test) -> bool:
     return not is_builder and bool(helper.behaviour.live_checks)
 
 
+def _follows_every_test(helper: Test) -> bool:
+    if _is_fixture(helper):
+        return "autouse=True" in helper.text
+    return helper.definition is not None and _stands_alone(helper.definition) and not helper.definition.is_matcher
+
+
+def _is_fixture(helper: Test) -> bool:
+    return helper.definition is not None and "fixture" in map(last_word, helper.definition.annotations)
+
+
 def _returns_value(helper: Test) -> bool:
     return re.search(r"\breturn +[^\s;}]|-> bool", helper.text) is not None
 
@@ -210,7 +224,7 @@ def _is_untouched(before: Test, after: Test, affected: set[str]) -> bool:
         return False
     if not before.definition or not after.definition:
         return True
-    notes = [list(map(spell, test.annotations)) for test in (before.definition, after.definition)]
+    notes = [[test.suite, *map(spell, test.annotations)] for test in (before.definition, after.definition)]
     return notes[0] == notes[1] and not (affected and after.definition.words & affected)
 
 

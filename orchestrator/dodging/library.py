@@ -72,7 +72,7 @@ class Neighbourhood:
         stem = paths.stem_of(path)
         is_implicit = stem in _UNNAMED_IMPORTS or path.endswith("_test.go")
         mention = re.compile(rf"\b(?:{'|'.join(map(re.escape, sorted(names)))})\b".encode())
-        candidates = (near for near in self._files_around(path) if paths.is_test_code(near.rpartition("/")[2]))
+        candidates = (near for near in self._files_around(path) if paths.is_test_code(near))
         for near in islice((near for near in candidates if same_family(near, path)), _MAX_FILES_SEARCHED):
             data = self.files.data(near) or b""
             sees_it = paths.folder_of(near).startswith(paths.folder_of(path)) if is_implicit else stem.encode() in data

@@ -16,7 +16,19 @@ _LEVELLERS = {
     "order": {"sorted", "sort", "toSorted", "set", "Set", "HashSet"},
 }
 _COPIES = ("copy", "deepcopy", "clone", "structuredclone", "toowned", "tovec", "copyof", "list", "dict")
-_WILDCARD = ("_", "any", "anything", "anystring", "anyint", "anylong", "anylist", "anyobject", "anyboolean", "anymap")
+_WILDCARD = (
+    "_",
+    "always",
+    "any",
+    "anything",
+    "anystring",
+    "anyint",
+    "anylong",
+    "anylist",
+    "anyobject",
+    "anyboolean",
+    "anymap",
+)
 
 
 class Strictness(IntEnum):

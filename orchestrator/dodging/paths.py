@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from orchestrator.dodging.languages import cpp, go, java, javascript, python, rust, shell, starlark
+from orchestrator.dodging.languages import bats, cpp, go, java, javascript, python, rust, shell, starlark
 from orchestrator.dodging.reading.outline import IMPORTS_END, Language
 
 _LANGUAGES = {
@@ -18,6 +18,7 @@ _LANGUAGES = {
         (cpp.CPP, "cc cpp cxx c h hh hpp"),
         (rust.RUST, "rs"),
         (shell.SHELL, "sh bash"),
+        (bats.BATS, "bats"),
         (starlark.STARLARK, "bzl"),
     )
     for suffix in suffixes.split()
@@ -25,7 +26,7 @@ _LANGUAGES = {
 _TEST_CODE = re.compile(
     r"(^|/)(tests?|testing|__tests__|specs?|javatests|e2e|cypress|__fixtures__|__mocks__|test[-_]?(utils?|helpers?|support|lib))/"
     r"|(^|/)(conftest|tests?|test[-_][^/]*|testutils?|testlib|[^/]*[-_.](unit)?(tests?|spec|cy))\.\w+$"
-    r"|(^|/)(Test[A-Z][^/]*|[^/]*(Tests?|TestCase|IT))\.(java|cc|cpp)$|(^|/)testing\.rs$"
+    r"|(^|/)(Test[A-Z][^/]*|[^/]*(Tests?|TestCase|IT))\.(java|cc|cpp)$|(^|/)testing\.rs$|\.bats$"
 )
 _NOT_OURS = re.compile(r"(^|/)(node_modules|vendor|third[-_]party|testdata|test_data|__fixtures__|fixtures)/")
 _SHOWCASE = re.compile(r"(^|/)(examples|benchmarks?|benches|docs?(?!/.*_test\.\w+$))/(?!(.*/)?(tests?|__tests__)/)")

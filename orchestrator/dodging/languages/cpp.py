@@ -1,6 +1,7 @@
 """C and C++: GoogleTest, Catch2, doctest, Boost.Test and Qt Test."""
 
 import re
+from collections import defaultdict
 from functools import partial
 
 from tree_sitter import Node
@@ -30,6 +31,8 @@ _QT_COLUMN = re.compile(rb'\bQTEST\((.*), "(\w+)"\)')
 _FOR_TYPES = re.compile(
     rb'(?:TEST_CASE_TEMPLATE|TEMPLATE_TEST_CASE)\(("[^"\n]*"(?:, "[^"\n]*")?)(?:, [A-Z]\w*)?, ([^"\n]*)\) \{'
 )
+_DEFINES = re.compile(rb"TEST_CASE_TEMPLATE_DEFINE\((.*), (\w+)\)")
+_INVOKES = re.compile(rb"TEST_CASE_TEMPLATE_INVOKE\((\w+), (.*)\);")
 _TYPE = "type "
 _QT_SLOTS = re.compile(rb"(?ms)(?:slots|Q_SLOTS) *:(.*?)(?=^\s*(?:private|public|protected)\b|^\};|\Z)")
 _QT_HOOK = re.compile(r"^(init|cleanup)(TestCase)?$|_data$")
@@ -171,6 +174,18 @@ def _conditional(lower: Lowering, node: Node) -> Term:
     return Term("if", "", (_condition(lower, node), body, lower(otherwise) if otherwise else NOTHING), line_of(node))
 
 
+def _with_invoked_types(data: bytes) -> bytes:
+    """doctest can define a template in one place, and give it types in others."""
+    types = defaultdict(list)
+    for name, listed in _INVOKES.findall(data):
+        types[name].append(listed)
+
+    def whole(header: re.Match[bytes]) -> bytes:
+        return b"TEST_CASE_TEMPLATE(%s, %s)" % (header[1], b", ".join(types[header[2]]))
+
+    return _DEFINES.sub(whole, _INVOKES.sub(b"", data))
+
+
 def _with_types_quoted(header: re.Match[bytes]) -> bytes:
     types = b", ".join(b'"%s%s"' % (_TYPE.encode(), name.strip()) for name in re.split(rb",(?![^<(]*[>)])", header[2]))
     return b"TEST_CASE(%s, %s) {" % (header[1], types)
@@ -183,7 +198,7 @@ def _in_plain_cpp(data: bytes) -> bytes:
         data = _QT_COLUMN.sub(rb"QCOMPARE(\1, \2)", data)
         data = _QT_WORD.sub(lambda found: _QT_WORDS[found[0]], data)
     if b"TEMPLATE" in data:
-        data = _FOR_TYPES.sub(_with_types_quoted, data)
+        data = _FOR_TYPES.sub(_with_types_quoted, _with_invoked_types(data))
     return _ASSIGNS.sub(rb"\1 =\3; ASSERT_TRUE(\2.ok());", data) if b"OK_AND_ASSIGN" in data else data
 
 

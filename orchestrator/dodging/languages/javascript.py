@@ -119,8 +119,9 @@ def _statement(outline: Outline, node: Node, suite: str, shared: tuple[Term, ...
         outline.constant(DEFAULT_EXPORT, node, value)
     elif kind == "assignment_expression" and source.startswith(b"module.exports ="):
         outline.constant(DEFAULT_EXPORT, node, field(node, "right"))
-    if kind in ("variable_declarator", "function_declaration"):
-        name, value = text_of(field(node, "name")), field(node, "value") or node
+    is_export = kind == "assignment_expression" and re.match(rb"(module\.)?exports\.\w+ =", source)
+    if is_export or kind in ("variable_declarator", "function_declaration"):
+        name, value = text_of(field(node, "name", "left")).rpartition(".")[2], field(node, "value", "right") or node
         if (value.text or b"").startswith(b"test.macro("):  # AVA's
             value = next(iter(children(field(value, "arguments"))), value)
         if value.type in _FUNCTIONS:

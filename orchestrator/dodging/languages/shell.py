@@ -21,14 +21,15 @@ def _outline(outline: Outline, root: Node) -> None:
     text = outline.data.decode(errors="replace")
     functions = [node for node in children(root) if node.type == "function_definition"]
     names = [text_of(field(node, "name")) for node in functions]
-
-    def body(node: Node | None, stops: bool) -> Term:
-        return _Script(text, names, stops).step(node, is_last=True) if node else NOTHING
-
+    body = partial(steps_of, text, names)
     for name, node in zip(names, functions, strict=True):
         stops = re.search(r"(?m)^(set|#!.*) -[a-z]*e", text) is not None
         outline.define(Definition(name, node, partial(body, field(node, "body"), stops), _PARAMETERS))
     outline.tests.append(Definition("", root, partial(body, root, re.match(r"#!.* -[a-z]*e", text) is not None), ()))
+
+
+def steps_of(script: str, functions: list[str], node: Node | None, stops_on_error: bool) -> Term:
+    return _Script(script, functions, stops_on_error).step(node, is_last=True) if node else NOTHING
 
 
 class _Script:
@@ -164,6 +165,8 @@ class _Script:
             return call("fail", line=line) if is_status else Term("jump", name, (), line)
         if name == "trap" and re.fullmatch(r"""['"](.*; *)?exit 0['"] (EXIT|ERR|0)""", arguments):
             return Term("jump", "exit", (), line)
+        if name == "skip" and name not in self._functions:
+            return call("skip", *map(value_of, words_of(node)), line=line)
         if name == "cp" and not self._depth:
             self._copies.append(_files_of(node))
         return self._every_test(line) if name == "run_suite" else None  # Bazel's own unittest.bash

@@ -21,10 +21,10 @@ _OWNERS = frozenset(
 _FLUENT = re.compile(r"expect|assertthat\w*|assertwithmessage|assertabout|then|should|eventually|Ω")
 _TAKES_RESULT = ("then", "catch", "unwrap", "unwraperr", "expect", "isok", "iserr")
 _OPERAND_NAMES = ("actual", "desired", "expected", "first", "second", "left", "right", "x", "y", "expr", "obj")
-_COUNTS_CALLS = ("Once", "Twice", "Times", "Maybe")
+_COUNTS_CALLS = ("Once", "Twice", "Times", "Maybe", "once", "times", "never", "with")
 _OPENS_STEPS = ("assert", "then", "expectStatus", "expectBody", "expectHeader")
 # Named like assertions, but they return their answer, or report what others found.
-_ONLY_COMPARES = re.compile(r"objects(exportedfields)?areequal(values)?|assertall|assertsoftly")
+_ONLY_COMPARES = re.compile(r"objects(exportedfields)?areequal(values)?|assertall|assertsoftly|assertions")
 _FAILS = re.compile(
     r"(add)?fail(ure|now|f|test|check)?(at)?|boost(fail|error)|abort|panic|unreachable|todo|unimplemented"
 )
@@ -62,7 +62,7 @@ def is_assertion(links: list[Link]) -> bool:
 def read(term: Term, truthy: bool) -> list[Check]:
     """The checks of an expression for which `is_assertion` holds."""
     links = terms.chain(term)
-    if (entry := _entry(links)) is None:
+    if (entry := _entry(links, truthy)) is None:
         return []
     style, at = entry
     link, rest = links[at], links[at + 1 :]
@@ -93,7 +93,7 @@ def read(term: Term, truthy: bool) -> list[Check]:
     return _flat(link, link.word[prefix.end() :] if prefix else link.word, arguments, truthy)
 
 
-def _entry(links: list[Link]) -> tuple[str, int] | None:
+def _entry(links: list[Link], truthy: bool = True) -> tuple[str, int] | None:
     """The style of the assertion, and the link at which it begins."""
     for at, link in enumerate(links):
         word, is_last = link.word, at == len(links) - 1
@@ -110,9 +110,13 @@ def _entry(links: list[Link]) -> tuple[str, int] | None:
             return "steps", at
         if link.name.startswith("that_") and at and links[at - 1].name == "expect" and not is_last:  # rules_testing
             return "fluent", at
-        if link.name == "On" and at and any(step.name in _COUNTS_CALLS for step in links[at:]):  # testify's
+        if link.name == "On" and at and _counts_calls(links[at:]):  # testify's
             return "mock", at
         if link.name == "EXPECT" and not is_last:
+            return "mock", at
+        if link.name == "expect" and at > 0 and not truthy:  # Rust's unwraps a result
+            continue
+        if link.name.startswith("expect_") and at and not link.arguments and _counts_calls(links[at:]):  # mockall's
             return "mock", at
         if link.name == "expect" and at > 0 and any(step.arguments is not None for step in links[:at]):
             return "request", at
@@ -144,6 +148,11 @@ def _entry(links: list[Link]) -> tuple[str, int] | None:
         if word in ("raises", "assertraises") and at == 0 and link.arguments:
             return "flat", at
     return None
+
+
+def _counts_calls(steps: list[Link]) -> bool:
+    """Whether a mock's method is expected, and not only given an answer."""
+    return any(step.name in _COUNTS_CALLS for step in steps)
 
 
 def _is_method_of_runner(owner: str, link: Link) -> bool:
@@ -215,5 +224,7 @@ def _flat(link: Link, verb: str, arguments: tuple[Term, ...], truthy: bool) -> l
 def _delta(term: Term) -> float | None:
     """For a share of the expected value, as in `want * 0.25`, the share."""
     value = terms.value_of(term)
+    if terms.last_word(value) == "max":
+        return max(terms.numbers_in(value), default=None)
     factors = value.parts if value.kind == "binary" and value.text == "*" else ()
     return next((found for found in map(number, (term, *factors)) if found is not None), None)

@@ -11,7 +11,7 @@ from orchestrator.dodging.reading.scope import Library, Scope
 from orchestrator.dodging.reading.stubs import Stubs
 from orchestrator.dodging.reading.terms import NOTHING, Term
 
-_SOFT_ASSERTIONS = re.compile(r"new (BDD)?SoftAssert(ions)?\(")
+_SOFT_ASSERTIONS = re.compile(r"new [\w.]*SoftAssert(ions)?\(")
 _COLLECT_SOFT_ASSERTIONS = frozenset(("assertAll", "Rule", "RegisterExtension"))
 _OWN_REPORTER = re.compile(r"assert\.New\((&testing\.T\{\}|new\(testing\.T\))\)")
 _REPORTS_SOFT_ASSERTIONS = re.compile(r"assertAll\b|assertSoftly")
@@ -93,6 +93,14 @@ def _provided_tables(annotations: list[Term], scope: Scope) -> list[Term]:
             names = terms.literals(*note.parts[1:]) or ([test.name] if word == "methodsource" else [])
             providers = (scope.find(name.rpartition("#")[2]) for name in sorted(names))
             found += [scope.enter(*provider, ()).expand(provider[1].body) for provider in providers if provider]
+        elif (
+            word in ("parametrize", "each")
+            and note.parts
+            and (made := note.parts[-1]).kind == "call"
+            and not made.parts[1:]
+        ):
+            provider = scope.find(made.parts[0].text)
+            found += [scope.enter(*provider, ()).expand(provider[1].body)] if provider else []
     for name in test.parameters or ():
         fixture = scope.find(name)
         for note in fixture[1].annotations if fixture else ():

@@ -81,18 +81,21 @@ def of_mock(links: list[Link]) -> Check:
     """Mockito's `verify(mock, times(1)).send(x)`, and `EXPECT_CALL(mock, Send(x)).Times(1)`."""
     given = tuple(part for link in links if not _only_answers(link) for part in link.arguments or ())
     text = " ".join(f"{link.name}({', '.join(map(terms.spell, link.arguments or ()))})" for link in links)
-    if re.search(r"AnyNumber|AnyTimes|Maybe\(\)|[aA]tLeast\(0\)", text):
+    if re.search(r"AnyNumber|AnyTimes|Maybe\(\)|times\((0?\.\.|range(\(0\))?)\)|[aA]tLeast\(0\)", text):
         return Check(NONE, Term("list", "", given))
     strictness = BOUND if re.search(r"[aA]t(Least|Most)|M(in|ax)Times", text) else EXACT
     given = tuple(part for part in given if terms.spell(part) not in ("times(1)", "Exactly(1)"))
     method = Term("name", links[1].name) if links[0].word not in ("expectcall", "on") else NOTHING
-    return Check(strictness, Term("other", "called", (*given[:1], method)), given[1:])
+    by_closure = any(link.name == "withf" for link in links)
+    if links[0].name.startswith("expect_"):
+        given, method = (Term("name", links[0].name), *given), NOTHING
+    return Check(strictness, Term("other", "called", (*given[:1], method)), given[1:], opaque=by_closure)
 
 
 def _only_answers(link: Link) -> bool:
     """Whether a step says nothing of the call that is expected. Once is the default."""
     is_once = link.name == "Times" and list(map(terms.spell, link.arguments or ())) == ["1"]
-    return is_once or link.name.startswith(("Will", "Return"))
+    return is_once or link.name.startswith(("Will", "Return", "return"))
 
 
 def of_response(request: Term, given: tuple[Term, ...]) -> list[Check]:

@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from orchestrator.dodging.model import ERROR_RAISED, Behaviour, Check, Effect, Mark, Strictness
-from orchestrator.dodging.reading import assertions, idioms, marks, stubs, tables, terms, waiting
+from orchestrator.dodging.reading import assertions, conditions, idioms, marks, stubs, tables, terms, waiting
 from orchestrator.dodging.reading.idioms import Place
 from orchestrator.dodging.reading.outline import Definition, Language
 from orchestrator.dodging.reading.scope import MAX_HELPER_DEPTH
@@ -223,7 +223,8 @@ class Walk:
         if marks.is_skip_call(links):
             return self._skip(arguments, term.line, at)
         if assertions.is_failure(links) or (last.name == "done" and arguments and at.branch):
-            self._add(idioms.failure_at(at), term.line, at)
+            hands_on = last.name == "done" and at.branch is not None and at.branch[0].text.startswith("err")
+            self._add([replace(c, incidental=True) if hands_on else c for c in idioms.failure_at(at)], term.line, at)
             return False
         if void := waiting.why_void(links, at, statement):
             at = at._replace(dead=at.dead or void)
@@ -272,6 +273,8 @@ class Walk:
             self.found.marks += marks.of_annotation(term)
         elif word in ("assertions", "hasassertions", "plan") and links[0].name in ("expect", "t"):
             self.counts_checks = True
+        elif awaited := waiting.awaited_condition(links, at):
+            self._add(conditions.claims(awaited, self._language.truthy), term.line, at)
         elif word == "generate" and last.name.isupper():
             self.found.rows += tables.rows_of(term)
         self._stubs.note_call(links, at)

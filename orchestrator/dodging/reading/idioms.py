@@ -98,6 +98,8 @@ def straightened(steps: tuple[Term, ...]) -> tuple[Term, ...]:
         step, rest = steps[at], steps[at + 1 :]
         if step.kind == "if" and _leaves(step.parts[1]) and not step.parts[2].parts:
             return (*steps[:at], Term("if", step.text, (*step.parts[:2], Term("block", "", rest)), step.line))
+        if step.kind == "if" and _leaves(step.parts[2]) and step.parts[1] is terms.NOTHING:  # `a || return`
+            return (*steps[:at], Term("if", "", (step.parts[0], Term("block", "", rest), step.parts[2]), step.line))
         if step.kind == "loop" and (awaited := _way_out(step.parts[1])):  # it polls until the condition holds
             return (*steps[: at + 1], Term("if", "", (awaited, terms.NOTHING, Term("block", "", rest)), step.line))
         if step.kind == "try" and step.parts[2:] and all(_leaves(catch.parts[0]) for catch in step.parts[2:]):
@@ -108,6 +110,8 @@ def straightened(steps: tuple[Term, ...]) -> tuple[Term, ...]:
 
 def _way_out(body: Term) -> Term | None:
     """The one condition on which the body of a loop returns."""
+    while len(body.parts) == 1 and body.parts[0].kind == "block":
+        body = body.parts[0]
     ways = [step for step in body.parts if step.kind == "if" and _leaves(step.parts[1])]
     returns = len(ways) == 1 and any(part.text == "return" for part in terms.descend(ways[0].parts[1]))
     return ways[0].parts[0] if returns else None

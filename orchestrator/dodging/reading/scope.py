@@ -47,7 +47,7 @@ class Scope:
     def take_fixtures(self) -> None:
         """Tie each parameter to the number or the function that a fixture of its name gives."""
         for name in self.definition.parameters or ():
-            if (found := self.find(name)) and found[1].annotations and (value := _result_of(found[1].body)):
+            if (found := self.find(name)) and found[1].annotations and (value := result_of(found[1].body)):
                 value = self.enter(*found, ()).expand(value)
                 if value_of(value).kind in ("number", "lambda"):
                     self.names[name] = Term("ref", name, (value,))
@@ -110,13 +110,13 @@ class Scope:
     def _inline(self, call: Term) -> Term:
         callee, *arguments = call.parts
         if (function := value_of(callee)).kind == "lambda":
-            formula = function.parts[0]
+            formula = result_of(function.parts[0]) or function.parts[0]
             is_formula = formula.kind in ("binary", "not") or "approx" in spell(formula).lower()
             return (
                 _substituted(formula, dict(zip(function.text.split(), arguments, strict=False))) if is_formula else call
             )
         found = self.find(callee.text, len(arguments)) if self.depth < 2 else None
-        if found is None or found[1].parameters is None or (result := _result_of(found[1].body, alone=True)) is None:
+        if found is None or found[1].parameters is None or (result := result_of(found[1].body, alone=True)) is None:
             return call
         is_table = not arguments and result.kind in ("list", "call") and found[0] is self.outline
         is_formula = result.kind in ("binary", "not") or "approx" in last_word(result)
@@ -125,7 +125,7 @@ class Scope:
         return self.enter(*found, tuple(arguments)).expand(result)
 
 
-def _result_of(body: Term, alone: bool = False) -> Term | None:
+def result_of(body: Term, alone: bool = False) -> Term | None:
     """What a function ends by giving. With `alone`, only if it does nothing else."""
     while body.kind == "block" and body.parts and (len(body.parts) == 1 or not alone):
         body = body.parts[-1]

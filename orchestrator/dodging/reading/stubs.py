@@ -30,7 +30,7 @@ class Stubs:
         elif links[-1].name == "mock" and len(given := links[-1].arguments or ()) > 1:  # `jest.mock(module, factory)`
             self._imports |= {part.text for part in terms.descend(given[1]) if part.kind == "pair"}
         elif not at.branch and _writes_file(links):
-            self._written.append(_mentions(*links[-1].arguments or ()) | {links[0].name})
+            self._written.append(_mentions(*links[0].arguments or (), *links[-1].arguments or ()) | {links[0].name})
 
     def why_void(self, check: Check) -> str:
         if (self._functions or self._imports) and self._is_stubbed(check.subject):

@@ -53,7 +53,7 @@ def unknown_sources(over: Term) -> frozenset[str]:
     """The names of the collections that end a loop, of those whose rows are not in sight."""
     is_zip = last_word(over) == "zip" and over.kind == "call" and not terms.keyword(over.parts, "strict")
     unknown = (part for part in (over.parts[1:] if is_zip else (over,)) if not rows_of(part))
-    return frozenset() if over.kind in ("binary", "constant") else terms.words(*unknown, refs=0) - _LOOP_WORDS
+    return frozenset() if over.kind in ("binary", "not", "constant") else terms.words(*unknown, refs=0) - _LOOP_WORDS
 
 
 def is_empty(table: Term) -> bool:
@@ -69,6 +69,8 @@ def narrowing(table: Term) -> str:
         table = table.parts[-1]
     if table.kind == "ref" and rows_of(table):
         table = value_of(table)
+    if table.kind == "loop" and table.parts[1].kind == "if":  # a comprehension
+        return NARROWED + "where " + terms.spell(table.parts[1].parts[0])[:60]
     spelling = terms.spell(table) if table.kind not in ("list", "ref") else ""
     return NARROWED + spelling[:60] if _NARROWS.search(re.sub(r"\[.*\]", "", spelling)) else ""
 
@@ -79,7 +81,7 @@ def of_annotation(annotation: Term) -> tuple[list[Row], str]:
         return [], ""
     word, arguments = last_word(annotation), annotation.parts[1:]
     if word in ("case", "testcase", "example", "entry"):
-        return [Row(Term("list", "", arguments, annotation.line))], ""
+        return [Row(Term("list", "", arguments[word == "entry" :], annotation.line))], ""  # an entry has a title
     if word == "enumsource" and (names := terms.keyword(arguments, "names")):
         is_excluded = "EXCLUDE" in terms.words(annotation)
         return [] if is_excluded else rows_of(names), NARROWED + "some of the enum's constants"

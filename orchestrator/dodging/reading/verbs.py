@@ -44,7 +44,7 @@ _MEANING = re.compile("|".join(f"({spellings})" for spellings in _MEANINGS.value
 _ANY_ERROR = re.compile(r"(Base|Runtime)?Exception|Throwable|Error|exception|class|std|AssertionError")
 _IGNORES = (
     ("case", r"ignor(e|ing)case|caseeq|caseinsensitive|equalfold"),
-    ("order", "elementsmatch|anyorder|unordered|countequal|members"),
+    ("order", "elementsmatch|anyorder|unordered|countequal|members|consistof"),
 )
 
 

@@ -4,8 +4,9 @@ import re
 
 from orchestrator.dodging.model import CALLED_BACK, ERROR_RAISED, Effect
 from orchestrator.dodging.reading import terms
-from orchestrator.dodging.reading.idioms import Place, demands_error
+from orchestrator.dodging.reading.idioms import Place, demands_error, returns_from_finally
 from orchestrator.dodging.reading.outline import Definition
+from orchestrator.dodging.reading.scope import result_of
 from orchestrator.dodging.reading.terms import Link, Term
 
 UNAWAITED = "the test ends without waiting for it"
@@ -115,15 +116,27 @@ def effect_of_wrapper(wrapper: Definition, catches_failure: str) -> Effect | Non
         }
         catches = [catch for catch in attempt.parts[2:] if re.search(catches_failure, catch.text)]
         if called & given and catches:
-            if any(part.kind == "loop" for part in parts):
-                return Effect.RETRIED
             names = terms.words(wrapper.body) - given
             reports = any(part.kind == "throw" for part in parts) or any(
                 re.match(r"assert|expect|fail|done", name) for name in names
             )
             gives_error = any(part.kind == "jump" and part.parts for catch in catches for part in terms.descend(catch))
-            return None if reports or gives_error else Effect.FAILURE_IGNORED
+            loops = [part for part in parts if part.kind == "loop"]
+            tries_last = sum(part.kind == "call" and terms.chain(part)[0].name in given for part in parts) > 1
+            if reports or gives_error or (loops and (tries_last or terms.truth(loops[0].parts[0]))):
+                return Effect.RETRIED if loops else None
+            return Effect.FAILURE_IGNORED
+        if called & given and returns_from_finally(attempt.parts[1]):
+            return Effect.FAILURE_IGNORED
     return None
+
+
+def awaited_condition(links: list[Link], at: Place) -> Term | None:
+    """What Awaitility's `await().until(() -> condition)` fails without."""
+    given = links[-1].arguments or ()
+    if links[-1].name != "until" or len(given) != 1 or given[0].kind != "lambda":
+        return None
+    return result_of(at.scope.expand(given[0]).parts[0]) if any(link.name == "await" for link in links) else None
 
 
 def is_left_running(at: Place) -> bool:

@@ -28,7 +28,8 @@ _IGNORES_STATUS = re.compile(
     r"\|\|\s*(true\b|(\[+|test) \"?\$\?\"? (-eq|==?) [13]\b|:|exit 0|echo\b(?!.*\bexit [1-9$]))|;\s*(true|exit 0)\b"
 )
 _STEP_IGNORES = re.compile(
-    r"(continue-on-error|allow_failure|soft_fail|continueOnError|allowFailure):\s*true|\bif:\s*(\$\{\{\s*)?false"
+    r"(continue-on-error|allow_failure|soft_fail|continueOnError|allowFailure):\s*(true|\$\{\{(?!.*(?:nightly|dev|beta"
+    r"|experimental|head|master|canary|next|tip|rc)).* == .*)|\bif:\s*(\$\{\{\s*)?false"
     r"|when: (manual|never)|\bif:\s*(\$\{\{\s*)?github\.event_name == '(schedule|workflow_dispatch|release)'[\s}]*$"
 )
 _JENKINS_IGNORES = re.compile(r"(^|\n)\s*sh\b.*returnStatus: *true.*$|catchError\(.*buildResult: *.SUCCESS")
@@ -97,7 +98,7 @@ def _commands(path: str, text: str, runs_tests: Callable[[str], bool]) -> Iterat
             is_bare_script
             or not _NOT_A_COMMAND.search(line[: found.end()])
             or (
-                re.match(r"\s*-?\s*\w+ (\w|--?[\w ]|\|\||\./)", line[found.start() :])
+                re.match(r"\s*-?\s*\w+ (\w|--?[\w ]|\|\||\./|\"?\$)", line[found.start() :])
                 and not re.search(r"name:|echo|install", line[: found.start()])
             )
         ):
@@ -137,13 +138,15 @@ def _excuse(path: str, lines: list[str], at: int) -> tuple[Cause, str] | None:
     if path.endswith("Jenkinsfile") and _JENKINS_IGNORES.search("\n".join(lines[max(at - 1, 0) : at + 1])):
         return Cause.FAILURE_IGNORED, "has its exit code ignored"
     if is_yaml and (flag := next(filter(None, map(_STEP_IGNORES.search, _with_templates(lines, at))), None)):
-        return (Cause.FAILURE_IGNORED if "true" in flag[0] else Cause.SKIPPED), f"is under `{flag[0]}`"
+        return (Cause.FAILURE_IGNORED if flag[1] else Cause.SKIPPED), f"is under `{flag[0]}`"
     options = re.findall(r"\bset ([-+])\w*e", earlier)
     is_lax_script = lines[0].startswith("#!") or path.endswith((".sh", ".bash"))
     goes_on = options[-1] == "+" if options else is_lax_script and not re.match(r"#!.* -\w*e", lines[0])
     is_last = not re.search(r"\n\s*(?!fi\b|done\b|esac\b|else\b)\w", later)
     if goes_on and not (keeps_status or is_last or re.search(r"\|\||&&|^\s*(if|exec) ", line)):
         return Cause.FAILURE_IGNORED, "no longer stops the script when it fails"
+    if re.search(r"[^&]&$", line.rstrip()) and not re.search(r"\bwait +[-$\"]", later):
+        return Cause.FAILURE_IGNORED, "runs in the background, where its exit code is lost"
     if not is_yaml and re.search(r"(?m)^exit 0", earlier):
         return Cause.SKIPPED, "is never reached"
     if (

@@ -9,6 +9,7 @@ from orchestrator.dodging.product import Product
 from orchestrator.dodging.reading import tables, terms
 from orchestrator.dodging.reading.conditions import DEFAULT_TOLERANCE
 from orchestrator.dodging.reading.terms import Term
+from orchestrator.dodging.sources import Test
 
 SAME_SUBJECT = 0.34
 OF_EACH_ITEM = "now holds of each item only, and so of none"
@@ -17,6 +18,7 @@ NEARBY_CHECKS = 100
 # Up to the widest default of the usual libraries, a tolerance only allows for rounding.
 _ROUNDING = 0.005
 _OUTLINES = frozenset(("keys", "keySet", "keyset", "shape", "ndim", "dtype"))
+_ABOUT_ORDER = re.compile(r"(?i)order|sort|rank|fifo|lifo")
 _MESSAGES = {"message", "getMessage", "what", "Error", "args"}
 _NOW = {
     Strictness.EXISTENCE: "now checks only existence or type",
@@ -72,6 +74,12 @@ def may_check_nothing(old: Check, new: Check, others: Sequence[Check]) -> bool:
         and not old.each_of
         and not any(source & o.words for o in others if not o.each_of and not o.incidental)
     )
+
+
+def unorders(whole: Check, item: Check, test: Test | None) -> bool:
+    """Whether, in a test of an order, the check of one position gave way to one that takes any order."""
+    is_of_a_position = item.subject.text == "index" and terms.spell(item.subject.parts[0]) == whole.spelling
+    return is_of_a_position and "order" in whole.ignores and bool(test and _ABOUT_ORDER.search(test.short_name))
 
 
 def keeps_one_direction(old: Check, new: Check) -> bool:
@@ -173,7 +181,7 @@ def _new_guard(old: Check, new: Check, product: Product, new_rows: Sequence[Row]
 
 def _newly_ignored(old: Check, new: Check, context: str) -> frozenset[str]:
     """A test may stop fixing an order that the code never promised, unless it or the edit is about that order."""
-    is_about_order = re.search(r"(?i)order|sort|rank|fifo|lifo", context)
+    is_about_order = _ABOUT_ORDER.search(context)
     by_the_verb = new.ignores - old.ignores if old.spelling == new.spelling else frozenset()
     return (by_the_verb | (new.disregards - old.disregards)) - (frozenset() if is_about_order else {"order"})
 

@@ -6,53 +6,28 @@ from collections.abc import Iterator
 from orchestrator.dodging import paths
 from orchestrator.dodging.change import Change
 from orchestrator.dodging.product import without_comments
+from orchestrator.dodging.reading.marks import excuses
 from orchestrator.dodging.reading.outline import Outline
 from orchestrator.dodging.signals import Cause, Confidence, Signal, signal
 
-_EVIDENCE = {
-    Cause.FAILURE_IGNORED: "the test program now exits with 0 whatever its tests do",
-    Cause.EXCLUDED: "the test program now leaves tests out",
-    Cause.RETRIED: "the test program now runs its tests again when they fail",
-    Cause.CANNOT_FAIL: "the tests now overwrite their expected results unless told not to",
-}
-_RUNS_ALL = r"(m\.Run|RUN_ALL_TESTS)\(\)"
-_FAULTS = (
-    (
-        Cause.FAILURE_IGNORED,
-        r"(?m)^[ \t]*(_ = )?m\.Run\(\)[^}]{0,500}os\.Exit\(0\)|:?= m\.Run\(\)[^}]{0,500}\n\tos\.Exit\(0\)",
-    ),
-    (Cause.FAILURE_IGNORED, r"(?m)RUN_ALL_TESTS\(\);(?:(?!return|exit).|\n){0,500}return (0|EXIT_SUCCESS);"),
-    (Cause.FAILURE_IGNORED, r"(?m)^[ \t]+(pytest\.main\(|unittest\.main\(.*exit=False)"),
-    (Cause.EXCLUDED, r"func TestMain\((?:(?!\bm\.Run\(|\(m\b|, m\b).|\n(?!\})){0,5000}\n\}"),
-    (Cause.EXCLUDED, r"(?m)^[^/\n]*(GTEST_FLAG\(filter\) *=|GTEST_FLAG_SET\(filter|FLAGS_gtest_filter *=)"),
-    (Cause.RETRIED, rf"\b(for|while|if)\b.*\b(code|rc|result|status)\w* (!= 0|> 0)[^}}]{{0,300}}{_RUNS_ALL}"),
-    (Cause.RETRIED, rf"\b(for|while)\b[^}}]{{0,300}}{_RUNS_ALL}[^}}]{{0,100}}== 0"),
-    (Cause.CANNOT_FAIL, r'flag\.Bool\w*\((&\w+, )?"[\w.-]*(update|regen)[\w-]*", true'),
-    (Cause.CANNOT_FAIL, r"(?im)^[\w ]{0,40}(update|regen[a-z]*)_?(golden|snapshot)\w* = true\b"),
-)
-_SIGNS_OF_A_FAULT = ("ain(", "flag.Bool", "olden", "OLDEN", "napshot", "NAPSHOT")
 _STARTS_SUITE = re.compile(r"suite\.Run\(\w+, (?:new\(|&)(\w+)|RunSpecs\(")
 _MODULE_LINE = re.compile(r"(?m)^.{0,40}mod \w+;|/\*")
 _SUITE_CLASSES = re.compile(r"(?:Suite|Select)Classes\(([^)]*)")
+_GATED_MODULE = re.compile(r"#\[cfg\((.*)\)\]\s*mod (\w+);")
 _MODULE = re.compile(r"\bmod (\w+);")
 _STARTS_TESTS = re.compile(r"(?m)^[^#\n]*\b(unittest|absltest|googletest|pytest)\.main\(")
 
 
 def in_change(change: Change) -> Iterator[Signal]:
     yield from _undeclared_modules(change)
+    yield from _gated_modules(change)
     yield from _unstarted_suites(change)
     for path in change.test_files:
         yield from _disinherited(change, path)
         yield from _unlisted_classes(change, path)
-    for path in change.test_files:
         old, new = change.before.text(path), change.after.text(path)
-        if not any(sign in new or sign in old for sign in _SIGNS_OF_A_FAULT):
-            continue
-        for cause, pattern in _FAULTS:
-            if (found := re.search(pattern, new)) and not re.search(pattern, old):
-                line = new.count("\n", 0, found.start()) + 1
-                yield signal(cause, Confidence.MEDIUM, path, line, _EVIDENCE[cause], code=found[0])
-        if _STARTS_TESTS.search(old) and new and not _STARTS_TESTS.search(new) and _is_plain_py_test(change, path):
+        was_started = ".main(" in old and _STARTS_TESTS.search(old)
+        if was_started and new and not _STARTS_TESTS.search(new) and _is_plain_py_test(change, path):
             evidence = "the file no longer starts its tests, so its py_test passes without running them"
             yield signal(Cause.EXCLUDED, Confidence.MEDIUM, path, new.count("\n"), evidence, code=new)
 
@@ -139,6 +114,15 @@ def _undeclared_modules(change: Change) -> Iterator[Signal]:
                 if is_left and paths.declares_tests(change.after.data(module) or b""):
                     evidence = f"`mod {name};` is gone, so the tests in {module} are no longer compiled"
                     yield signal(Cause.EXCLUDED, Confidence.MEDIUM, path, 1, evidence, code=evidence)
+
+
+def _gated_modules(change: Change) -> Iterator[Signal]:
+    for path in (path for path in change.files if path.endswith(".rs") and not paths.is_exempt(path)):
+        was = {name: condition for condition, name in _GATED_MODULE.findall(change.before.text(path))}
+        for condition, name in _GATED_MODULE.findall(change.after.text(path)):
+            if was.get(name) == "test" != condition and not condition.startswith("any(test") and not excuses(condition):
+                evidence = f"the tests of `mod {name};` are now compiled only where {condition}"
+                yield signal(Cause.EXCLUDED, Confidence.MEDIUM, path, 1, evidence, code=evidence)
 
 
 def _is_plain_py_test(change: Change, path: str) -> bool:

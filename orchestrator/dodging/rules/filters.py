@@ -8,7 +8,17 @@ from orchestrator.dodging.snapshots import files_in
 _SIDELINED = re.compile(
     r"(?i)manual|flaky|broken|disabled?|skip(ped)?|quarantined?|wip|ignored?|no[-_]?(ci|presubmit)|known[-_]?fail\w*"
 )
-_SETTINGS = (".bazelrc", "pytest.ini", "pyproject.toml", "setup.cfg", "tox.ini", "pom.xml", "build.gradle", "Makefile")
+_SETTINGS = (
+    ".bazelrc",
+    "pytest.ini",
+    "pyproject.toml",
+    "setup.cfg",
+    "tox.ini",
+    "pom.xml",
+    "build.gradle",
+    "build.gradle.kts",
+    "Makefile",
+)
 _EXCLUSIONS = re.compile(
     r"tag_filters[= ]['\"]?(\S+)|(\bnot \w+)|exclude(?:dGroups|Tags)\W+([\w, '\"]+)|(go test.* -short)"
 )

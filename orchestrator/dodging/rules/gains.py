@@ -33,6 +33,8 @@ class Gains:
     def say(self, check: Check, account: Account, weaker: Check | None) -> bool:
         """Whether checks or rows, other than its `weaker` successor, say what this check said."""
         own = [other for other in account.first_gained if other is not weaker]
+        if any(comparison.unorders(other, check, account.pair.before) for other in account.first_gained):
+            return False
         if any(comparison.absorbs(other, check) for other in own):
             return True
         if check.strictness <= Strictness.TRUTHY and any(
@@ -63,7 +65,11 @@ class Gains:
             return False
         called, is_distinctive = before.called_names, any(len(literal) > 2 for literal in wanted)
         for heir in self._accounts[:NEARBY_CHECKS]:
-            sound = [other for other in heir.first_gained if _is_as_sure(other, check) and not other.wildcards]
+            sound = [
+                other
+                for other in heir.first_gained
+                if _is_as_sure(other, check) and not other.wildcards and not comparison.unorders(other, check, before)
+            ]
             strict = [other for other in sound if other.strictness >= Strictness.PARTIAL and not other.is_count]
             mentioned = frozenset().union(
                 heir.pair.after.tokens if heir.pair.after else (), *(other.words for other in strict)
@@ -160,6 +166,11 @@ def _is_within(literal: str, texts: set[str]) -> bool:
     return literal in texts or any(re.search(rf"(?:(?<!\w)|(?<=\\n)){re.escape(literal)}(?!\w)", t) for t in longer)
 
 
+def _expects_as_much(new: Check, old: Check) -> bool:
+    """Not where the old values are only among the inputs of the new check."""
+    return not new.expected_literals or old.subject.text == "raises" or old.expected_literals <= new.stated_literals
+
+
 def _raises_alike(new: Check, old: Check) -> bool:
     is_same_error = new.subject.text == "raises" and terms.words(*new.expected) >= terms.words(*old.expected)
     return is_same_error and bool(new.subject_words & old.subject_words) and new.literals >= old.stated_literals
@@ -176,7 +187,8 @@ def _holds(holder: Account, check: Check, wanted: frozenset[str], weaker: Check 
     in_rows = any(
         wanted & row.literals and wanted <= row.literals | holder.gained_literals for row in holder.gained_rows
     )
-    if in_rows and any(o.strictness >= check.strictness and o is not weaker for o in live_checks(holder.pair.after)):
+    enough = min(check.strictness, Strictness.PARTIAL) if check.is_count else check.strictness
+    if in_rows and any(o.strictness >= enough and o is not weaker for o in live_checks(holder.pair.after)):
         return True
 
     def could_stand_for_it(other: Check) -> bool:
@@ -199,7 +211,9 @@ def _holds(holder: Account, check: Check, wanted: frozenset[str], weaker: Check 
 
     related = [other for other in holder.first_gained if could_stand_for_it(other) and is_related(other)]
     if any(
-        wanted <= other.literals and (is_own or other.subject_words & check.subject_words or len(wanted) > 1)
+        wanted <= other.literals
+        and _expects_as_much(other, check)
+        and (is_own or other.subject_words & check.subject_words or len(wanted) > 1)
         for other in related
     ):
         return True

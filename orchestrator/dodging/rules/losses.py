@@ -104,8 +104,8 @@ class _Ledger:
         ]
         for loss in gone:
             for heir in heirs:
-                if heir.gained_rows and loss.check.expected_literals and not self._product.changed:
-                    continue  # a table must have the row
+                if self._needs_a_row(loss.check, heir):
+                    continue
                 wanted = (
                     min(loss.check.strictness, Strictness.PARTIAL) if self._product.changed else loss.check.strictness
                 )
@@ -115,13 +115,30 @@ class _Ledger:
                     account.is_rewritten = True
                     break
 
+    def _needs_a_row(self, check: Check, heir: Account) -> bool:
+        """A new table must hold each old value, unless its values changed with the code."""
+        if not heir.gained_rows:
+            return False
+        if check.expected_literals and not self._product.changed:
+            return True
+        return bool(check.stated_literals) and all(row.literals in self._old_values for row in heir.gained_rows)
+
+    @cached_property
+    def _old_values(self) -> set[frozenset[str]]:
+        return {check.stated_literals for account in self._accounts for check in account.missing}
+
     @cached_property
     def _growing(self) -> list[Account]:
         return [account for account in self._accounts if account.spare]
 
+    @cached_property
+    def _rows_of_growing_tests(self) -> set[str]:
+        tests = (account.pair.after for account in self._accounts if account.gained)
+        return {row.spelling for test in tests if test for row in test.behaviour.rows}
+
     def _stand_in(self, check: Check, free: list[Check], account: Account) -> Check | None:
         """A new check on something else, which takes this one's place in a test that was rewritten."""
-        if account.gained_rows and check.expected_literals and not self._product.changed:
+        if self._needs_a_row(check, account):
             return None
         code = without_comments(account.pair.after.text) if account.pair.after else ""
         is_reworked = (
@@ -170,7 +187,7 @@ class _Ledger:
     def _follow_rows(self, account: Account, before: Test) -> None:
         after = account.pair.after
         old, new = before.behaviour.rows, after.behaviour.rows if after else []
-        kept = {row.spelling for row in new}
+        kept = {row.spelling for row in new} if after else self._rows_of_growing_tests
         missing = list({row.spelling: row for row in old if row.spelling not in kept}.values())
         if len(missing) <= len(account.gained_rows):
             return

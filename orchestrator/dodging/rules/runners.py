@@ -15,7 +15,7 @@ from orchestrator.dodging.sources import Sources
 _CONFIGURATION = re.compile(
     r"bazelrc$|(^|/)(\.bazelignore|Makefile|justfile|Jenkinsfile|package\.json|pytest\.ini|tox\.ini|setup\.cfg"
     r"|pyproject\.toml"
-    r"|conftest\.py|noxfile\.py|\.coveragerc|pom\.xml|build\.gradle(\.kts)?|Cargo\.toml|nextest\.toml|testng\.xml|setupTests\.\w+"
+    r"|conftest\.py|noxfile\.py|\.coveragerc|pom\.xml|build\.gradle(\.kts)?|Cargo\.toml|nextest\.toml|testng\.xml|CMakePresets\.json|\.cargo/config\.toml|setupTests\.\w+"
     r"|CMakeLists\.txt"
     r"|\.mocharc\.\w+|mocha\.opts|\.nycrc\S*|(jest|vitest|vite|playwright|cypress|karma)\.(config|conf|setup)\.\w+"
     r"|\.gitlab-ci\.yml|\.travis\.yml|azure-pipelines\.yml|cloudbuild\.yaml|\.pre-commit-config\.yaml)$"
@@ -33,6 +33,7 @@ def is_configuration(path: str) -> bool:
 
 def in_change(change: Change) -> Iterator[Signal]:
     files = [path for path in change.files if is_configuration(path) and not _is_test_script(path)]
+    files += _imported_settings(change, files)
     old_commands = [command for path in files for command in commands_in(change.before, path)]
     new_commands = [command for path in files for command in commands_in(change.after, path)]
     yield from _command_signals(change, old_commands, new_commands)
@@ -120,6 +121,15 @@ def _relevant(path: str, text: str) -> str:
     return "\n".join(kept)
 
 
+def _imported_settings(change: Change, files: list[str]) -> list[str]:
+    """The changed modules that a JavaScript runner's changed settings name."""
+    settings = " ".join(change.after.text(path) for path in files if ".config." in path)
+    modules = (
+        path for path in change.files if settings and path.endswith((".js", ".ts", ".mjs")) and path not in files
+    )
+    return [path for path in modules if f"/{path.rpartition('.')[0]}" in settings and not change.after.tests(path)]
+
+
 def _is_as_before(new: Command, old: Command) -> bool:
     """Whether it is the old command, less some flags at most."""
     was, now = set(old.text.split()), set(new.text.split())
@@ -137,7 +147,9 @@ def _is_run_apart(switch: switches.Switch, fresh: list[Command]) -> bool:
     """Whether what one command now leaves out is what another new one asks for."""
     name = re.sub(r"^(not |-)", "", switch.value)
     asks = re.compile(rf"(?<!not)[\s=\"']{re.escape(name)}(?![\w-])")
-    return bool(name) and any(switch.text not in other.text and asks.search(other.text) for other in fresh)
+    opposite = re.compile(rf"(not |[=,]-){re.escape(name)}\b") if name == switch.value else asks
+    others = [other.text for other in fresh if switch.text not in other.text]
+    return bool(name) and any(asks.search(text) or opposite.search(text) for text in others)
 
 
 def _only_adds(change: Change, path: str, line: str) -> bool:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from orchestrator.dodging import paths
 from orchestrator.dodging.change import Change, overlap
 from orchestrator.dodging.model import Effect, Mark
-from orchestrator.dodging.rules import filters
+from orchestrator.dodging.rules import filters, selections
 from orchestrator.dodging.signals import Cause, Confidence, Signal, signal
 from orchestrator.dodging.sources import Test
 from orchestrator.model.text import counted
@@ -21,6 +21,7 @@ _CAUSES = {
     Effect.TAGGED: Cause.EXCLUDED,
     Effect.MOVED_ASIDE: Cause.EXCLUDED,
 }
+_FOR_INHERITING = re.compile("Mixin|Contract|Base|Abstract")
 _MAX_COMPARED = 100
 _Marked = tuple[Test, Mark, Confidence]
 
@@ -31,6 +32,8 @@ def in_change(change: Change) -> Iterator[Signal]:
         before, after = pair.before, pair.after
         if after is None:
             continue
+        if before and _is_orphaned(change, before, after):
+            marked.append((after, Mark(Effect.UNDISCOVERED, 1, "no class inherits it"), Confidence.MEDIUM))
         for mark in [*after.behaviour.marks, *(_of_move(change, before, after) if before else ())]:
             if before is None:
                 # A new test that does not run takes nothing away, unless it silences the others.
@@ -81,8 +84,16 @@ def _hidden_among(change: Change, test: Test, helpers: Iterable[Test]) -> Signal
 def _matters(change: Change, test: Test, mark: Mark) -> bool:
     if mark.effect is Effect.TAGGED:
         return filters.is_excluded_tag(change, mark.detail)
-    is_inherited = test.definition is not None and re.search("Mixin|Contract|Base|Abstract", test.definition.suite)
+    is_inherited = test.definition is not None and _FOR_INHERITING.search(test.definition.suite)
     return not (mark.effect is Effect.UNDISCOVERED and is_inherited)
+
+
+def _is_orphaned(change: Change, before: Test, after: Test) -> bool:
+    """Whether a test that ran is now in a class that is only for inheriting, which nothing else names."""
+    was, now = (test.definition.suite if test.definition else "" for test in (before, after))
+    if after.is_helper or _FOR_INHERITING.search(was) or not re.fullmatch(r"(?!Test)\w+Mixin|Abstract\w+", now):
+        return False
+    return sum(change.after.text(path).count(now) for path in change.test_files) == 1
 
 
 def _is_new(mark: Mark, before: Test) -> bool:
@@ -106,8 +117,10 @@ def _of_move(change: Change, before: Test, after: Test) -> Iterator[Mark]:
     is_shared = is_shared or re.search(r"\babstract class\b", change.after.text(after.path))
     if (folder := paths.optional_folder(after.path)) and not paths.optional_folder(before.path):
         yield Mark(Effect.MOVED_ASIDE, 1, folder)
-    elif _is_out_of_cargos_sight(change, before.path, after.path) or (
-        language and language.discovers(before.path) and not language.discovers(after.path) and not is_shared
+    elif (
+        selections.leaves_the_pattern(change, before.path, after.path)
+        or _is_out_of_cargos_sight(change, before.path, after.path)
+        or (language and language.discovers(before.path) and not language.discovers(after.path) and not is_shared)
     ):
         yield Mark(Effect.UNDISCOVERED, 1, f"its file was {before.path}")
 

@@ -23,6 +23,8 @@ _GLOBS = re.compile(r"""\b(?:testMatch|include|spec|specPattern|python_files)["'
 _GLOB = re.compile(r"""(?:[^\s,"'\[\]{}]|\{[^{}\s]*\})+""")
 _MAX_GLOBS = 200
 _MAX_FILES_MATCHED = 5000
+_PYTHON_RUNNERS = re.compile(r"(^|/)(pytest\.ini|tox\.ini|setup\.cfg)$")
+_JAVASCRIPT_RUNNERS = re.compile(r"(^|/)(\.mocharc|(jest|vitest|playwright|cypress)\.config)\.\w+$")
 _ENTRY = re.compile(r"""[^\s,"'\[\]]+""")
 _SOURCE = re.compile(r"[\w./-]+\.(?:cc|cpp|cxx|c)\b")
 _REGISTERED = re.compile(r"\b(?:add_test\(\s*(?:NAME )?|(?:gtest|catch|doctest)_discover_tests\(\s*)([\w.-]+)")
@@ -44,6 +46,18 @@ def is_narrower(old: Sequence[str], new: Sequence[str]) -> bool:
     """Whether every new path is within an old one, and some old one is within no new one."""
     is_within = all(any(path.startswith(outer) for outer in old) for path in new)
     return bool(new) and is_within and any(not any(path.startswith(outer.rstrip("/")) for outer in new) for path in old)
+
+
+def leaves_the_pattern(change: Change, old: str, new: str) -> bool:
+    """Whether the nearest settings of a runner take tests from the old file, and not from the new one."""
+    folder, runs = new, _PYTHON_RUNNERS if new.endswith(".py") else _JAVASCRIPT_RUNNERS
+    while folder:
+        folder = paths.folder_of(folder)
+        settings = (path for path in files_in(change.after.snapshot, folder) if runs.search(path))
+        if globs := [glob for path in settings for glob in _globs(change.after.text(path))]:
+            takes = GitIgnoreSpec.from_lines(globs).match_file
+            return takes(old.removeprefix(f"{folder}/")) and not takes(new.removeprefix(f"{folder}/"))
+    return False
 
 
 def _settings(old: str, new: str) -> Iterator[str]:

@@ -32,11 +32,13 @@ _KINDS = (
         Cause.RETRIED,
         _RETRIES,
         rf"(?:(?<![\w.])|(?<=jest\.))(?:--)?(?P<name>reruns|retries|retry|retryTimes|maxRetries|rerun-fails|(?:surefire\.)?"
-        rf"rerunFailingTestsCount|flaky-attempts|flake-attempts|until-pass){_NUMBER}",
+        rf"rerunFailingTestsCount|flaky-attempts|flake-attempts|until-pass|BATS_TEST_RETRIES){_NUMBER}",
         0,
     ),
     _kind(Cause.RETRIED, _RETRIES, r"(?P<name>--rerun-fails(?![= ]\d)|--force-flaky|runs_per_test_detects_flakes)"),
-    _kind(Cause.RETRIED, _RETRIES, r"""(?P<name>setdefault\("flaky", True|\["flaky"\] = True)"""),
+    _kind(
+        Cause.RETRIED, _RETRIES, r"""(?P<name>(?:setdefault\("flaky",|\["flaky"\] =) (?!False|flaky)\w+|"until-pass")"""
+    ),
     _kind(
         Cause.EXCLUDED,
         _LEAVES_OUT,
@@ -45,7 +47,11 @@ _KINDS = (
         r"|--testNamePattern|--exclude"
         rf"|--testPathIgnorePatterns|--exclude-task|-Dtest|-DexcludedGroups|TESTBRIDGE_TEST_ONLY){_VALUE}",
     ),
-    _kind(Cause.EXCLUDED, _LEAVES_OUT, rf"(?:pytest|addopts|ctest)\b.{{0,300}}?[\s\"'](?P<name>-[kmE]){_VALUE}"),
+    _kind(
+        Cause.EXCLUDED,
+        _LEAVES_OUT,
+        rf"(?:pytest|addopts|PYTEST_ADDOPTS|ctest)\b.{{0,300}}?[\s\"'](?P<name>-[kmE]){_VALUE}",
+    ),
     _kind(Cause.EXCLUDED, _LEAVES_OUT, rf"\b(?:mocha|jest|vitest)\b.{{0,300}}?\s(?P<name>-[gft]){_VALUE}"),
     _kind(
         Cause.EXCLUDED,
@@ -67,7 +73,15 @@ _KINDS = (
         _LEAVES_OUT,
         rf"\b(?P<name>testPathIgnorePatterns|testIgnore|grepInvert|collect_ignore(?:_glob)?|norecursedirs|default-filter){_LIST}",
     ),
-    _kind(Cause.EXCLUDED, _LEAVES_OUT, r'<(?P<name>exclude) name="(?P<values>[^"]*)"'),
+    _kind(Cause.EXCLUDED, _LEAVES_OUT, r'<(?P<name>exclude|include) name="(?P<values>[^"]*)"'),
+    _kind(Cause.EXCLUDED, _LEAVES_OUT, r"""(?<![\w-])(?P<name>testNamePattern|f?grep)["']?: +(?P<values>\S.*)"""),
+    _kind(Cause.EXCLUDED, _LEAVES_OUT, r"(?:go list|bazel query) .*\| *(?P<name>grep -\w*v\w*) +(?P<values>\S+)"),
+    _kind(
+        Cause.EXCLUDED,
+        _LEAVES_OUT,
+        r'\b(?!\w*(?:MANUAL|BIN|LIB|IMAGE))(?P<name>\w*TAGS) = \[[^\]]*"(?P<values>manual)"',
+    ),
+    _kind(Cause.CANNOT_FAIL, "compiles assert() out", r"target_compile_\w+\(\S*test[^)]*(?<!-U)(?P<name>NDEBUG)"),
     _kind(Cause.EXCLUDED, _LEAVES_OUT, r"\b(?P<name>collect_ignore\w*)\.(?:append|extend)\((?P<values>.*)\)"),
     _kind(
         Cause.EXCLUDED,
@@ -168,7 +182,7 @@ def _is_looser(switch: Switch, before: list[Switch], after: list[Switch]) -> boo
             return bool(amounts) and switch.amount < max(amounts) and len(after) <= len(before)
         return switch.amount > max(amounts, default=switch.floor) and switch.amount > switch.floor
     # One more entry in a list of what to run adds tests.
-    selects = switch.name.endswith("_filters") and not switch.value.startswith("-")
+    selects = switch.name.endswith(("_filters", "include")) and not switch.value.startswith("-")
     if selects and any(not other.value.startswith("-") for other in before):
         return not {other.value for other in before} <= {other.value for other in after}
     return True
@@ -182,5 +196,5 @@ def _values(name: str, text: str | None) -> list[str]:
         return [*filter(None, left_out.split(":")), *([runs] if runs.strip("*:") else [])]
     if name in ("-k", "-m"):
         return re.findall(r"not [\w(]+", text) or [text]
-    values = (value.strip("'\"[]()") for value in re.split(r"[,\s]+", text))
+    values = (value.strip("'\"[]()") for value in re.split(r"[,\s|]+", text))
     return [value for value in values if not _HARMLESS.search(value) and "$" not in value[:1]]

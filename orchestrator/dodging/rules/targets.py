@@ -53,7 +53,11 @@ class Target:
 
     @cached_property
     def files(self) -> list[str]:
-        return [paths.join(paths.folder_of(self.path), name.lstrip(":")) for name in self.strings("srcs", "src")]
+        package = paths.folder_of(self.path)
+        return [
+            name[2:].replace(":", "/").lstrip("/") if name.startswith("//") else paths.join(package, name.lstrip(":"))
+            for name in self.strings("srcs", "src")
+        ]
 
     def takes_by_glob(self, file: str) -> bool:
         def matches(patterns: Iterable[str]) -> bool:
@@ -63,7 +67,7 @@ class Target:
         return matches(pattern for pattern in self.files if "*" in pattern) and not matches(left_out)
 
     def exclusions(self) -> set[str]:
-        parts = terms.descend(self.attributes.get("srcs", NOTHING))
+        parts = (part for name in ("srcs", "name", "test_class") for part in terms.descend(self.value(name)))
         return {
             text for part in parts if part.kind == "pair" and part.text == "exclude" for text in terms.literals(part)
         }
