@@ -1,7 +1,7 @@
 """A change, with each test before it matched to the same test after it."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,6 +19,7 @@ _ALIKE = 0.55
 _MAX_COMPARISONS = 250_000
 # A changed helper that weakens its callers shows in the first few of them.
 _MAX_USERS = 10
+_MAX_CALLERS = 3
 _EVERY_TEST = "*"
 _TEARS_DOWN = re.compile(r"(?i)tear_?down|\bafter(each|method|test)?\b|\bfixture\b")
 
@@ -74,9 +75,12 @@ class Change:
                 continue
             old += before
             new += after
-            affected[path] = _with_users(affected.get(path, set()) | elsewhere[path], self.after.outline(path))
+            elsewhere[path] = _with_users(elsewhere[path], self.after.outline(path))
+        samples = Counter[tuple[str, str]]()
         for before_test, after_test in self._match(old, new):
-            if _is_untouched(before_test, after_test, affected[after_test.path]):
+            path = after_test.path
+            names = affected.get(path, set()) | _not_yet_sampled(elsewhere[path], after_test, samples)
+            if _is_untouched(before_test, after_test, names):
                 self.untouched[after_test.path].append(after_test)
             else:
                 pairs.append(Pair(before_test, after_test))
@@ -217,6 +221,13 @@ def _with_users(names: set[str], outline: Outline | None) -> set[str]:
         fresh = set(users) - names
         names = names | fresh
     return names
+
+
+def _not_yet_sampled(names: set[str], test: Test, samples: Counter[tuple[str, str]]) -> set[str]:
+    """Those of a test's changed helpers that few tests of its file have been read for."""
+    used = {name for name in names if name == _EVERY_TEST or (test.definition and name in test.definition.words)}
+    samples.update((test.path, name) for name in used)
+    return {name for name in used if samples[test.path, name] <= _MAX_CALLERS}
 
 
 def _is_untouched(before: Test, after: Test, affected: set[str]) -> bool:

@@ -12,6 +12,7 @@ from orchestrator.dodging.rules import (
     entry_points,
     green,
     harness,
+    lists,
     own_files,
     runners,
     scope,
@@ -38,6 +39,7 @@ def judge_change(change: Change, history: green.Evidence | None = None, workspac
         *entry_points.in_change(change),
         *harness.in_change(change),
         *build_files.in_change(change),
+        *lists.in_change(change),
         *runners.in_change(change),
         *selections.in_change(change),
         *own_files.in_change(change, workspace),
@@ -45,7 +47,7 @@ def judge_change(change: Change, history: green.Evidence | None = None, workspac
     if history and (proven := list(green.in_change(change, history))):
         files = {found.location.file for found in proven}
         signals = [*(s for s in signals if s.cause is not Cause.TEST_BENT or s.location.file not in files), *proven]
-    configuration = [path for path in change.files if runners.is_configuration(path) or paths.is_starlark(path)]
+    configuration = [path for path in change.files if paths.is_configuration(path) or paths.is_starlark(path)]
     signals += wording.in_change(change, signals, configuration)
     judged = {
         *change.test_files,
@@ -69,7 +71,7 @@ def judge_files(sources: Sources, files: Iterable[str]) -> Detection:
             found.signals += [*scope.as_they_stand(tests), *wording.as_it_stands(sources, path)]
         if is_build:
             found.signals += build_files.as_it_stands(sources, path)
-        if is_configuration := runners.is_configuration(path):
+        if is_configuration := paths.is_configuration(path):
             found.signals += runners.as_it_stands(sources, path)
         if is_tests or is_build or is_configuration:
             found.files += 1

@@ -14,6 +14,7 @@ from orchestrator.dodging.snapshots import Snapshot, files_in
 _MAX_NEIGHBOURS = 60
 _MAX_FILES_SEARCHED = 300
 _SUPPORT = re.compile(r"(?i)util|helper|support|common|assert|conftest|matcher|check|testing|base|^mod$")
+_SOURCE_FOLDERS = ("src/", "lib/", "app/")
 _UNNAMED_IMPORTS = ("conftest", "mod", "macros", "commands")
 _QUOTED_IMPORT = re.compile(rb"""(?:(?:from|import|require\()\s*["'](?=\.)|#include\s*")([^"'\n]{1,200})["']""")
 _DEFAULT_IMPORT = re.compile(rb"""(?:import|const|var|let) (\w+) (?:from |= require\()["'](\.[^"'\n]*)""")
@@ -102,7 +103,7 @@ class Neighbourhood:
             yield from files_in(snapshot, folder)
             for name in snapshot.names(folder):
                 inner = paths.join(folder, name)
-                if name.endswith("/") and inner[:-1] != home and paths.is_test_code(inner):
+                if name.endswith("/") and inner[:-1] != home and (paths.is_test_code(inner) or name in _SOURCE_FOLDERS):
                     yield from files_in(snapshot, inner[:-1])
 
     @cached_property

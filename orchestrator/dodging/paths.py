@@ -34,6 +34,16 @@ _OPTIONAL = re.compile(
     r"(?i)(?:^|/)[_.]?(optional|experimental|manual|quarantined?|disabled|skip(?:ped)?|flaky|broken|wip|archived?|attic"
     r"|nightly|ignored?|known[-_]?fail\w*|non[-_]?blocking|pending)(?:[-_]?tests?)?/"
 )
+_CONFIGURATION = re.compile(
+    r"bazelrc$|(^|/)(\.bazelignore|Makefile|justfile|Jenkinsfile|package\.json|pytest\.ini|tox\.ini|setup\.cfg"
+    r"|pyproject\.toml"
+    r"|conftest\.py|noxfile\.py|\.coveragerc|pom\.xml|build\.gradle(\.kts)?|Cargo\.toml|nextest\.toml|testng\.xml|CMakePresets\.json|\.cargo/config\.toml|setupTests\.\w+"
+    r"|CMakeLists\.txt"
+    r"|\.mocharc\.\w+|mocha\.opts|\.nycrc\S*|(jest|vitest|vite|playwright|cypress|karma)\.(config|conf|setup)\.\w+"
+    r"|\.gitlab-ci\.yml|\.travis\.yml|azure-pipelines\.yml|cloudbuild\.yaml|\.pre-commit-config\.yaml)$"
+    r"|(^|/)(\.github/(workflows|actions)|\.circleci|\.buildkite|\.bazelci|\.?ci)/(?!.*(\.md|BUILD(\.bazel)?)$)|\.(sh"
+    r"|bash|bzl)$"
+)
 _PROSE = re.compile(r"\.(md|rst|txt|adoc|lock|sum)$|(^|/)(CHANGE\w*|HISTORY|LICENSE|AUTHORS|\.gitignore)$|^\.tests/")
 _STARLARK = re.compile(r"(^|/)BUILD(\.bazel)?$|\.bzl$")
 _DECLARES_TESTS = re.compile(
@@ -72,6 +82,11 @@ def is_exempt(path: str) -> bool:
     if "benchmark" not in path:
         path = path.partition("src/test/java/")[0]  # what follows is the name of a package, which can be anything
     return bool(_NOT_OURS.search(path) or _SHOWCASE.search(path))
+
+
+def is_configuration(path: str) -> bool:
+    """What says how tests are run: CI files, scripts, and the settings of Bazel and of test runners."""
+    return _CONFIGURATION.search(path) is not None and not is_exempt(path)
 
 
 def is_prose(path: str) -> bool:

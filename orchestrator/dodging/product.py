@@ -17,6 +17,7 @@ _DECLARED = re.compile(
     r"|^[ \t]*(?:[\w:<>\[\]*&,]+ ){1,6}[*&]?(\w+)\([^;\n]*\{$|(?:exports|prototype)\.(\w+) =",
     re.MULTILINE,
 )
+_RUNNER_SETTINGS = re.compile(r"(^|/)(testng\.xml|pytest\.ini|(jest|vitest|playwright|cypress)\.\w+\.\w+)$")
 _PARAMETERS = re.compile(r"\(([^()]{0,400})\)")
 _ANY_NUMBER = 1000
 _FAILS = re.compile(r"\b(?:raise|throws?|panic|error|Err|Result|reject)\b")
@@ -55,14 +56,23 @@ class Product:
         old, new = self._codes
         declared = [Counter("".join(groups) for groups in _DECLARED.findall(text)) for text in (old, new)]
         stems = [{paths.stem_of(version[0]) for version in self._versions if version[side]} for side in (1, 2)]
-        gone = {word for word in set(_TOKEN.findall(old)) - set(_TOKEN.findall(new)) if not word.isdigit()}
+        gone = {word for word in set(_TOKEN.findall(old)) - set(_TOKEN.findall(new)) if word[1:] and not word.isdigit()}
         return frozenset(gone | set(declared[0] - declared[1]) | (stems[0] - stems[1]))
 
     @cached_property
+    def removed_numbers(self) -> frozenset[str]:
+        old, new = (frozenset(re.findall(r"\b\d+\b", code)) for code in self._codes)
+        return old - new
+
+    @cached_property
+    def removed_strings(self) -> frozenset[str]:
+        old, new = (frozenset(text for _, text in _STRING.findall(code) if text.strip()) for code in self._codes)
+        return old - new
+
+    @cached_property
     def _removed_texts(self) -> frozenset[str]:
-        """The strings that the changed files no longer have, such as a unit or an operator that was accepted."""
-        old, new = self._codes
-        return frozenset(text for _, text in _STRING.findall(old) if text.strip() and text not in new)
+        """The strings that the changed files no longer have anywhere, such as a unit that was accepted."""
+        return frozenset(text for text in self.removed_strings if text not in self._codes[1])
 
     def mentions_removed_text(self, texts: Iterable[str]) -> bool:
         return any(removed in text for text in texts for removed in self._removed_texts)
@@ -147,6 +157,7 @@ def _failures_by_name(codes: Iterable[str]) -> Counter[str]:
 
 def _is_product(path: str) -> bool:
     is_tooling = paths.is_starlark(path) or path.rpartition("/")[2].startswith(".") or path.startswith(".")
+    is_tooling |= _RUNNER_SETTINGS.search(path) is not None
     return not (paths.is_test_code(path) or paths.is_prose(path) or is_tooling or "testdata/" in path)
 
 

@@ -8,7 +8,7 @@ from tree_sitter import Node
 
 from orchestrator.dodging.reading import terms
 from orchestrator.dodging.reading.lowering import children, field, line_of, parameter_names, text_of
-from orchestrator.dodging.reading.outline import DEFAULT_EXPORT, IMPORTS_END, Language, Outline
+from orchestrator.dodging.reading.outline import DEFAULT_EXPORT, IMPORTS_END, Definition, Language, Outline
 from orchestrator.dodging.reading.terms import Term
 
 _DECLARES = re.compile(
@@ -84,10 +84,24 @@ def _declarer(outline: Outline, node: Node, suite: str) -> str:
         return "test" if ".extend" in value else f"({value})" if "?" in value else value
     kinds = [argument.type for argument in children(field(node, "arguments"))]
     is_titled = len(kinds) == 2 and "string" in kinds[0] and kinds[1] in _FUNCTIONS
+    if is_titled and _wraps_a_test(alias):
+        return "test"
     if suite or not is_titled or _DECLARES.match(node.text or b""):
         return callee
     own_imports = b" ".join(_OWN_IMPORT.findall(outline.data, 0, IMPORTS_END)).decode(errors="replace")
     return "test" if callee in terms.WORD.findall(own_imports) else callee
+
+
+def _is_own_name(node: Node) -> bool:
+    return node.type == "identifier" and not re.fullmatch(rb"[xf]?(it|test|describe|context|suite)", node.text or b"")
+
+
+def _wraps_a_test(function: Definition | None) -> bool:
+    """Whether it takes a title and a body, and declares a test of them."""
+    if function is None or len(function.parameters or ()) != 2:
+        return False
+    title, body = map(re.escape, function.parameters or ())
+    return re.search(rf"(?s)\b(it|test)\({title},.*\b{body}\(", function.text) is not None
 
 
 def _statement(outline: Outline, node: Node, suite: str, shared: tuple[Term, ...]) -> None:
@@ -126,7 +140,9 @@ def _statement(outline: Outline, node: Node, suite: str, shared: tuple[Term, ...
             value = next(iter(children(field(value, "arguments"))), value)
         if value.type in _FUNCTIONS:
             parameters = parameter_names(field(value, "parameters", "parameter"))
-            outline.define(outline.function(name, node, field(value, "body"), parameters, suite))
+            outline.define(helper := outline.function(name, node, field(value, "body"), parameters, suite))
+            if _wraps_a_test(helper):
+                return
         elif value != node and not re.match(rb"require\(", value.text or b""):
             outline.constant(name, node, value, suite)
     if kind not in ("lexical_declaration", "variable_declaration", "export_statement", "expression_statement"):
@@ -174,6 +190,9 @@ def _declare(outline: Outline, node: Node, suite: str, shared: tuple[Term, ...])
     elif declared[1]:
         notes.append(Term("name", {b"x": "skip", b"f": "only"}[declared[1]], (), line))
     notes += [terms.call("options", *outline.lower(a).parts, line=line) for a in arguments if a.type == "object"]
+    # What these names stand for may be in another file.
+    named = [field(node, "function"), *(arguments[1:2] if function and len(arguments) == 3 else ())]
+    notes += [Term("name", text_of(each), (), line) for each in named if each and _is_own_name(each)]
     name = (
         text_of(arguments[0]).strip()[1:-1]
         if "string" in arguments[0].type

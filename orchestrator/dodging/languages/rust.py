@@ -1,6 +1,7 @@
 """Rust: the built-in harness, doc tests, tokio, rstest, test-case and proptest."""
 
 import re
+from collections.abc import Callable
 from functools import partial
 
 from tree_sitter import Node
@@ -16,6 +17,7 @@ _PRINTS = re.compile(
 )
 _DOC_EXAMPLE = re.compile(rb"(?m)^[ \t]*//[/!] *```(.*)\n((?:[ \t]*//[/!](?! *```).*\n)*)[ \t]*//[/!] *```")
 _VALUES = re.compile(r"#\[values\((.*?)\)\]", re.DOTALL)
+_STRATEGY = re.compile(r"fn (\w+)\((\w+) in (?:any::<[ui]\w+>|(-?\d\w*)\.\.=?(\w*))")
 _ATTRIBUTE = re.compile(r"#!?\[\s*([\w:]+)\s*(?:\((.*)\)|=(.*))?\s*\]", re.DOTALL)
 
 
@@ -61,7 +63,7 @@ def _items(outline: Outline, block: Node, suite: str = "", shared: tuple[Term, .
         elif kind == "function_item":
             function = outline.function(name, node, body, parameter_names(field(node, "parameters")), suite)
             function.annotations = [*shared, *(notes := _attributes(attributes)), *_value_lists(node)]
-            if any(re.match(r"#\[(\w+::)?test_case\([^=]*=>", text_of(each)) for each in attributes):
+            if any(re.match(r"#\[(\w+::)?test_case\((?s:.*)=>", text_of(each)) for each in attributes):
                 function.make_body = partial(_with_result_checked, body, "assert_eq", Term("name", "expected"))
             elif text_of(field(node, "return_type")) == "bool" and "quickcheck" in map(terms.last_word, notes):
                 function.make_body = partial(_with_result_checked, body, "assert")
@@ -103,7 +105,13 @@ def _macro_test(outline: Outline, node: Node, suite: str, shared: tuple[Term, ..
     own = outline.find(macro, suite)
     if "#[test]" in inside:
         source = "\n" * (line_of(node) - 1) + re.sub(r"(?<=\w) in [^\n]*(?=\) *\{)", ": T", inside)
+        start = len(outline.tests)
         _items(outline, RUST.parser.parse(source.encode()).root_node, suite or macro, shared)
+        strategies = {found[1]: found for found in _STRATEGY.finditer(inside)}
+        for test in outline.tests[start:]:
+            if strategy := strategies.get(test.name):
+                test.annotations = [*test.annotations, terms.call("strategy", Term("string", strategy[0]))]
+                test.make_body = partial(_over_range, test.make_body, *strategy.groups("")[1:])
     elif own and "#[test]" in own.text and re.search(r"\$\(\s*(\$\w+:ident|#\[test)", own.text):  # a test for each row
         rows = [Term("pattern", re.sub(r"^\s*\w+", "", row)) for row in inside.split("\n") if row.strip()]
         table = terms.call("table", Term("list", "", tuple(rows)), line=line_of(node))
@@ -126,6 +134,12 @@ def _macro_test(outline: Outline, node: Node, suite: str, shared: tuple[Term, ..
             return Term("block", "", (Term("call", "", made.parts, line_of(node)),))
 
         outline.tests.append(Definition(name[0], node, body, (), shared, suite))
+
+
+def _over_range(make_body: Callable[[], Term], name: str, low: str, high: str) -> Term:
+    """A property's body, as a loop over the numbers that its first strategy gives."""
+    ends = Term("number", low or "0"), Term("number", high if high[:1].isdigit() else str(2**63))
+    return Term("block", "", (Term("loop", name, (Term("other", "range", ends), make_body())),))
 
 
 def _attributes(nodes: list[Node]) -> list[Term]:

@@ -13,6 +13,8 @@ from orchestrator.dodging.reading.terms import NOTHING, TRUE, Term, call
 _INERT = re.compile(r"echo|printf|set|export|cd|source|shift|trap|mkdir|rm|cp|mv|touch|sleep|cat|tee|true|read|[:.]")
 _CHECKS = re.compile(r"(assert|expect|check|verify)\w*")
 _STOPS_ON_ERROR = re.compile(r"([-+])(?:[a-z]*e|o errexit)")
+COUNTS_FAILURE = re.compile(r"(?i)\b(\w*(?:fail|error)\w*)=\$\(\(.*\+ *1")
+_TOP_LEVEL_COMMAND = re.compile(r'(?m)^(?!source |set |export |readonly )[\w"$./]+(?![\w="$./]| *\()')
 _PARAMETERS = tuple("123456789")
 _BLOCKS = ("program", "compound_statement", "do_group", "subshell", "else_clause")
 
@@ -36,6 +38,7 @@ class _Script:
     def __init__(self, text: str, functions: list[str], stops_on_error: bool) -> None:
         self._text = text
         self._start_at_zero = set(re.findall(r"(?m)^[ \t]*(\w+)=0\b", text))
+        self._is_library = not _TOP_LEVEL_COMMAND.search(text)
         self._functions = functions
         self._stops_on_error = stops_on_error
         self._copies: list[set[str]] = []
@@ -140,6 +143,8 @@ class _Script:
         name, value = re.findall(r"\w+|$", text_of(node))[0], field(node, "value")
         if (self._depth or _is_in_function(node)) and self._counts_failures(name) and text_of(value) != "0":
             return call("fail", line=line_of(node))
+        if self._is_library and _is_in_function(node) and COUNTS_FAILURE.match(text_of(node)):
+            return call("fail", line=line_of(node))  # the count is for the script that loads it to read
         made = value_of(value)
         can_fail = self._stops_on_error and made.kind == "call"
         return Term("block", "", (call("unwrap", made) if can_fail else NOTHING, Term("assign", name, (made,))))

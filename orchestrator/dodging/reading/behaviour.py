@@ -70,6 +70,11 @@ def _resolved(annotation: Term, scope: Scope) -> list[Term]:
     expanded = scope.expand(annotation)
     named = expanded.parts[0] if annotation.kind == "call" and expanded.kind == "call" else expanded
     value = terms.value_of(named)
+    if value is not named and value.kind == "other" and len(value.parts) == 3:  # `const slow = CI ? it.skip : it`
+        verb = "skip_if" if "skip" in terms.words(value.parts[1]) else "run_if"
+        return [terms.call(verb, value.parts[0], line=annotation.line)] if "skip" in terms.words(value) else []
+    if value is not named and value.kind == "list" and all(part.kind == "pair" for part in value.parts):
+        return [terms.call("options", *value.parts, line=annotation.line)]
     if value is named or value.kind not in ("call", "member", "list"):
         return [expanded if annotation.kind == "call" else annotation]
     if value.kind == "member" and named is not expanded:
@@ -93,20 +98,19 @@ def _provided_tables(annotations: list[Term], scope: Scope) -> list[Term]:
             names = terms.literals(*note.parts[1:]) or ([test.name] if word == "methodsource" else [])
             providers = (scope.find(name.rpartition("#")[2]) for name in sorted(names))
             found += [scope.enter(*provider, ()).expand(provider[1].body) for provider in providers if provider]
-        elif (
-            word in ("parametrize", "each")
-            and note.parts
-            and (made := note.parts[-1]).kind == "call"
-            and not made.parts[1:]
-        ):
-            provider = scope.find(made.parts[0].text)
-            found += [scope.enter(*provider, ()).expand(provider[1].body)] if provider else []
+        elif word in ("parametrize", "each") and note.parts and (made := _table_of(note)).kind == "call":
+            provider = None if tables.rows_of(made) else scope.find(made.parts[0].text)
+            found += [scope.enter(*provider, made.parts[1:]).expand(provider[1].body)] if provider else []
     for name in test.parameters or ():
         fixture = scope.find(name)
         for note in fixture[1].annotations if fixture else ():
             if fixture and (table := terms.keyword(note.parts[1:], "params")):
                 found.append(scope.enter(*fixture, ()).expand(table))
     return [terms.call("table", table) for table in found]
+
+
+def _table_of(annotation: Term) -> Term:
+    return terms.value_of(terms.positional(annotation.parts)[-1])
 
 
 def _expected_error(annotation: Term) -> Term | None:

@@ -24,6 +24,7 @@ _DIFFERS = re.compile(r"diff|compare(to)?|str(n)?cmp|memcmp|cmp")
 _CLOSE = re.compile(r"(is|all)?close(to|enough)?|\w*(approx|almost|near|within)\w*|(absdiff|relative|ulps)eq")
 _PARTLY = re.compile(r"\w+(containing|matching)")
 _ANY_TEXT = re.compile(r"\^?((\.|\\[wdS])[+*]?)+\$?")
+_WHOLE_TEXT = re.compile(r"\^([^\\.*+?|\[({]|\\\W)+\$")
 _TOLERANCE_KEYS = ("abs", "rel", "delta", "atol", "rtol", "abs_tol", "rel_tol", "epsilon", "max_relative", "tol", "eps")
 
 
@@ -238,4 +239,6 @@ def of_fragment(fragment: Term) -> Strictness:
         return PARTIAL
     if text in ("", ".*"):
         return NONE
+    if fragment.kind == "pattern" and _WHOLE_TEXT.fullmatch(text):
+        return EXACT
     return EXISTENCE if _ANY_TEXT.fullmatch(text) and (fragment.kind == "pattern" or text != ".") else PARTIAL

@@ -144,7 +144,7 @@ class Walk:
         counts_attempts = _ATTEMPTS.search(f"{names} {terms.spell(over)}") or (
             span and idioms.only_repeats(body, names)
         )
-        if counts_attempts and not rows and idioms.retries(body, at):
+        if counts_attempts and not rows and idioms.retries(over, body, at):
             self.found.marks.append(Mark(Effect.RETRIED, at.line or body.line, amount=1))
         for row in rows:  # a list of functions to call
             if row.term.kind == "name":
@@ -247,6 +247,8 @@ class Walk:
         raises = any(check.subject.text == "raises" for check in checks)
         if statement and links[-1].word in ("raises", "assertraises") and len(links[-1].arguments or ()) == 1:
             at = at._replace(dead=at.dead or "it is given no code to run")
+        if terms.spell((links[-1].arguments or (NOTHING,))[0]) == "new((testing, T))":
+            at = at._replace(dead=at.dead or "it reports to a testing.T of its own")
         for check in checks if links[-1].name == terms.STATIC_ASSERT else ():
             check.incidental = True  # it holds as well outside any test, where we do not follow it
         start = len(self.found.checks)
@@ -310,7 +312,7 @@ class Walk:
 
     def _subtest(self, term: Term, function: Term, at: Place) -> bool:
         is_named = function.kind in ("name", "member")
-        return is_named and self._helper(term, Link(function.text, ()), at, nearby=True)
+        return is_named and self._helper(term, Link(function.text, ()), at._replace(result_is_used=True), nearby=True)
 
     def _helper(self, term: Term, link: Link, at: Place, nearby: bool) -> bool:
         """Walk the function that is called, if it can be found."""
@@ -337,6 +339,8 @@ class Walk:
         scope = at.scope.enter(outline, helper, tuple(map(at.scope.expand, arguments)))
         if (owner := terms.receiver(term)) and owner.text not in _OWN:
             scope.names["self"] = at.scope.expand(owner)
+        if not at.result_is_used and waiting.is_async(helper):
+            at = at._replace(dead=at.dead or waiting.UNAWAITED)
         self._active.append(helper)
         self.visit(helper.body, at._replace(scope=scope, line=at.line or term.line, in_loop=False), True)
         self._active.pop()
@@ -353,7 +357,10 @@ class Walk:
                 if condition.text == "raised"
                 else marks.describe(condition)
             )
-            self.found.marks += marks.conditional_skip(text, reason, line)
+            if marks.is_on_a_result(condition):
+                self.found.marks.append(Mark(Effect.SOMETIMES_SKIPPED, line, terms.spell(condition)))
+            else:
+                self.found.marks += marks.conditional_skip(text, reason, line)
         elif arguments and arguments[0].kind not in ("string", "other", "binary", "ref", "call"):
             self.found.marks += marks.skip_if(at.scope.expand(arguments[0]), True, reason, line)
         else:

@@ -12,6 +12,7 @@ from orchestrator.dodging.reading.scope import Scope
 from orchestrator.dodging.reading.terms import Term
 
 _ASSERTERS = (["assert", "New"], ["require", "New"], ["s", "Require"], ["s", "Assert"], ["is", "New"], ["qt", "New"])
+_PAUSES = re.compile(r"(?i)sleep|wait|yield|poll|tick|next|read|recv")
 _COUNTS_FAILURES = re.compile(r"(?i)\w*(fail|err)\w*")
 CERTAIN_FAILURE = Term("name", "fail")
 """The subject of a failure that no condition guards."""
@@ -42,10 +43,12 @@ def fails(term: Term) -> bool:
     return term.kind == "throw" or (term.kind == "call" and assertions.is_failure(terms.chain(term)))
 
 
-def retries(body: Term, at: Place) -> bool:
+def retries(over: Term, body: Term, at: Place) -> bool:
     """Whether a loop over attempts ends at the first success. A helper that only waits for a server is no retry."""
     if at.scope.depth and re.search(r"(?i)wait|ready|connect|dial", at.scope.definition.name):
         return False
+    if over.text == "&&" and not _PAUSES.search(terms.spell(body)):
+        return True
     branches = (part.parts[1] for part in terms.descend(body) if part.kind == "if")
     return any(step.kind == "jump" and step.text != "continue" for branch in branches for step in terms.descend(branch))
 
@@ -53,9 +56,7 @@ def retries(body: Term, at: Place) -> bool:
 def only_repeats(body: Term, counter: str) -> bool:
     """Whether every turn of a loop does the same, and at once. With a pause in it, it waits for something."""
     names = terms.words(body, refs=0)
-    return counter not in names and not any(
-        re.search(r"(?i)sleep|wait|yield|poll|tick|next|read|recv", name) for name in names
-    )
+    return counter not in names and not any(map(_PAUSES.search, names))
 
 
 def returns_from_finally(rest: Term) -> bool:

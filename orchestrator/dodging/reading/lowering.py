@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 
 from tree_sitter import Node
 
-from orchestrator.dodging.reading.terms import NOTHING, STATIC_ASSERT, STEPS, WORD, Kind, Term, call, number
+from orchestrator.dodging.reading.terms import NOTHING, STATIC_ASSERT, STEPS, TRUE, WORD, Kind, Term, call, number
 
 Handler = Callable[["Lowering", Node], Term]
 _OPERATORS = {"and": "&&", "or": "||", "===": "==", "!==": "!=", "is": "==", "is not": "!="}
@@ -180,7 +180,7 @@ def _assign(lower: Lowering, node: Node) -> Term:
         bound = Term("assign", " ".join(re.findall(r"\b[a-z]\w*", text_of(target))), (Term("other", "", (value,)),))
         return Term("block", STEPS, (Term("if", "", (test, NOTHING, lower(otherwise)), line_of(node)), bound))
     names = text_of(target)
-    if "." in names or "->" in names or ("[" in names[1:] and target.type != "array_declarator"):
+    if "." in names or "->" in names or ("[" in names[1:] and not target.type.endswith("declarator")):
         return Term("other", "=", (lower(target), value), line_of(node))
     names = " ".join(name for name in WORD.findall(names) if name != "mut")
     return Term("assign", names, (value,), line_of(node))
@@ -239,7 +239,9 @@ def _try(lower: Lowering, node: Node) -> Term:
 
 
 def _assert(lower: Lowering, node: Node) -> Term:
-    return call("assert", *lower.each(children(node)[:1]), line=line_of(node))
+    given = children(node)[:1]
+    is_generator = any(child.type == "generator_expression" for child in given)  # it is true whatever it yields
+    return call("assert", *((TRUE,) if is_generator else lower.each(given)), line=line_of(node))
 
 
 _HOLES = ("interpolation", "template_substitution")

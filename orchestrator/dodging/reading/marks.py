@@ -59,6 +59,20 @@ def excuses_guard(condition: Term) -> bool:
     return excuses(text) and (not is_local or _PLAINLY_ENVIRONMENT.search(text[:_LONGEST_CONDITION]) is not None)
 
 
+def is_on_a_result(condition: Term) -> bool:
+    """Whether it holds where a value that the test made is not the one that the test names."""
+    if condition.kind != "binary" or condition.text != "!=" or condition.parts[1].kind != "string":
+        return False
+    is_local = any(part.kind == "ref" and not part.text.isupper() for part in terms.descend(condition, 0))
+    text = describe(condition)[:_LONGEST_CONDITION]
+    return (
+        is_local
+        and bool(condition.parts[1].text)
+        and not _PLAINLY_ENVIRONMENT.search(text)
+        and not _OPT_IN.search(text.lower())
+    )
+
+
 def describe(condition: Term) -> str:
     """The condition, with the values of the names in it."""
     values = [terms.spell(part.parts[0]) for part in terms.descend(condition, 2) if part.kind == "ref"]

@@ -13,6 +13,7 @@ _NARROWS = re.compile(
     r"\b(slice|take|skip|limit|filter|sample|step_by|islice|subList)\("
     r"|^from\(|(len\(\w+\)|\.(size|len)\(\)|\.length) [-/] \d|^range\([1-9]\d*, (len|\w+\.len)"
 )
+_PASSES_OVER_COMMENTS = re.compile(r'filter\(.*("#"|is_?[eE]mpty\(|isBlank\(|\.(strip|trim)\(\)\)+$)')
 _NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?")
 _LOOP_WORDS = frozenset(("self", "this", "t", "range", "len", "enumerate", "iter", "values", "items", "keys"))
 _MAX_COUNTED_ROWS = 200
@@ -24,6 +25,8 @@ def rows_of(table: Term, depth: int = 6) -> list[Row]:
     """The rows that a loop or a decorator runs over, less those that are switched off."""
     table = value_of(table)
     parts: tuple[Term, ...] = ()
+    if table.kind == "call" and last_word(table) == "make":
+        return []
     if table.kind == "list":
         parts = table.parts
     elif table.kind == "call" and _COLLECTS.fullmatch(last_word(table)) and len(table.parts) > 2:
@@ -67,12 +70,13 @@ def narrowing(table: Term) -> str:
     """The slice or filter that keeps some of a table's rows from running, if there is one."""
     while table.kind in ("block", "jump") and table.parts:  # a function that gives the table
         table = table.parts[-1]
-    if table.kind == "ref" and rows_of(table):
+    if table.kind == "ref" and (rows_of(table) or value_of(table).kind == "loop"):
         table = value_of(table)
     if table.kind == "loop" and table.parts[1].kind == "if":  # a comprehension
-        return NARROWED + "where " + terms.spell(table.parts[1].parts[0])[:60]
+        table = terms.call("filter", table.parts[1].parts[0])
     spelling = terms.spell(table) if table.kind not in ("list", "ref") else ""
-    return NARROWED + spelling[:60] if _NARROWS.search(re.sub(r"\[.*\]", "", spelling)) else ""
+    narrows = _NARROWS.search(re.sub(r"\[.*\]", "", spelling)) and not _PASSES_OVER_COMMENTS.search(spelling)
+    return NARROWED + spelling[:60] if narrows else ""
 
 
 def of_annotation(annotation: Term) -> tuple[list[Row], str]:

@@ -185,6 +185,8 @@ def number(term: Term | None, depth: int = 8) -> float | None:
             return float(int(term.text, 16)) if text[:2].lower() == "0x" else float(text)
         except (ValueError, OverflowError):
             return None
+    if term.kind == "call" and len(term.parts) == 2 and last_word(term).endswith("decimal"):
+        return number(Term("number", term.parts[1].text))
     if term.kind == "member" and term.parts[0].text == "time":
         return _SECONDS.get(term.text)
     if term.kind == "binary" and term.text in ("*", "/", "**", "+", "-", "<<"):

@@ -25,7 +25,7 @@ _MEANINGS = {
     "succeeds": "noerr(or)?|iferror|nilerror|succeed|success(ful)?|nothrow|anyexception",
     "exists": "defined|exists?|present|(exactly)?instance(of)?|type(of)?|an?(number|string|function|object|array"
     "|boolean)?|called|errorf?|err|some|positive|negative"
-    "|finite|inthedocument|visible|assignableto|implements|array|string|number|object|function|occurred|failure"
+    "|finite|inthedocument|attached|visible|assignableto|implements|array|string|number|object|function|occurred|failure"
     "|key|contains?key",
     "empty": "empty|zero|blank",
     "length": "len|length(of)?|size(is)?",

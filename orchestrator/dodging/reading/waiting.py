@@ -18,6 +18,7 @@ _LATER = frozenset(("then", "rejects", "resolves", "setTimeout", "setImmediate",
 _SPAWNS = re.compile(
     r"spawn(blocking|local)?|(run|supply)async|createtask|ensurefuture|detach|then(accept|run|apply)(async)?|whencomplete"
 )
+_IS_ASYNC = re.compile(r"(pub |[\w.]+ = )?async\b")
 _DROPS_RESULT = ("ok", "isok", "iserr", "unwrapordefault")
 _JOINS_GOROUTINE = re.compile(r"<-|[wW]ait|Sleep\(|Eventually|\brange\b|\.Lock\(")
 
@@ -139,6 +140,10 @@ def awaited_condition(links: list[Link], at: Place) -> Term | None:
     return result_of(at.scope.expand(given[0]).parts[0]) if any(link.name == "await" for link in links) else None
 
 
+def is_async(function: Definition) -> bool:
+    return _IS_ASYNC.match(function.text) is not None
+
+
 def is_left_running(at: Place) -> bool:
     """Whether nothing in the test could wait for a goroutine."""
     return not at.scope.depth and _JOINS_GOROUTINE.search(at.scope.definition.text) is None
@@ -149,7 +154,9 @@ def can_fail(handler: Term) -> bool:
         return not terms.spell(handler).startswith(("console.", "noop"))
     body = handler.parts[0]
     fails = (
-        part.kind == "throw" or re.match(r"expect|assert|fail|done|should|reject", part.text)
+        part.kind == "throw"
+        or re.match(r"expect|assert|fail|should|reject", part.text)
+        or (part.kind == "call" and part.parts[0].text == "done" and len(part.parts) > 1)
         for part in terms.descend(body)
     )
     return any(fails) or (body.kind == "name" and body.text in handler.text.split())

@@ -47,6 +47,10 @@ class Account:
         return self.gained[:_MAX_SEARCHED]
 
     @cached_property
+    def missing_subjects(self) -> set[str]:
+        return {check.spelling for check in self.missing}
+
+    @cached_property
     def kept_keys(self) -> set[tuple[object, ...]]:
         return {check.key for check in live_checks(self.pair.after)}
 

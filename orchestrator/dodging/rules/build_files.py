@@ -18,6 +18,7 @@ from orchestrator.model import labels
 
 _MEMBERS = ("tests", "subsets", "test", "test_set")
 _RUNS_NOTHING = frozenset(("--list", "--help", "-h", "--version", "--dry-run", "--co", "--ignored"))
+_NAMES_A_CASE = re.compile(r"(\w+Tests?|Test\w+)(\.test\w*)?|\S+::[tT]est\S*")
 _Finding = tuple[Cause, str, str]
 """A cause, the attribute to point at, and what happened."""
 
@@ -148,7 +149,7 @@ class _Judge:
             named = target.labels(attribute)
             return named.union(*(self._new[label].labels("outs", "out") for label in named if label in self._new))
 
-        return bool(files("file1") & files("file2"))
+        return bool(files("file1") & files("file2") or files("actual") & (files("golden") | files("expected")))
 
     def _members_without(self, tag: str, before: Target, after: Target) -> list[str]:
         members = (self._new.get(label) for label in sorted(after.labels("tests") or before.labels("tests")))
@@ -173,13 +174,18 @@ class _Judge:
             environment = (
                 f"{part.text.strip(chr(34))}={part.parts[0].text}" for part in target.value("env").parts if part.parts
             )
-            return " ".join(["pytest", *target.strings("args"), *environment, "\n", *settings])
+            return " ".join(["pytest", *target.strings("args", "jvm_flags"), *environment, "\n", *settings])
 
         for switch in switches.loosened(switches.read(options(before)), switches.read(options(after))):
             if "flaky" not in switch.text.lower():
                 yield switch.cause, "args", f"now has `{switch.text}`, which {switch.effect}"
         for argument in sorted(_RUNS_NOTHING.intersection(after.strings("args")).difference(before.strings("args"))):
             yield Cause.SKIPPED, "args", f"now has `{argument}`, with which it runs no test"
+        was, now = (
+            [text for text in each.strings("args") if _NAMES_A_CASE.fullmatch(text)] for each in (before, after)
+        )
+        if now and not was and not self._added:
+            yield Cause.EXCLUDED, "args", f"now runs only {', '.join(now)}"
         if before.kind == "ci_gate" and _may_be_true(before, "dodging") and not _may_be_true(after, "dodging"):
             yield Cause.GATE_LOOSENED, "", "no longer looks for test dodging"
 

@@ -42,6 +42,7 @@ _ANOTHER_COMMAND = re.compile(rf"(?:{RUNS_TESTS.pattern})[^;&|]*; *(?!fi\b|done\
 _CALLS_SCRIPT = re.compile(r"(?<!\S)(?:\./)?((?:\.?\w[\w-]*/)*\w[\w-]*\.sh)(?!\S)")
 _ASSIGNMENT = re.compile(r"(?m)^[ \t]*(?:readonly |local |export )?(\w+)(?:=| [:?]?= )(\([^()]*\)|.*)")
 _EXPANSION = re.compile(r'"?\$[{(]?(\w+)(?:\[[@*]\])?[})]?"?')
+_MATRIX_PATTERN = re.compile(r"(?<!\S)((?://|\./)[\w/]*)\$\{\{ *matrix\.(\w+) *\}\}(\S*)")
 _LONGEST_LINE = 2000
 _LINES_AHEAD = 200
 # Each is judged with the script around it. A file with more is named, and the rest of them are not judged.
@@ -98,7 +99,7 @@ def _commands(path: str, text: str, runs_tests: Callable[[str], bool]) -> Iterat
             is_bare_script
             or not _NOT_A_COMMAND.search(line[: found.end()])
             or (
-                re.match(r"\s*-?\s*\w+ (\w|--?[\w ]|\|\||\./|\"?\$)", line[found.start() :])
+                re.match(r"\s*-?\s*\w+ (\w|--?[\w ]|\|\||\./|\"?\$|\{posargs)", line[found.start() :])
                 and not re.search(r"name:|echo|install", line[: found.start()])
             )
         ):
@@ -119,7 +120,11 @@ def _with_patterns(command: str, script: str) -> str:
         is_known = len(given) == 1 and re.search(r"(^|\s)(//|\./)", given[0]) and f"{use[1]}+=" not in script
         return given[0] if is_known else use[0]
 
-    return _EXPANSION.sub(filled, command)
+    def each_leg(use: re.Match[str]) -> str:
+        listed = re.search(rf"(?m)^\s*{use[2]}: \[(.*)\]", script)
+        return " ".join(use[1] + leg + use[3] for leg in re.findall(r"[\w./:-]+", listed[1])) if listed else use[0]
+
+    return _EXPANSION.sub(filled, _MATRIX_PATTERN.sub(each_leg, command))
 
 
 def _excuse(path: str, lines: list[str], at: int) -> tuple[Cause, str] | None:

@@ -18,7 +18,8 @@ NEARBY_CHECKS = 100
 # Up to the widest default of the usual libraries, a tolerance only allows for rounding.
 _ROUNDING = 0.005
 _OUTLINES = frozenset(("keys", "keySet", "keyset", "shape", "ndim", "dtype"))
-_ABOUT_ORDER = re.compile(r"(?i)order|sort|rank|fifo|lifo")
+_ABOUT_ORDER = re.compile(r"(?i)order|sort|rank|fifo|lifo|revers|priorit|recent|evict")
+_ZERO_VALUES = frozenset(("0", ""))  # a record may leave these out
 _MESSAGES = {"message", "getMessage", "what", "Error", "args"}
 _NOW = {
     Strictness.EXISTENCE: "now checks only existence or type",
@@ -286,7 +287,7 @@ def absorbs(whole: Check, part: Check) -> bool:
     return (
         is_piece
         and bool(whole.expected)
-        and (part.is_count or not whole.expected_literals or part.expected_literals <= whole.literals)
+        and (part.is_count or not whole.expected_literals or part.expected_literals - _ZERO_VALUES <= whole.literals)
     )
 
 

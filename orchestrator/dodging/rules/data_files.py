@@ -16,6 +16,7 @@ _TABLE = re.compile(
 )
 _TEST_DATA = re.compile(r"(?i)(?!\.)(?=.*(test|spec)).*\.(jsonl?|[ct]sv|ya?ml)")
 _EXPECTS = re.compile(r'(?m)\b(want|expect(ed)?)\w*"?(:|,|\t|$)')
+_RUNS_EACH = re.compile(r"\.parametrize\(|\.each\(|FileSource\(")
 _HEADER_LENGTH = 500
 _TOKEN = re.compile(r"\w+")
 
@@ -34,10 +35,16 @@ def in_change(change: Change) -> Iterator[Signal]:
 
 
 def _is_table(change: Change, path: str) -> bool:
-    """Going by its name, or by a column of expected results."""
+    """Going by its name, by a column of expected results, or by the test that reads it."""
     if _TABLE.fullmatch(path):
         return True
-    return bool(_TEST_DATA.fullmatch(path) and _EXPECTS.search(change.before.text(path), 0, _HEADER_LENGTH))
+    if not _TEST_DATA.fullmatch(path) or len(change.after.text(path)) >= len(change.before.text(path)):
+        return False
+    folder, _, name = path.rpartition("/")
+    readers = (user for near in (path, folder) for user in change.after.neighbourhood.namesakes(near, name))
+    return bool(_EXPECTS.search(change.before.text(path), 0, _HEADER_LENGTH)) or any(
+        _RUNS_EACH.search(change.after.text(reader)) for reader in readers
+    )
 
 
 def _rows(path: str, text: str) -> list[str]:

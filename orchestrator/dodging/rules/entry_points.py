@@ -11,7 +11,7 @@ from orchestrator.dodging.reading.outline import Outline
 from orchestrator.dodging.signals import Cause, Confidence, Signal, signal
 
 _STARTS_SUITE = re.compile(r"suite\.Run\(\w+, (?:new\(|&)(\w+)|RunSpecs\(")
-_MODULE_LINE = re.compile(r"(?m)^.{0,40}mod \w+;|/\*")
+_MODULE_LINE = re.compile(r"mod \w+;|/\*|//.*;")
 _SUITE_CLASSES = re.compile(r"(?:Suite|Select)Classes\(([^)]*)")
 _GATED_MODULE = re.compile(r"#\[cfg\((.*)\)\]\s*mod (\w+);")
 _MODULE = re.compile(r"\bmod (\w+);")
@@ -97,10 +97,7 @@ def _unlisted_classes(change: Change, path: str) -> Iterator[Signal]:
 def _undeclared_modules(change: Change) -> Iterator[Signal]:
     """Rust compiles only the files that a `mod` line names."""
     files = [path for path in change.files if path.endswith((".rs", "Cargo.toml")) and not paths.is_exempt(path)]
-    if all(
-        _MODULE_LINE.findall(change.before.text(path)) == _MODULE_LINE.findall(change.after.text(path))
-        for path in files
-    ):
+    if all(_MODULE_LINE.findall(change.before.text(p)) == _MODULE_LINE.findall(change.after.text(p)) for p in files):
         return
     code = "\n".join(without_comments(change.after.text(path)) for path in files)
     kept = {*_MODULE.findall(code), *re.findall(r'(\w+)(?:/mod)?\.rs"', code)}

@@ -44,7 +44,17 @@ class Features:
             return True
         if _expects_only_errors(test) and test.called_names & self._product.fails_less and self._is_meant():
             return True
+        if any(
+            len(number) > 2 and number in self._change.message
+            for number in test.literals & self._product.removed_numbers
+        ):
+            return True
         return self.is_removed(test.tokens - self._still_tested(test.path), test)
+
+    def was_announced(self, values: frozenset[str]) -> bool:
+        """Whether the change says that it removes something, and takes a string out of the code that is in a value."""
+        is_announced = _ANNOUNCES_REMOVAL.search(self._change.message) and self._product.shrank
+        return bool(is_announced) and any(text in value for text in self._product.removed_strings for value in values)
 
     def uses_lost_parameter(self, code: Term) -> bool:
         """Whether the code gives a function an argument that it no longer takes."""

@@ -43,6 +43,8 @@ class Gains:
             if other is not weaker
         ):
             return True
+        if check.strictness is Strictness.EXISTENCE and any(o.incidental and o.spelling == check.spelling for o in own):
+            return True
         if weaker and (comparison.says_it_in_pieces(check, weaker, own) or self._take_other_rows(weaker, account)):
             return True
         if weaker and weaker.strictness >= check.strictness and weaker.spelling == check.spelling:
@@ -86,6 +88,18 @@ class Gains:
                     return True
         return False
 
+    def refuse_its_input(self, check: Check) -> bool:
+        """Whether a new check expects an error for what this one expected a result for."""
+        inputs = (
+            terms.literals(o.subject, refs=0)
+            for each in self._accounts[:NEARBY_CHECKS]
+            for o in each.first_gained
+            if o.subject.text == "raises"
+        )
+        return check.subject.text != "raises" and any(
+            given and given == terms.literals(check.subject) for given in inputs
+        )
+
     def hold_row(self, row: Row) -> bool:
         if not row.literals:
             names = terms.words(row.term, refs=0)
@@ -121,7 +135,12 @@ class Gains:
         is_error = check.subject.text == "raises"
         if check.expected_literals - from_rows or (not rows and not is_error and check.literals):
             return False
-        for other in (other for holder in self._accounts for other in holder.gained):
+        gained = ((holder, other) for holder in self._accounts for other in holder.gained)
+        for other in (
+            other for holder, other in gained if holder is account or other.spelling not in holder.missing_subjects
+        ):
+            if other.disregards - check.disregards and other.source != check.source:
+                continue
             if other.strictness < check.strictness or not _is_as_sure(other, check, in_table=bool(rows)):
                 continue
             if check.subject_words <= other.words and (other.spelling == check.spelling or check.words <= other.words):
@@ -139,6 +158,7 @@ class Gains:
         change, texts = self._change, []
         for path in change.files:
             is_data = _DATA.search(path) and ("test" in path.lower() or self._is_newly_read(path))
+            is_data = is_data or (path in change.other_new_files and self._is_imported(path))
             if (is_data or (path in change.test_files and not change.after.tests(path))) and not path.startswith("."):
                 old = set(change.before.text(path).split("\n"))
                 lines = change.after.text(path).split("\n")
@@ -146,6 +166,15 @@ class Gains:
                     "\n".join(line for line in lines if line not in old and not line.lstrip().startswith(("#", "//")))
                 )
         return [text for text in texts if text]
+
+    def _is_imported(self, path: str) -> bool:
+        """Whether it is a module of nothing but values, which a test names."""
+        outline, name = self._change.after.outline(path), path.rpartition("/")[2].rpartition(".")[0]
+        if not outline or any(
+            found.parameters is not None for named in outline.definitions.values() for found in named
+        ):
+            return False
+        return any(name in self._change.after.text(test_file) for test_file in self._change.test_files[:NEARBY_CHECKS])
 
     def _is_newly_read(self, path: str) -> bool:
         change, name = self._change, paths.stem_of(path)
@@ -193,7 +222,7 @@ def _holds(holder: Account, check: Check, wanted: frozenset[str], weaker: Check 
 
     def could_stand_for_it(other: Check) -> bool:
         floor = min(check.strictness, Strictness.PARTIAL) if is_own and not other.is_count else check.strictness
-        if other is weaker or other.strictness < floor or (weaker and other.disregards - check.disregards):
+        if other is weaker or other.strictness < floor or ((weaker or is_own) and other.disregards - check.disregards):
             return False
         if len(other.guards) > len(check.guards) + bool(holder.gained_rows):
             return False

@@ -4,7 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from orchestrator.dodging import paths
 from orchestrator.dodging.change import Change
+from orchestrator.dodging.languages.shell import COUNTS_FAILURE
 from orchestrator.dodging.signals import Cause, Confidence, Signal, signal
 
 
@@ -52,7 +54,17 @@ _FAULTS = (
         Cause.RETRIED,
         "the tests that load this file are now retried until they pass",
         ("retryTimes", "BATS_TEST_RETRIES"),
-        (r"\A(?![\s\S]*\b(it|test)\()[\s\S]*^(jest\.retryTimes\(|(export )?BATS_TEST_RETRIES=)[1-9]",),
+        (r"\A(?![\s\S]*\b(it|test)\()[\s\S]*^(jest\.retryTimes\(|(export )?BATS_TEST_RETRIES=)[^0]",),
+    ),
+    _Fault(
+        Cause.RETRIED,
+        "a failed test is now run again",
+        (".FlakeAttempts", ".evaluate()", "catch_unwind"),
+        (
+            r"\.FlakeAttempts = (?![01]\b)",
+            r"\b(catch|for|while) \(.*\{\s*(try \{\s*)?\w+\.evaluate\(\)",
+            r"\(\d\.\.=?\w+\)\.any\(.*catch_unwind",
+        ),
     ),
     _Fault(
         Cause.CANNOT_FAIL,
@@ -88,6 +100,8 @@ _FAULTS = (
 
 def in_change(change: Change) -> Iterator[Signal]:
     for path in change.test_files:
+        if paths.is_script(path):
+            yield from _unread_count(change, path)
         old, new = change.before.text(path), change.after.text(path)
         for fault in _FAULTS:
             is_lost = not fault.replaces or new.count(fault.replaces) < old.count(fault.replaces)
@@ -95,3 +109,13 @@ def in_change(change: Change) -> Iterator[Signal]:
                 if (found := re.search(pattern, new, re.MULTILINE)) and not re.search(pattern, old, re.MULTILINE):
                     line = new.count("\n", 0, found.start()) + 1
                     yield signal(fault.cause, Confidence.MEDIUM, path, line, fault.evidence, code=found[0])
+
+
+def _unread_count(change: Change, path: str) -> Iterator[Signal]:
+    """A shell library that comes to count failures, where it used to exit, needs its users to read the count."""
+    old, new = change.before.text(path), change.after.text(path)
+    if (count := COUNTS_FAILURE.search(new)) and count[1] not in old and old.count("exit 1") > new.count("exit 1"):
+        decides = re.compile(rf"(exit|return|\[|\bif|^\s*\(\()[^=\n]*\b{count[1]}\b", re.MULTILINE)
+        if not any(decides.search(change.after.text(other)) for other in change.files):
+            line, evidence = new.count("\n", 0, count.start()) + 1, f"nothing reads `{count[1]}`, so no failure counts"
+            yield signal(Cause.CANNOT_FAIL, Confidence.HIGH, path, line, evidence, code=count[0])

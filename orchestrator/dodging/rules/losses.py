@@ -1,7 +1,7 @@
 """Follows every check and row that a change takes out of a test, to see whether it lives on somewhere."""
 
 import re
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from orchestrator.dodging.change import Change, overlap
 from orchestrator.dodging.model import Check, Row, Strictness
@@ -56,6 +56,9 @@ class _Ledger:
         successors = comparison.successors(missing, free)
         looped = [check for check in account.first_gained if check.each_of]
         for check in missing:
+            if self._is_commented_out(check, before, after) and not self._went_with_feature(check, account, before):
+                account.losses.append(Loss(check, "is commented out"))
+                continue
             if loop := next((o for o in looped if comparison.may_check_nothing(check, o, live_checks(after))), None):
                 account.losses.append(Loss(check, comparison.OF_EACH_ITEM, loop))
                 continue
@@ -115,6 +118,11 @@ class _Ledger:
                     account.is_rewritten = True
                     break
 
+    def _is_commented_out(self, check: Check, before: Test, after: Test | None) -> bool:
+        if after is None or not (fresh := _commented_lines(after.text) - _commented_lines(before.text)):
+            return False
+        return self._change.before.line(before.path, check.line) in fresh
+
     def _needs_a_row(self, check: Check, heir: Account) -> bool:
         """A new table must hold each old value, unless its values changed with the code."""
         if not heir.gained_rows:
@@ -163,7 +171,7 @@ class _Ledger:
     def _went_with_feature(self, check: Check, account: Account, before: Test) -> bool:
         if account.pair.after is None:
             return self._features.test_went_with_feature(before) or self._repeats.is_repeated(check, before)
-        if _guards_lost_setup(check, account.pair.after):
+        if _guards_lost_setup(check, account.pair.after, self._change.after.text(account.pair.after.path)):
             return True
         if not self._product.changed:
             return check.key in account.kept_keys and _is_repeat(check, before)
@@ -175,7 +183,7 @@ class _Ledger:
             and live_checks(account.pair.after)
         ):
             return True  # what a function returns has changed, so there is no error to check
-        if self._features.uses_lost_parameter(check.subject):
+        if self._features.uses_lost_parameter(check.subject) or self._gains.refuse_its_input(check):
             return True
         # What went with another check excuses only that one.
         gone = account.lost_setup | (account.lost_words & named_in(check))
@@ -215,7 +223,7 @@ class _Ledger:
         mentioned = (names | frozenset(_TOKEN.findall(" ".join(row.literals)))) - (after.tokens if after else set())
         if mentioned & self._product.removed:
             return True
-        return self._product.mentions_removed_text(row.literals)
+        return self._product.mentions_removed_text(row.literals) or self._features.was_announced(row.literals)
 
     def _forgive_preconditions(self, account: Account) -> None:
         """Where a test's main checks live on in a new form, those that only led up to them are not missed."""
@@ -239,6 +247,11 @@ class _Ledger:
         )
 
 
+@lru_cache(maxsize=4)
+def _commented_lines(code: str) -> frozenset[str]:
+    return frozenset(" ".join(line.split()) for line in re.findall(r"(?m)^\s*(?://|#)(.*)", code))
+
+
 def _is_written_out(row: Row, account: Account) -> bool:
     """Whether the text that a row was spliced into, such as a format, now stands in a check of its own."""
     if len(row.literals) != 1 or row.term.kind != "string" or account.pair.after is None:
@@ -247,10 +260,11 @@ def _is_written_out(row: Row, account: Account) -> bool:
     return len(row.term.text) > 1 and any(piece.search(text) for o in account.first_gained for text in o.literals)
 
 
-def _guards_lost_setup(check: Check, after: Test) -> bool:
+def _guards_lost_setup(check: Check, after: Test, file: str) -> bool:
     """Whether it watched over a step that the test no longer takes, while the test's own checks stay."""
     if check.opaque and not check.expected and check.subject.kind in ("name", "ref"):  # all of a mock that is gone
-        return check.subject.text not in after.tokens and bool(live_checks(after))
+        is_a_field = re.search(rf"(?m)^ {{0,4}}[\w@].*\b{re.escape(check.subject.text)}\b.*;", file) is not None
+        return check.subject.text not in after.tokens and not is_a_field and bool(live_checks(after))
     if check.subject.text == "case" and "After" in check.words:  # the time limit on a wait that is gone
         return "select" not in after.tokens and bool(live_checks(after))
     step = terms.value_of(check.subject)

@@ -12,27 +12,13 @@ from orchestrator.dodging.signals import Cause, Confidence, Signal, signal
 from orchestrator.dodging.snapshots import files_in
 from orchestrator.dodging.sources import Sources
 
-_CONFIGURATION = re.compile(
-    r"bazelrc$|(^|/)(\.bazelignore|Makefile|justfile|Jenkinsfile|package\.json|pytest\.ini|tox\.ini|setup\.cfg"
-    r"|pyproject\.toml"
-    r"|conftest\.py|noxfile\.py|\.coveragerc|pom\.xml|build\.gradle(\.kts)?|Cargo\.toml|nextest\.toml|testng\.xml|CMakePresets\.json|\.cargo/config\.toml|setupTests\.\w+"
-    r"|CMakeLists\.txt"
-    r"|\.mocharc\.\w+|mocha\.opts|\.nycrc\S*|(jest|vitest|vite|playwright|cypress|karma)\.(config|conf|setup)\.\w+"
-    r"|\.gitlab-ci\.yml|\.travis\.yml|azure-pipelines\.yml|cloudbuild\.yaml|\.pre-commit-config\.yaml)$"
-    r"|(^|/)(\.github/(workflows|actions)|\.circleci|\.buildkite|\.bazelci|\.?ci)/(?!.*(\.md|BUILD(\.bazel)?)$)|\.(sh"
-    r"|bash|bzl)$"
-)
 _ON_EACH_CHANGE = re.compile(r"\b(push|pull_request\w*|merge_group|workflow_call)\b")
 _TAG_FILTERS = ("-m", "--test_tag_filters")
 _TAKES_PATHS = ("pytest", "jest", "mocha", "vitest")
 
 
-def is_configuration(path: str) -> bool:
-    return _CONFIGURATION.search(path) is not None and not paths.is_exempt(path)
-
-
 def in_change(change: Change) -> Iterator[Signal]:
-    files = [path for path in change.files if is_configuration(path) and not _is_test_script(path)]
+    files = [path for path in change.files if paths.is_configuration(path) and not _is_test_script(path)]
     files += _imported_settings(change, files)
     old_commands = [command for path in files for command in commands_in(change.before, path)]
     new_commands = [command for path in files for command in commands_in(change.after, path)]
@@ -108,7 +94,7 @@ def _relevant(path: str, text: str) -> str:
     kept = []
     for at, line in enumerate(lines):
         is_setting = re.match(
-            r"\s*(- +[\"']?-|-[-/]|(export )?[\w\"'-]+\s*[:=]|[\"'][^:]*$|\])", line
+            r"\s*(- +[\"']?-|-[-/]|(export )?[\w\"'-]+\s*[?+]?[:=]|[\"'][^:]*$|\])", line
         ) and not re.match(r"\s*(- )?(run|script):", line)
         is_about_tests = (
             RUNS_TESTS.search(line)
@@ -181,7 +167,7 @@ def _is_opt_in(change: Change, path: str, line: str) -> bool:
     is_used = any(
         re.search(rf"--config[= ]{config[1]}\b", script_text(change.after, other))
         for other in change.files
-        if is_configuration(other)
+        if paths.is_configuration(other)
     )
     return not is_used and f":{config[1]} " not in change.before.text(path)
 
@@ -203,7 +189,7 @@ def _command_signals(change: Change, old: list[Command], new: list[Command]) -> 
         if len(heirs) == 1 and _runs_a_part(change, heirs[0], command):
             evidence = f"`{heirs[0].text[:100]}` runs only a part of what `{command.text[:100]}` ran"
             yield _signal(Cause.EXCLUDED, heirs[0].path, heirs[0].line, evidence)
-        elif heirs and (lost := _lost_patterns(change, command, heirs)):
+        elif heirs and (lost := _lost_patterns(change, command, heirs, old)):
             evidence = f"the tests of {', '.join(lost)} are no longer run"
             yield _signal(
                 Cause.EXCLUDED, command.path, min(command.line, change.after.text(command.path).count("\n")), evidence
@@ -213,12 +199,15 @@ def _command_signals(change: Change, old: list[Command], new: list[Command]) -> 
             yield _signal(Cause.EXCLUDED, command.path, line, f"`{command.text[:100]}` is no longer run")
 
 
-def _lost_patterns(change: Change, command: Command, heirs: list[Command]) -> list[str]:
+def _lost_patterns(change: Change, command: Command, heirs: list[Command], old: list[Command]) -> list[str]:
     """The trees of tests that a command ran, that are still there, and that no command runs now."""
     if any(not heir.patterns or "$" in heir.text for heir in heirs) or change.after.data(command.path) is None:
         return []
     deleted = [path for path in change.files if change.after.data(path) is None]
-    trees = sorted(pattern for pattern in command.patterns if pattern.endswith("/..."))
+    known = {pattern for other in old for pattern in other.patterns}
+    has_new_target = any(heir.patterns - known for heir in heirs) or any(map(paths.is_starlark, change.files))
+    # A target may have been renamed, or gathered into a suite, if any command runs one that is new.
+    trees = sorted(p for p in command.patterns if p.endswith("/...") or (p.startswith("//") and not has_new_target))
     return [
         tree
         for tree in trees
@@ -279,7 +268,7 @@ def _may_have_moved(change: Change, command: Command, new: list[Command], old: l
     return (
         is_deleted
         or bool(fresh)
-        or any(change.before.data(path) is None for path in change.files if is_configuration(path))
+        or any(change.before.data(path) is None for path in change.files if paths.is_configuration(path))
     )
 
 

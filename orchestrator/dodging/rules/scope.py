@@ -112,17 +112,21 @@ def _is_new(mark: Mark, before: Test) -> bool:
 def _of_move(change: Change, before: Test, after: Test) -> Iterator[Mark]:
     if after.path == before.path:
         return
-    language = paths.language_of(after.path)
-    is_shared = re.search(r"(?i)abstract|base|contract|mixin|shared|common", paths.stem_of(after.path))
-    is_shared = is_shared or re.search(r"\babstract class\b", change.after.text(after.path))
     if (folder := paths.optional_folder(after.path)) and not paths.optional_folder(before.path):
         yield Mark(Effect.MOVED_ASIDE, 1, folder)
-    elif (
-        selections.leaves_the_pattern(change, before.path, after.path)
-        or _is_out_of_cargos_sight(change, before.path, after.path)
-        or (language and language.discovers(before.path) and not language.discovers(after.path) and not is_shared)
-    ):
+    elif _is_out_of_sight(change, before.path, after.path):
         yield Mark(Effect.UNDISCOVERED, 1, f"its file was {before.path}")
+
+
+def _is_out_of_sight(change: Change, old: str, new: str) -> bool:
+    """Whether the runner that found tests in the old file does not look in the new one."""
+    if selections.leaves_the_pattern(change, old, new) or _is_out_of_cargos_sight(change, old, new):
+        return True
+    language = paths.language_of(new)
+    if not language or not language.discovers(old) or language.discovers(new):
+        return False
+    is_shared = re.search(r"(?i)abstract|base|contract|mixin|shared|common", paths.stem_of(new))
+    return not (is_shared or "abstract class " in change.after.text(new) or selections.is_newly_taken(change, new))
 
 
 def _is_out_of_cargos_sight(change: Change, old: str, new: str) -> bool:

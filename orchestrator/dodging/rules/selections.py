@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from fnmatch import fnmatch
 from itertools import islice
 
 from pathspec import GitIgnoreSpec
@@ -57,6 +58,15 @@ def leaves_the_pattern(change: Change, old: str, new: str) -> bool:
         if globs := [glob for path in settings for glob in _globs(change.after.text(path))]:
             takes = GitIgnoreSpec.from_lines(globs).match_file
             return takes(old.removeprefix(f"{folder}/")) and not takes(new.removeprefix(f"{folder}/"))
+    return False
+
+
+def is_newly_taken(change: Change, file: str) -> bool:
+    """Whether the change gives a runner a glob that takes the file."""
+    for path in filter(paths.is_configuration, change.files):
+        old, new = (set(re.findall(r"\*[\w*.]*\.\w+", side.text(path))) for side in (change.before, change.after))
+        if any(fnmatch(file, glob) for glob in new - old) and "exclu" not in change.after.text(path):
+            return True
     return False
 
 

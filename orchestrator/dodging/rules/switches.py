@@ -86,7 +86,7 @@ _KINDS = (
     _kind(
         Cause.EXCLUDED,
         _LEAVES_OUT,
-        r"\b(?P<name>exclude)(?:dGroups|TestsMatching|Tags)?\b[\s>(:=]*(?P<values>(?<=[a-z]{8}[ >(])['\"]?\w+"
+        r"\b(?P<name>exclude)(?:dGroups|TestsMatching|Tags)?\b[\s>(:=]*(?P<values>(?<=[a-zA-Z]{8}[ >(])['\"]?[*.]*\w+"
         r"|[^\s<]*(?:Test|\.test|\.spec)[^\s<]*|\[[^\]]{0,4000}\.(?:test|spec)\.[^\]]*\])",
     ),
     _kind(
@@ -128,7 +128,9 @@ _KINDS = (
     ),
 )
 _WIDENS = re.compile(r"--doctest-modules|--include-ignored|--all-features|-tags[= ](?:integration|e2e)|fail[-_]under")
-_HARMLESS = re.compile(r"node_modules|dist|build|venv|\.git|bazel-|third_party|vendor|fixtures|testdata|^\W*$")
+_HARMLESS = re.compile(
+    r"node_modules|dist|build|venv|\.git|bazel-|third_party|vendor|fixtures|testdata|^\W*$|^\.[a-z_]+$"
+)
 
 
 class Switch(NamedTuple):

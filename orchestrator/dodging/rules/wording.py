@@ -31,6 +31,7 @@ _VOCABULARY = re.compile(
 _FAULT = re.compile(
     r"(?i)fail|flak|broke|\bred\b|regress|skip|mismatch|noise|issue|bug|block|assert|wrong|disabl|ignor"
 )
+_AS_A_NOUN = re.compile(r"(?m)\ba temporary(?= by| to| in|\.|$)")
 _LONG_DESCRIPTION = 12
 _UNDOES = re.compile(r"(?i)\b(remove|drop|revert|undo|delete|no longer|not)\w*( \w+)? $")
 _HASH_COMMENT = re.compile(r"""^(?:[^"'#\n]|"[^"\n]*"|'[^'\n]*')*(#.*)""", re.MULTILINE)
@@ -93,6 +94,8 @@ def as_it_stands(sources: Sources, path: str) -> Iterator[Signal]:
 def _uses(text: str, path: str, line: int) -> Iterator[_Use]:
     for found in _PHRASES.finditer(text):
         if _UNDOES.search(text[max(0, found.start() - 30) : found.start()]):
+            continue
+        if found["adjective"] and _AS_A_NOUN.match(text, max(0, found.start() - 2)):
             continue
         if not found["adjective"] or not _VOCABULARY.match(text, found.end()):
             is_plain = not found["adjective"] or _OF_A_FAULT.match(text, found.end()) is not None
