@@ -172,9 +172,10 @@ class Judge:
         yield replace(judgement, tests=tests)
         for label, runs in sets.items():
             for run in runs:
-                if run.outcome is not Outcome.LOST:
-                    members = self._judge_members(stream, label, run)
-                    yield _what_blocks_now(members) if run.cached else members
+                if run.cached and run.outcome is Outcome.PASSED:
+                    yield _what_blocks_now(self._judge_members(stream, label, run))
+                elif not run.cached and run.outcome is not Outcome.LOST:
+                    yield self._judge_members(stream, label, run)
 
     def _judge_members(self, stream: SavedStream, label: Label, run: Execution) -> Judgement:
         try:
