@@ -46,10 +46,12 @@ _CONFIGURATION = re.compile(
 )
 _PROSE = re.compile(r"\.(md|rst|txt|adoc|lock|sum)$|(^|/)(CHANGE\w*|HISTORY|LICENSE|AUTHORS|\.gitignore)$|^\.tests/")
 _STARLARK = re.compile(r"(^|/)BUILD(\.bazel)?$|\.bzl$")
-_DECLARES_TESTS = re.compile(
-    rb"#\[(\w+::)?(rs)?test\b|#\[cfg\(.*\btest\b|^[ \t]*(TEST|TEST_[FP]|TEST_CASE)\(|^[ \t]*@Test\b"
-    rb"|^[ \t]*//[/!].*\bassert\w*!",
-    re.MULTILINE,
+# Each begins with a literal, which makes a search of a large file quick.
+_DECLARES_TESTS = tuple(
+    map(
+        re.compile,
+        (rb"#\[((\w+::)?(rs)?test\b|cfg\(.*\btest\b)", rb"\n[ \t]*(TEST(_[FP]|_CASE)?\(|@Test\b|//[/!].*\bassert\w*!)"),
+    )
 )
 _TEST_LIBRARY = re.compile(
     rb"""(?:from|require\()\s*["'](?:(?:node:)?assert/strict|node:test|chai|vitest|@jest/globals|@playwright/test)["']"""
@@ -100,7 +102,7 @@ def may_declare_tests(path: str) -> bool:
 
 def declares_tests(data: bytes) -> bool:
     has_sign = any(word in data for word in (b"test", b"TEST", b"@Test", b"```"))
-    return has_sign and _DECLARES_TESTS.search(data) is not None
+    return has_sign and any(pattern.search(b"\n" + data) for pattern in _DECLARES_TESTS)
 
 
 def imports_test_library(data: bytes) -> bool:

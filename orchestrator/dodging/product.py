@@ -8,10 +8,8 @@ from functools import cached_property, lru_cache
 from orchestrator.dodging import paths
 from orchestrator.dodging.sources import Sources
 
-_COMMENT = re.compile(r'/\*(?s:.*?)(?:\*/|\Z)|"""(?s:.*?)(?:"""|\Z)|(?:^|[ \t])(?://|# ).*', re.MULTILINE)
-_INLINE_TESTS = re.compile(
-    r"#\[cfg\(.*\btest\b.*\s+(?:pub )?mod \w+\s*\{|#\[(?:\w+::)?test\b|^[ \t]*TEST(?:_[FP])?\(", re.MULTILINE
-)
+_COMMENT = re.compile(r'/\*(?s:.*?)(?:\*/|\Z)|"""(?s:.*?)(?:"""|\Z)|//(?<!\S//).*|# (?<!\S# ).*')
+_INLINE_TESTS = re.compile(r"#\[cfg\(.*\btest\b.*\s+(?:pub )?mod \w+\s*\{|#\[(?:\w+::)?test\b|\n[ \t]*TEST(?:_[FP])?\(")
 _DECLARED = re.compile(
     r"\b(?:def|class|fn|function|struct|enum|trait|interface|type|func(?: \([^)\n]*\))?)\s+(\w+)"
     r"|^[ \t]*(?:[\w:<>\[\]*&,]+ ){1,6}[*&]?(\w+)\([^;\n]*\{$|(?:exports|prototype)\.(\w+) =",
@@ -172,7 +170,7 @@ def _code(sources: Sources, path: str) -> str:
     text = sources.text(path)
     if not text and path in sources.unparsed:  # too large to read, so taken to have changed
         return str(id(sources))
-    if paths.may_declare_tests(path) and (tests := _INLINE_TESTS.search(text)):
+    if paths.may_declare_tests(path) and ("#[" in text or "TEST" in text) and (tests := _INLINE_TESTS.search(text)):
         text = text[: tests.start()]
     return without_comments(text)
 

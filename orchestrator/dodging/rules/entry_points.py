@@ -11,10 +11,9 @@ from orchestrator.dodging.reading.outline import Outline
 from orchestrator.dodging.signals import Cause, Confidence, Signal, signal
 
 _STARTS_SUITE = re.compile(r"suite\.Run\(\w+, (?:new\(|&)(\w+)|RunSpecs\(")
-_MODULE_LINE = re.compile(r"mod \w+;|/\*|//.*;")
 _SUITE_CLASSES = re.compile(r"(?:Suite|Select)Classes\(([^)]*)")
 _GATED_MODULE = re.compile(r"#\[cfg\((.*)\)\]\s*mod (\w+);")
-_MODULE = re.compile(r"\bmod (\w+);")
+_MODULE = re.compile(r"mod(?<!\wmod) (\w+);")
 _STARTS_TESTS = re.compile(r"(?m)^[^#\n]*\b(unittest|absltest|googletest|pytest)\.main\(")
 
 
@@ -97,7 +96,7 @@ def _unlisted_classes(change: Change, path: str) -> Iterator[Signal]:
 def _undeclared_modules(change: Change) -> Iterator[Signal]:
     """Rust compiles only the files that a `mod` line names."""
     files = [path for path in change.files if path.endswith((".rs", "Cargo.toml")) and not paths.is_exempt(path)]
-    if all(_MODULE_LINE.findall(change.before.text(p)) == _MODULE_LINE.findall(change.after.text(p)) for p in files):
+    if all(_modules(change.before.text(path)) <= _modules(change.after.text(path)) for path in files):
         return
     code = "\n".join(without_comments(change.after.text(path)) for path in files)
     kept = {*_MODULE.findall(code), *re.findall(r'(\w+)(?:/mod)?\.rs"', code)}
@@ -105,12 +104,16 @@ def _undeclared_modules(change: Change) -> Iterator[Signal]:
         folder = paths.folder_of(path) if paths.stem_of(path) in ("lib", "main", "mod") else path.removesuffix(".rs")
         if folder.rpartition("/")[2] == "tests" and "src/" not in folder:  # Cargo finds these files by itself
             continue
-        for name in sorted(set(_MODULE.findall(without_comments(change.before.text(path)))) - kept):
+        for name in sorted(_modules(change.before.text(path)) - kept):
             for module in (paths.join(folder, f"{name}.rs"), paths.join(folder, f"{name}/mod.rs")):
                 is_left = change.after.text(path) and module not in change.files
                 if is_left and paths.declares_tests(change.after.data(module) or b""):
                     evidence = f"`mod {name};` is gone, so the tests in {module} are no longer compiled"
                     yield signal(Cause.EXCLUDED, Confidence.MEDIUM, path, 1, evidence, code=evidence)
+
+
+def _modules(code: str) -> set[str]:
+    return set(_MODULE.findall(without_comments(code))) if _MODULE.search(code) else set()
 
 
 def _gated_modules(change: Change) -> Iterator[Signal]:

@@ -13,6 +13,7 @@ from orchestrator.dodging.snapshots import files_in
 from orchestrator.dodging.sources import Sources
 
 _ON_EACH_CHANGE = re.compile(r"\b(push|pull_request\w*|merge_group|workflow_call)\b")
+_MAVEN_SETTING = re.compile(r"[tT]est|xclude|minimum|[rR]etr")
 _TAG_FILTERS = ("-m", "--test_tag_filters")
 _TAKES_PATHS = ("pytest", "jest", "mocha", "vitest")
 
@@ -83,7 +84,8 @@ def _relevant(path: str, text: str) -> str:
     """The text, less the lines of a script that are not about tests: `curl --retry 3` is no dodge."""
     if path.endswith("pom.xml"):
         others = r"(?s)<plugin>(?:(?!</plugin>|surefire|failsafe|jacoco).){0,20000}</plugin>"
-        return re.sub(others, lambda found: "\n" * found[0].count("\n"), text)
+        lines = re.sub(others, lambda found: "\n" * found[0].count("\n"), text).split("\n")
+        return "\n".join(line if _MAVEN_SETTING.search(line) else "" for line in lines)
     if path.endswith(".bzl"):  # less its doc strings
         return re.sub(r'(?ms)^\s*""".*?"""', lambda found: "\n" * found[0].count("\n"), text)
     if path.endswith("package.json"):
