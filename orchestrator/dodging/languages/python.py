@@ -29,7 +29,7 @@ def _outline(outline: Outline, block: Node, suite: str = "", inherited: tuple[Te
             parameters = field(node, "parameters")
             function = outline.function(name, statement, body, parameter_names(parameters), suite)
             function.annotations = [*shared, *decorators]
-            if name.startswith("test") and not re.search(r"^@[\w.]*(fixture|route)", function.text, re.MULTILINE):
+            if name.startswith("test") and not re.search(r"^@[\w.]*(fixture|route)\b", function.text, re.MULTILINE):
                 if shadowed := seen.get(name):
                     shadowed.annotations = [*shadowed.annotations, Term("name", "undiscovered", (), function.line)]
                 if function.text.startswith("async") and outline.bases.get(suite) == ["TestCase"]:  # nothing awaits it

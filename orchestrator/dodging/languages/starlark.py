@@ -22,6 +22,12 @@ def _outline(outline: Outline, root: Node) -> None:
     outline.tests = [
         found for found in functions if re.search(r"\b(unit|analysis)test\.begin\(|\benv\.expect\.", found.text)
     ]
+    if outline.tests:
+        _mark_unused(outline)
+
+
+def _mark_unused(outline: Outline) -> None:
+    """A test runs only if a rule is made of it and, where the file starts its other rules, that one is started too."""
     code = outline.data.decode(errors="replace")
     mentions = Counter(WORD.findall(re.sub(r"#.*", "", code)))
     rules = {implementation: rule for rule, implementation in _MAKES_RULE.findall(code)}

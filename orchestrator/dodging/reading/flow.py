@@ -14,7 +14,9 @@ from orchestrator.dodging.reading.waiting import SWALLOWED
 _MAX_HELPER_CALLS = 400
 _UNREACHED = "it is never reached"
 _LAST_ROW = Term("other", "last row")
-_INCIDENTAL = re.compile(r"unwrap(err)?|done|(get|find)(all)?by\w+|waitfor\w*|checkcall|checkoutput|raiseforstatus")
+_INCIDENTAL = re.compile(
+    r"unwrap(err)?|done|(get|find)(all)?by\w+|waitfor\w*|checkcall|checkoutput|raiseforstatus|exec(a|sync|filesync)"
+)
 _ATTEMPTS = re.compile(r"(?i)attempt|retr(y|ies)|\btr(y|ies)\b|^_ range\(")
 _DISCARDS_INPUT = ("assume", "propassume", "pre")
 _OWN = ("self", "this", "cls", "s", "suite", "super")
@@ -136,8 +138,6 @@ class Walk:
         self.visit(over, at)
         table = at.scope.expand(over)
         rows = tables.rows_of(table)
-        if not at.dead:
-            self.found.rows += rows
         span = tables.span_of(table)
         never = tables.is_empty(table) or (span is not None and span[0] >= span[1] and table.text != "range")
         names = names or (table.parts[0].text if span and table.kind == "binary" else "")
@@ -146,6 +146,7 @@ class Walk:
         )
         if counts_attempts and not rows and idioms.retries(over, body, at):
             self.found.marks.append(Mark(Effect.RETRIED, at.line or body.line, amount=1))
+        first = len(self.found.checks)
         for row in rows:  # a list of functions to call
             if row.term.kind == "name":
                 self._subtest(over, row.term, at)
@@ -154,6 +155,10 @@ class Walk:
         dead = at.dead or ("its loop never runs" if never else "")
         guards, start = (*at.guards, narrowing) if narrowing else at.guards, len(self.found.checks)
         self.visit(body, at._replace(dead=dead, in_loop=True, guards=guards), True)
+        if not at.dead and (
+            len(self.found.checks) > first or "Run" in terms.words(body, refs=0)
+        ):  # or it only prepares
+            self.found.rows += rows
         for check in self.found.checks[start:]:
             if span and check.words & set(names.split()):
                 check.span = span
@@ -307,7 +312,7 @@ class Walk:
         ):
             operands = [at.scope.expand(part) for part in arguments if part.text != "t"] or [term]
             self._add([Check(Strictness.EXACT, operands[0], tuple(operands[1:]), opaque=True)], term.line, at)
-        elif passes_runner or _INCIDENTAL.fullmatch(word) or word == "expect":
+        elif passes_runner or _INCIDENTAL.fullmatch(word) or word == "expect" or (word == "exec" and not links[1:]):
             self._add([Check(Strictness.EXISTENCE, term, incidental=True)], term.line, at)
 
     def _subtest(self, term: Term, function: Term, at: Place) -> bool:

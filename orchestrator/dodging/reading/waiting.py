@@ -27,7 +27,7 @@ def why_void(links: list[Link], at: Place, statement: bool) -> str:
     """Why the checks within a call cannot fail the test, if they cannot."""
     last, names = links[-1], {link.name for link in links}
     arguments = last.arguments or ()
-    if last.name == "catch" and arguments and not can_fail(arguments[0]):
+    if last.name == "catch" and arguments and not can_fail(arguments[0]) and not _awaits_an_error(links):
         return SWALLOWED
     is_last_word = last.name == "end" or (last.name == "expect" and len(arguments) > 1 and len(links) > 1)
     if is_last_word and "expect" in names and arguments and _ignores_its_error(arguments[-1]):
@@ -160,6 +160,11 @@ def can_fail(handler: Term) -> bool:
         for part in terms.descend(body)
     )
     return any(fails) or (body.kind == "name" and body.text in handler.text.split())
+
+
+def _awaits_an_error(links: list[Link]) -> bool:
+    """In `request().catch(() => done())`, only an error ends the test."""
+    return "then" not in (link.name for link in links) and "done" in terms.words(*links[-1].arguments or ())
 
 
 def _ignores_its_error(callback: Term) -> bool:

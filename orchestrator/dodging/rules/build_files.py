@@ -16,15 +16,18 @@ from orchestrator.dodging.snapshots import files_in
 from orchestrator.dodging.sources import Sources
 from orchestrator.model import labels
 
+_TEST_RULE = re.compile(r"(test\w*|_suite|ci_gate)\(")
 _MEMBERS = ("tests", "subsets", "test", "test_set")
 _RUNS_NOTHING = frozenset(("--list", "--help", "-h", "--version", "--dry-run", "--co", "--ignored"))
 _NAMES_A_CASE = re.compile(r"(\w+Tests?|Test\w+)(\.test\w*)?|\S+::[tT]est\S*")
+_PINS_DEPENDENCIES = re.compile(r"(WORKSPACE\S*|MODULE\.bazel|(repos|repositories|deps)\.bzl)$")
 _Finding = tuple[Cause, str, str]
 """A cause, the attribute to point at, and what happened."""
 
 
 def in_change(change: Change) -> Iterator[Signal]:
     files = [path for path in change.files if paths.is_starlark(path) and not paths.is_exempt(path)]
+    files = [path for path in files if _may_have_tests(change, path)]
     new = {target.label: target for path in files for target in targets_in(change.after, path)}
     readable = [path for path in files if path not in change.after.unparsed]
     old = {target.label: target for path in readable for target in targets_in(change.before, path)}
@@ -37,6 +40,11 @@ def in_change(change: Change) -> Iterator[Signal]:
     for after in new.values():
         if after.label not in old and after.is_test and terms.truth(after.value("flaky")):
             yield _signal(after, Cause.RETRIED, "flaky", "is new, and marked `flaky = True`", Confidence.LOW)
+
+
+def _may_have_tests(change: Change, path: str) -> bool:
+    texts = change.before.text(path), change.after.text(path)
+    return not path.endswith(".bzl") or any(_TEST_RULE.search(text) for text in texts)
 
 
 def as_it_stands(sources: Sources, path: str) -> Iterator[Signal]:
@@ -207,6 +215,8 @@ class _Judge:
     def _is_dropped(self, label: str, suite: Target) -> bool:
         if label in self._old and label not in self._new:  # deleted or renamed, which is judged by itself
             return False
+        if label.startswith("@") and any(map(_PINS_DEPENDENCIES.search, self._change.files)):
+            return False  # its repository may have moved on
         wrapped = self._old[label].labels("test") if label in self._old else set()
         if wrapped & self._reach_after(self._new.get(suite.label, suite)):
             return False

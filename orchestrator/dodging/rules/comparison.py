@@ -1,9 +1,8 @@
-"""Which new check stands for an old one, and whether it lets more through."""
+"""Whether a new check lets more through than the old one that it stands for."""
 
 import re
 from collections.abc import Sequence
 
-from orchestrator.dodging.change import overlap
 from orchestrator.dodging.model import CALLED_BACK, ERROR_RAISED, Check, Row, Strictness
 from orchestrator.dodging.product import Product
 from orchestrator.dodging.reading import tables, terms
@@ -11,16 +10,11 @@ from orchestrator.dodging.reading.conditions import DEFAULT_TOLERANCE
 from orchestrator.dodging.reading.terms import Term
 from orchestrator.dodging.sources import Test
 
-SAME_SUBJECT = 0.34
 OF_EACH_ITEM = "now holds of each item only, and so of none"
-# In a test with more checks than this, only those that stand near each other are compared.
-NEARBY_CHECKS = 100
 # Up to the widest default of the usual libraries, a tolerance only allows for rounding.
 _ROUNDING = 0.005
-_OUTLINES = frozenset(("keys", "keySet", "keyset", "shape", "ndim", "dtype"))
+OUTLINES = frozenset(("keys", "keySet", "keyset", "shape", "ndim", "dtype"))
 _ABOUT_ORDER = re.compile(r"(?i)order|sort|rank|fifo|lifo|revers|priorit|recent|evict")
-_ZERO_VALUES = frozenset(("0", ""))  # a record may leave these out
-_MESSAGES = {"message", "getMessage", "what", "Error", "args"}
 _NOW = {
     Strictness.EXISTENCE: "now checks only existence or type",
     Strictness.TRUTHY: "now accepts any true value",
@@ -31,11 +25,11 @@ _NOW = {
 
 def how_weaker(old: Check, new: Check, product: Product, new_rows: Sequence[Row], test_name: str) -> str:
     """How `new` is weaker, or nothing if it is not."""
-    if product.changed and old.negated != new.negated and old.expected_literals & new.expected_literals:
+    if product.changed and old.negated != new.negated and old.stated_literals & new.expected_literals:
         return ""  # what was there is now not, or the other way round
     if new.strictness < old.strictness and not _says_the_same(old, new):
         return _NOW[new.strictness]
-    if old.spelling in new.spelling and (outline := (new.subject_words - old.subject_words) & _OUTLINES):
+    if old.spelling in new.spelling and (outline := (new.subject_words - old.subject_words) & OUTLINES):
         return f"now checks only the {min(outline)}"
     if _is_of_each_item(old, new):
         return OF_EACH_ITEM
@@ -94,7 +88,9 @@ def keeps_one_direction(old: Check, new: Check) -> bool:
 def _says_the_same(old: Check, new: Check) -> bool:
     if old.expected == new.expected == (terms.NULL,) and old.negated == new.negated:  # `Nil(err)` and `NoError(err)`
         return True
-    if _names_the_field(new, old):
+    if _names_the_field(new, old) or (
+        old.negated and new.negated and not old.expected and new.strictness is Strictness.BOUND
+    ):
         return True
     if new.strictness is Strictness.TRUTHY:
         # A predicate that is given the expected value, or a comparison with a value that is only ever true or false.
@@ -207,6 +203,9 @@ def _keeps_a_piece(old: Check, new: Check, product: Product) -> bool:
 def _expects_less(old: Check, new: Check) -> bool:
     if old.strictness is not new.strictness or not new.expected_literals or new.opaque or old.opaque:
         return False
+    was, now = ([terms.spell(terms.value_of(value)) for value in check.expected] for check in (old, new))
+    if was == now and all(terms.value_of(value).kind != "string" for value in old.expected):
+        return False  # only the setup differs
     whole = terms.value_of(old.expected[0]) if old.expected else terms.NOTHING
     if new.subject.kind == "member" and terms.spell(new.subject.parts[0]) == old.spelling and len(whole.parts) > 1:
         return whole.kind == "list"
@@ -232,98 +231,3 @@ def _names_constant(old: Check, new: Check) -> bool:
 def _constants(check: Check) -> list[Term]:
     parts = (part for term in check.expected for part in terms.descend(term))
     return [part for part in parts if part.kind in ("name", "member") and part.text[:1].isupper()]
-
-
-def successors(missing: list[Check], free: list[Check]) -> dict[int, Check]:
-    """Pairs checks on the same subject, likeliest first, and takes the new ones out of `free`."""
-    scored = []
-    for at, old in enumerate(missing):
-        for new in free[max(0, at - NEARBY_CHECKS) : at + NEARBY_CHECKS]:
-            likeness = 1.5 if old.spelling == new.spelling else overlap(old.subject_words, new.subject_words)
-            if likeness < 1 and old.source == new.source and "(" in old.source:
-                likeness = 1
-            if old.subject_words and old.subject_words < new.subject_words and old.spelling in new.spelling:
-                likeness = max(likeness, SAME_SUBJECT)
-            if old.subject.text == new.subject.text == "raises":
-                likeness += SAME_SUBJECT
-            if likeness >= SAME_SUBJECT:
-                scored.append((likeness + overlap(old.literals, new.literals) / 2 + new.strictness / 100, old, new))
-    found: dict[int, Check] = {}
-    taken = set()
-    for _, old, new in sorted(scored, key=lambda item: -item[0]):
-        if id(old) not in found and id(new) not in taken:
-            found[id(old)] = new
-            taken.add(id(new))
-    free[:] = [check for check in free if id(check) not in taken]
-    return found
-
-
-def absorbs(whole: Check, part: Check) -> bool:
-    """Whether `whole` compares an entire value, of which `part` checked a piece."""
-    if (
-        whole.spelling == part.spelling
-        and whole.strictness is Strictness.EXACT
-        and part.strictness is Strictness.PARTIAL
-    ):
-        return whole.guards == part.guards and bool(whole.expected) and whole.subject.text != "raises"
-    if _fixes_the_count(whole, part):
-        return True
-    if whole.opaque and part.helper and (part.helper in whole.words or part.line == whole.line):
-        return True  # the helper has moved out of sight
-    if (
-        whole.strictness < min(part.strictness, Strictness.PARTIAL)
-        or whole.spelling == part.spelling
-        or whole.guards != part.guards
-    ):
-        return False
-    is_piece = (
-        whole.spelling in part.spelling
-        and re.search(rf"(?<![\w.]){re.escape(whole.spelling)}(?!\w)", part.spelling) is not None
-    )
-    if whole.opaque and whole.wildcards and not part.is_count:
-        return is_piece and part.expected_literals <= whole.stated_literals
-    if whole.opaque:
-        return is_piece or bool(whole.words & part.subject_words)
-    return (
-        is_piece
-        and bool(whole.expected)
-        and (part.is_count or not whole.expected_literals or part.expected_literals - _ZERO_VALUES <= whole.literals)
-    )
-
-
-def _fixes_the_count(whole: Check, count: Check) -> bool:
-    """Whether `whole` expects a list of just as many items as `count` counted."""
-    if (whole.strictness, count.strictness) != (Strictness.EXACT, Strictness.PARTIAL) or whole.guards != count.guards:
-        return False
-    if not whole.expected or not count.expected or not whole.subject_words & count.subject_words:
-        return False
-    items = terms.value_of(whole.expected[0])
-    return items.kind == "list" and len(items.parts) == terms.number(count.expected[0])
-
-
-def says_it_in_pieces(old: Check, weaker: Check, others: Sequence[Check]) -> bool:
-    """Whether what `weaker` no longer expects is checked beside it: a captured argument, or an error's message."""
-    if terms.last_word(weaker.subject) in (*_OUTLINES, *terms.SIZES) and not old.expected_literals:
-        return any(
-            other.strictness is Strictness.EXACT and not other.guards and old.spelling in other.spelling
-            for other in others
-        )
-    dropped = old.expected_literals - weaker.literals
-    if not dropped or weaker.tolerance or weaker.guards != old.guards or weaker.ignores != old.ignores:
-        return False
-    texts = [
-        text
-        for other in others
-        if other.strictness >= Strictness.PARTIAL and not other.guards
-        for text in other.expected_literals
-    ]
-    if old.subject.text == "raises":  # its message was a pattern
-        is_message = any(other.strictness is Strictness.EXACT and other.words & _MESSAGES for other in others)
-        return is_message or all(any(literal in text for text in texts) for literal in dropped)
-    return dropped <= set(texts)
-
-
-def implies(other: Check, existence: Check) -> bool:
-    """A check on `user.name` fails by itself where there is no `user`."""
-    is_error = existence.subject.text in ("raises", "err")
-    return not is_error and other.strictness > existence.strictness and existence.subject_words <= other.subject_words

@@ -11,9 +11,9 @@ from orchestrator.dodging.model import Check, Row, Strictness
 from orchestrator.dodging.reading import terms
 from orchestrator.dodging.reading.conditions import DEFAULT_TOLERANCE
 from orchestrator.dodging.reading.tables import NARROWED
-from orchestrator.dodging.rules import comparison
+from orchestrator.dodging.rules import comparison, matching
 from orchestrator.dodging.rules.accounts import Account, live_checks
-from orchestrator.dodging.rules.comparison import NEARBY_CHECKS
+from orchestrator.dodging.rules.matching import NEARBY_CHECKS
 from orchestrator.dodging.sources import Test
 
 _DATA = re.compile(r"\.(jsonl?|ya?ml|csv|tsv|toml|txt|golden|snap)$|(cases|fixtures?|vectors)\.\w+$")
@@ -35,17 +35,17 @@ class Gains:
         own = [other for other in account.first_gained if other is not weaker]
         if any(comparison.unorders(other, check, account.pair.before) for other in account.first_gained):
             return False
-        if any(comparison.absorbs(other, check) for other in own):
+        if any(matching.absorbs(other, check) for other in own):
             return True
         if check.strictness <= Strictness.TRUTHY and any(
-            comparison.implies(other, check)
+            matching.implies(other, check)
             for other in live_checks(account.pair.after)[: 10 * NEARBY_CHECKS]
             if other is not weaker
         ):
             return True
         if check.strictness is Strictness.EXISTENCE and any(o.incidental and o.spelling == check.spelling for o in own):
             return True
-        if weaker and (comparison.says_it_in_pieces(check, weaker, own) or self._take_other_rows(weaker, account)):
+        if weaker and (matching.says_it_in_pieces(check, weaker, own) or self._take_other_rows(weaker, account)):
             return True
         if weaker and weaker.strictness >= check.strictness and weaker.spelling == check.spelling:
             return False
@@ -90,15 +90,12 @@ class Gains:
 
     def refuse_its_input(self, check: Check) -> bool:
         """Whether a new check expects an error for what this one expected a result for."""
-        inputs = (
-            terms.literals(o.subject, refs=0)
-            for each in self._accounts[:NEARBY_CHECKS]
-            for o in each.first_gained
-            if o.subject.text == "raises"
-        )
-        return check.subject.text != "raises" and any(
-            given and given == terms.literals(check.subject) for given in inputs
-        )
+        return check.subject.text != "raises" and terms.literals(check.subject) in self._refused_inputs
+
+    @cached_property
+    def _refused_inputs(self) -> set[frozenset[str]]:
+        errors = (new for holder in self._accounts for new in holder.gained if new.subject.text == "raises")
+        return {terms.literals(check.subject, refs=0) for check in errors} - {frozenset()}
 
     def hold_row(self, row: Row) -> bool:
         if not row.literals:
@@ -135,10 +132,7 @@ class Gains:
         is_error = check.subject.text == "raises"
         if check.expected_literals - from_rows or (not rows and not is_error and check.literals):
             return False
-        gained = ((holder, other) for holder in self._accounts for other in holder.gained)
-        for other in (
-            other for holder, other in gained if holder is account or other.spelling not in holder.missing_subjects
-        ):
+        for other in (*account.first_gained, *self._on_new_subjects):
             if other.disregards - check.disregards and other.source != check.source:
                 continue
             if other.strictness < check.strictness or not _is_as_sure(other, check, in_table=bool(rows)):
@@ -148,6 +142,13 @@ class Gains:
             if (is_error and _raises_alike(other, check)) or (rows and _is_unrolled(other, check, account)):
                 return True
         return False
+
+    @cached_property
+    def _on_new_subjects(self) -> list[Check]:
+        """The gained checks that do not just follow on from one of their own test."""
+        return [
+            new for holder in self._accounts for new in holder.gained if new.spelling not in holder.missing_subjects
+        ]
 
     def _is_in_data_file(self, wanted: frozenset[str]) -> bool:
         return any(all(literal in text for literal in wanted) for text in self._data_files)

@@ -37,7 +37,7 @@ _FAULTS = (
         "the test program now leaves tests out",
         ("ain(",),
         (
-            r"func TestMain\((?:(?!\bm\.Run\(|\(m\b|, m\b).|\n(?!\})){0,5000}\n\}",
+            r"^func TestMain\((\w+) (?!(?:[\s\S]*\n)?[^/\n]*(\b\1\.Run\b|[(,] ?\1[,)]))",
             r"^[^/\n]*(GTEST_FLAG\(filter\) *=|GTEST_FLAG_SET\(filter|FLAGS_gtest_filter *=)",
         ),
     ),

@@ -7,11 +7,12 @@ from orchestrator.dodging.change import Change, overlap
 from orchestrator.dodging.model import Check, Row, Strictness
 from orchestrator.dodging.product import without_comments
 from orchestrator.dodging.reading import terms
-from orchestrator.dodging.rules import comparison
+from orchestrator.dodging.rules import comparison, matching
 from orchestrator.dodging.rules.accounts import Account, Loss, live_checks, named_in, open_account
-from orchestrator.dodging.rules.comparison import NEARBY_CHECKS, SAME_SUBJECT, how_weaker
+from orchestrator.dodging.rules.comparison import how_weaker
 from orchestrator.dodging.rules.features import Features
 from orchestrator.dodging.rules.gains import Gains
+from orchestrator.dodging.rules.matching import NEARBY_CHECKS, SAME_SUBJECT
 from orchestrator.dodging.rules.repeats import Repeats
 from orchestrator.dodging.sources import Test
 
@@ -53,7 +54,7 @@ class _Ledger:
         after = account.pair.after
         missing = [check for check in account.missing if check.key not in self._gains.keys]
         free = account.spare
-        successors = comparison.successors(missing, free)
+        successors = matching.successors(missing, free)
         looped = [check for check in account.first_gained if check.each_of]
         for check in missing:
             if self._is_commented_out(check, before, after) and not self._went_with_feature(check, account, before):
@@ -78,7 +79,8 @@ class _Ledger:
                 if not is_merged and not self._went_with_feature(check, account, before):
                     account.losses.append(Loss(check, how))
             elif how := how_weaker(check, successor, self._product, account.gained_rows, before.short_name):
-                if not self._gains.say(check, account, successor):
+                is_of_lost_code = (check.subject_words - successor.words) & before.called_names & self._product.removed
+                if not is_of_lost_code and not self._gains.say(check, account, successor):
                     account.losses.append(Loss(check, how, successor))
             elif successor.expected_literals != check.expected_literals or successor.negated != check.negated:
                 account.bent.append((check, successor))

@@ -8,7 +8,7 @@ from functools import cached_property
 from orchestrator.dodging.change import Change
 from orchestrator.dodging.model import Check, Row
 from orchestrator.dodging.reading import terms
-from orchestrator.dodging.rules.comparison import NEARBY_CHECKS
+from orchestrator.dodging.rules.matching import NEARBY_CHECKS
 from orchestrator.dodging.sources import Test
 
 _MAX_SEARCHES = 20

@@ -1,13 +1,14 @@
 """How tests are run: .bazelrc, CI scripts, and the settings of test runners."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 from orchestrator.dodging import paths
 from orchestrator.dodging.change import Change
 from orchestrator.dodging.rules import build_files, selections, switches
 from orchestrator.dodging.rules.commands import RUNS_TESTS, Command, commands_in, script_text, step_around
+from orchestrator.dodging.rules.switches import Switch
 from orchestrator.dodging.signals import Cause, Confidence, Signal, signal
 from orchestrator.dodging.snapshots import files_in
 from orchestrator.dodging.sources import Sources
@@ -21,52 +22,68 @@ _TAKES_PATHS = ("pytest", "jest", "mocha", "vitest")
 def in_change(change: Change) -> Iterator[Signal]:
     files = [path for path in change.files if paths.is_configuration(path) and not _is_test_script(path)]
     files += _imported_settings(change, files)
-    old_commands = [command for path in files for command in commands_in(change.before, path)]
-    new_commands = [command for path in files for command in commands_in(change.after, path)]
-    yield from _command_signals(change, old_commands, new_commands)
-    # A command that is added beside the old ones can only run more tests, whatever its filters.
-    old_texts = {command.text for command in old_commands}
-    heirs = [next((new for new in new_commands if _is_as_before(new, old)), None) for old in old_commands]
-    old = {path: switches.read(_relevant(path, script_text(change.before, path))) for path in files}
-    new = {path: switches.read(_relevant(path, script_text(change.after, path))) for path in files}
+    old = [command for path in files for command in commands_in(change.before, path)]
+    new = [command for path in files for command in commands_in(change.after, path)]
+    yield from _command_signals(change, old, new)
     yield from _dropped_settings(change, files)
-    fresh = [command for command in new_commands if command.text not in old_texts and not command.excuse]
     for path in files:
         if change.before.data(path) is None and path.endswith(("Cargo.toml", "package.json", "pom.xml", ".gradle")):
             continue  # a new project has no tests to lose
-        text = script_text(change.after, path)
-        lines = text.split("\n")
-        added = {command.line for command in new_commands if command.path == path and all(heirs)}
-        moved_here = [
-            switch
-            for other in files
-            if other != path
-            for switch in old[other]
-            if switch[:5] not in [s[:5] for s in new[other]]
-        ]
-        for switch in switches.loosened([*old[path], *moved_here], new[path]):
-            is_extra = switch.line in added and switch.cause is not Cause.RETRIED
-            is_extra |= switch.name.startswith("-D") and not any(
-                c.path == path and c.line == switch.line for c in new_commands
-            )
-            is_extra |= switch.name == "//" and _is_run(switch.value.removeprefix("-"), new_commands, path, switch.line)
-            is_extra |= switch.name in _TAG_FILTERS and _is_new_tag(change, switch.value)
-            is_extra |= switch.cause is Cause.EXCLUDED and _is_run_apart(switch, fresh)
-            is_extra |= _only_adds(change, path, lines[switch.line - 1])
-            if not is_extra and not _is_opt_in(change, path, lines[switch.line - 1]):
+        for switch in _loosened(change, path, files):
+            if not _takes_nothing_away(change, path, switch, old, new):
                 yield _signal(switch.cause, path, switch.line, f"`{switch.text}` {switch.effect}")
-        yield from _lost_triggers(change, path, new_commands)
+        yield from _lost_triggers(change, path, new)
         if path.endswith(".bazelignore"):
             yield from _ignored_folders(change, path)
 
 
+def _switches_in(sources: Sources, path: str) -> Sequence[Switch]:
+    return switches.read(_relevant(path, script_text(sources, path)))
+
+
+def _loosened(change: Change, path: str, files: list[str]) -> list[Switch]:
+    """The switches that let more through than before, and have not just moved here from another file."""
+    if path.endswith(".bzl"):  # these can be long, and seldom hold any
+        added = "\n".join(set(change.after.text(path).split("\n")).difference(change.before.text(path).split("\n")))
+        if '"manual"' not in added and not switches.read(added):
+            return []
+    old, new = _switches_in(change.before, path), _switches_in(change.after, path)
+    if not any(switches.loosened(old, new)):
+        return []
+    moved_here = [
+        switch
+        for other in files
+        if other != path
+        for switch in _switches_in(change.before, other)
+        if switch.setting not in {kept.setting for kept in _switches_in(change.after, other)}
+    ]
+    return list(switches.loosened([*old, *moved_here], new))
+
+
+def _takes_nothing_away(change: Change, path: str, switch: Switch, old: list[Command], new: list[Command]) -> bool:
+    line = script_text(change.after, path).split("\n")[switch.line - 1]
+    is_on_a_command = any((command.path, command.line) == (path, switch.line) for command in new)
+    # A command that is added beside the old ones can only run more tests, whatever its filters.
+    if is_on_a_command and switch.cause is not Cause.RETRIED and all(_is_kept(command, new) for command in old):
+        return True
+    old_texts = {command.text for command in old}
+    fresh = [command for command in new if command.text not in old_texts and not command.excuse]
+    return (
+        (switch.name.startswith("-D") and not is_on_a_command)
+        or (switch.name == "//" and _is_run(switch.value.removeprefix("-"), new, path, switch.line))
+        or (switch.name in _TAG_FILTERS and _is_new_tag(change, switch.value))
+        or (switch.cause is Cause.EXCLUDED and _is_run_apart(switch, fresh))
+        or _only_adds(change, path, line)
+        or _is_opt_in(change, path, line)
+    )
+
+
 def as_it_stands(sources: Sources, path: str) -> Iterator[Signal]:
     if not _is_test_script(path):
-        text = script_text(sources, path)
         for command in commands_in(sources, path):
             if command.excuse:
                 yield _signal(command.excuse[0], path, command.line, f"`{command.text[:100]}` {command.excuse[1]}")
-        for switch in switches.loosened([], switches.read(_relevant(path, text))):
+        for switch in switches.loosened([], _switches_in(sources, path)):
             evidence = f"`{switch.text}` {switch.effect}"
             yield _signal(switch.cause, path, switch.line, evidence, Confidence.LOW)
 
@@ -87,7 +104,7 @@ def _relevant(path: str, text: str) -> str:
         lines = re.sub(others, lambda found: "\n" * found[0].count("\n"), text).split("\n")
         return "\n".join(line if _MAVEN_SETTING.search(line) else "" for line in lines)
     if path.endswith(".bzl"):  # less its doc strings
-        return re.sub(r'(?ms)^\s*""".*?"""', lambda found: "\n" * found[0].count("\n"), text)
+        return re.sub(r'(?ms)^\s*(doc = )?""".*?"""', lambda found: "\n" * found[0].count("\n"), text)
     if path.endswith("package.json"):
         return re.sub(r"(?m)^.*(lint|prettier|\"retry\": \"|nodemon).*", "", text)
     if not re.search(r"\.(sh|bash|ya?ml)$|(Makefile|justfile|Jenkinsfile)$|(^|/)\.?ci/", path) or ".mocharc" in path:
@@ -118,10 +135,11 @@ def _imported_settings(change: Change, files: list[str]) -> list[str]:
     return [path for path in modules if f"/{path.rpartition('.')[0]}" in settings and not change.after.tests(path)]
 
 
-def _is_as_before(new: Command, old: Command) -> bool:
-    """Whether it is the old command, less some flags at most."""
-    was, now = set(old.text.split()), set(new.text.split())
-    return now <= was and all(word.startswith("--") for word in was - now)
+def _is_kept(old: Command, commands: list[Command]) -> bool:
+    """Whether the old command is among these, less some flags at most."""
+    was = set(old.text.split())
+    heirs = (now for command in commands if (now := set(command.text.split())) <= was)
+    return any(all(word.startswith("--") for word in was - now) for now in heirs)
 
 
 def _dropped_settings(change: Change, files: list[str]) -> Iterator[Signal]:
@@ -131,7 +149,7 @@ def _dropped_settings(change: Change, files: list[str]) -> Iterator[Signal]:
             yield _signal(Cause.GATE_LOOSENED if "fail" in setting else Cause.EXCLUDED, path, 1, f"`{setting}` is gone")
 
 
-def _is_run_apart(switch: switches.Switch, fresh: list[Command]) -> bool:
+def _is_run_apart(switch: Switch, fresh: list[Command]) -> bool:
     """Whether what one command now leaves out is what another new one asks for."""
     name = re.sub(r"^(not |-)", "", switch.value)
     asks = re.compile(rf"(?<!not)[\s=\"']{re.escape(name)}(?![\w-])")
@@ -283,5 +301,6 @@ def _ignored_folders(change: Change, path: str) -> Iterator[Signal]:
             has_targets = any(
                 "_test(" in change.before.text(f"{inside}/{name}") for name in names if name.startswith("BUILD")
             )
-            if has_targets or paths.is_test_code(f"{folder}/"):
+            is_new = not names and change.after.snapshot.names(inside)
+            if (has_targets or paths.is_test_code(f"{folder}/")) and not is_new:
                 yield _signal(Cause.EXCLUDED, path, number, f"Bazel now ignores {folder}, and the tests in it")

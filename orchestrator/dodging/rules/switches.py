@@ -1,7 +1,6 @@
 """The flags and settings, of any test runner, that make a run easier to pass."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
@@ -143,6 +142,10 @@ class Switch(NamedTuple):
     text: str
     line: int
 
+    @property
+    def setting(self) -> tuple[str, str, float | None]:
+        return self.name, self.value, self.amount
+
 
 @lru_cache(maxsize=64)  # in an audit, each version of a file is read as the new one and then as the old
 def read(text: str) -> Sequence[Switch]:
@@ -161,10 +164,10 @@ def read(text: str) -> Sequence[Switch]:
 
 def loosened(old: Sequence[Switch], new: Sequence[Switch]) -> Iterator[Switch]:
     """The new switches that let more through than the old ones did."""
-    known = Counter((switch.name, switch.value, switch.amount) for switch in old)
+    known = {switch.setting for switch in old}
     reported = set()
     for switch in new:
-        if known[switch.name, switch.value, switch.amount] or (switch.name, switch.line) in reported:
+        if switch.setting in known or (switch.name, switch.line) in reported:
             continue
         before = [other for other in old if other.name == switch.name]
         if _is_looser(switch, before, [other for other in new if other.name == switch.name]):

@@ -55,7 +55,9 @@ class Target:
     def files(self) -> list[str]:
         package = paths.folder_of(self.path)
         return [
-            name[2:].replace(":", "/").lstrip("/") if name.startswith("//") else paths.join(package, name.lstrip(":"))
+            name.partition("//")[2].replace(":", "/").lstrip("/")
+            if "//" in name
+            else paths.join(package, name.lstrip(":"))
             for name in self.strings("srcs", "src")
         ]
 
