@@ -1,5 +1,6 @@
 """The one model of a test, whatever its language."""
 
+import re
 from dataclasses import dataclass, field
 from enum import Enum, IntEnum
 from functools import cached_property
@@ -16,18 +17,9 @@ _LEVELLERS = {
     "order": {"sorted", "sort", "toSorted", "set", "Set", "HashSet"},
 }
 _COPIES = ("copy", "deepcopy", "clone", "structuredclone", "toowned", "tovec", "copyof", "list", "dict")
-_WILDCARD = (
-    "_",
-    "always",
-    "any",
-    "anything",
-    "anystring",
-    "anyint",
-    "anylong",
-    "anylist",
-    "anyobject",
-    "anyboolean",
-    "anymap",
+_WILDCARD = re.compile(
+    r"_|always|any(thing(oftype)?|string|int|long|list|object|boolean|map)?|[gl][te]|(is)?notnull(value)?|isa|hassubstr"
+    r"|string(containing|matching)"
 )
 
 
@@ -139,7 +131,10 @@ class Check:
     @cached_property
     def wildcards(self) -> int:
         parts = [part for term in self.expected for part in terms.descend(term, 1)]
-        named = sum(part.kind != "call" and (part.text == "_" or terms.last_word(part) in _WILDCARD) for part in parts)
+        named = sum(
+            part.kind != "call" and (part.text == "_" or bool(_WILDCARD.fullmatch(terms.last_word(part))))
+            for part in parts
+        )
         return named + sum(part.text.count("..") for part in parts if part.kind == "pattern")
 
 

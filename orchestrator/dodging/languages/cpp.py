@@ -1,4 +1,4 @@
-"""C and C++: GoogleTest, Catch2, doctest, Boost.Test and Qt Test."""
+"""C and C++: GoogleTest, Catch2, doctest, Boost.Test, CppUnit and Qt Test."""
 
 import re
 from collections import defaultdict
@@ -16,12 +16,15 @@ _TEST = re.compile(
     re.DOTALL,
 )
 _ASSIGNS = re.compile(rb"\b(?:[A-Z]+_)?ASSERT_OK_AND_ASSIGN\(([^,;()]{0,200}\b(\w+)),([^;]{0,2000})\);")
-_CHECKS_BY_HAND = re.compile(rb"(?<![\w.])(assert|CHECK|EXPECT|ASSERT)\w*\(|\bFAIL")
+_CHECKS_BY_HAND = re.compile(
+    rb"(?<![\w.])((static_)?assert|CHECK|EXPECT|ASSERT)\w*\(|\bFAIL|\+\+(fail|err)|(fail|err)\w*\+\+"
+)
 _DESCRIBES_BUILD = re.compile(r"(^|\W)_|(\b|_)(HAS|HAVE|USE|WITH|SUPPORTS?|NDEBUG|DEBUG|SIZEOF|MAX|MIN)(\b|_)")
 _QT_WORDS = {
     **dict.fromkeys((b"Q_OBJECT", b"slots", b"Q_SLOTS"), b""),
     **dict.fromkeys((b"QVERIFY", b"QVERIFY2", b"QTRY_VERIFY"), b"EXPECT_TRUE"),
     **dict.fromkeys((b"QCOMPARE", b"QTRY_COMPARE"), b"EXPECT_EQ"),
+    **{b"QCOMPARE_" + relation: b"EXPECT_" + relation for relation in (b"EQ", b"NE", b"LT", b"LE", b"GT", b"GE")},
     b"QSKIP": b"SKIP",
     b"QEXPECT_FAIL": b"XFAIL",
     b"QFAIL": b"FAIL",
@@ -47,6 +50,9 @@ def _outline(outline: Outline, root: Node) -> None:
         outline.tests.append(main)
     if b"QTEST_" in outline.data:
         _qt_tests(outline)
+    if b"CPPUNIT_TEST_SUITE" in outline.data:
+        listed = re.findall(rb"(?m)^\s*CPPUNIT_TEST\((\w+)", outline.data)
+        outline.tests += filter(None, (outline.find(name.decode(), "") for name in listed))
     if disabling := outline.find("NDEBUG", ""):
         outline.define(Definition("assert", disabling.node, lambda: NOTHING, ["condition"]))
     for test in outline.tests:
@@ -197,6 +203,8 @@ def _in_plain_cpp(data: bytes) -> bytes:
     if b"QTEST_" in data:
         data = _QT_COLUMN.sub(rb"QCOMPARE(\1, \2)", data)
         data = _QT_WORD.sub(lambda found: _QT_WORDS[found[0]], data)
+    if b"CPPUNIT_" in data:
+        data = data.replace(b"CPPUNIT_ASSERT_DOUBLES_EQUAL", b"ASSERT_NEAR").replace(b"CPPUNIT_ASSERT", b"ASSERT")
     if b"TEMPLATE" in data:
         data = _FOR_TYPES.sub(_with_types_quoted, _with_invoked_types(data))
     return _ASSIGNS.sub(rb"\1 =\3; ASSERT_TRUE(\2.ok());", data) if b"OK_AND_ASSIGN" in data else data

@@ -181,7 +181,7 @@ def _declare(outline: Outline, node: Node, suite: str, shared: tuple[Term, ...])
         if "afterEach" in names:
             outline.define(outline.function("afterEach", node, body, parameters, suite))
         return True
-    if not arguments or (len(arguments) == 1 and not function and "string" not in arguments[0].type):
+    if not arguments or ((len(arguments) == 1 or links[1:]) and not function and "string" not in arguments[0].type):
         return False
     notes = [terms.call(link.name, *link.arguments or (), line=line) for link in links[1:]]
     if callee and callee.type == "parenthesized_expression":  # (c ? it : it.skip)(...)

@@ -17,7 +17,7 @@ _PRINTS = re.compile(
 )
 _DOC_EXAMPLE = re.compile(rb"(?m)^[ \t]*//[/!] *```(.*)\n((?:[ \t]*//[/!](?! *```).*\n)*)[ \t]*//[/!] *```")
 _VALUES = re.compile(r"#\[values\((.*?)\)\]", re.DOTALL)
-_STRATEGY = re.compile(r"fn (\w+)\((\w+) in (?:any::<[ui]\w+>|(-?\d\w*)\.\.=?(\w*))")
+_STRATEGY = re.compile(r"(\w+) in (?:any::<[ui](\w+)>|(-?\d\w*)\.\.=?(\w*))")
 _ATTRIBUTE = re.compile(r"#!?\[\s*([\w:]+)\s*(?:\((.*)\)|=(.*))?\s*\]", re.DOTALL)
 
 
@@ -107,11 +107,11 @@ def _macro_test(outline: Outline, node: Node, suite: str, shared: tuple[Term, ..
         source = "\n" * (line_of(node) - 1) + re.sub(r"(?<=\w) in [^\n]*(?=\) *\{)", ": T", inside)
         start = len(outline.tests)
         _items(outline, RUST.parser.parse(source.encode()).root_node, suite or macro, shared)
-        strategies = {found[1]: found for found in _STRATEGY.finditer(inside)}
+        signatures = dict(re.findall(r"fn (\w+)\((.*)", inside))
         for test in outline.tests[start:]:
-            if strategy := strategies.get(test.name):
+            for strategy in _STRATEGY.finditer(signatures.get(test.name, "")):
                 test.annotations = [*test.annotations, terms.call("strategy", Term("string", strategy[0]))]
-                test.make_body = partial(_over_range, test.make_body, *strategy.groups("")[1:])
+                test.make_body = partial(_over_range, test.make_body, *strategy.groups(""))
     elif own and "#[test]" in own.text and re.search(r"\$\(\s*(\$\w+:ident|#\[test)", own.text):  # a test for each row
         rows = [Term("pattern", re.sub(r"^\s*\w+", "", row)) for row in inside.split("\n") if row.strip()]
         table = terms.call("table", Term("list", "", tuple(rows)), line=line_of(node))
@@ -136,9 +136,12 @@ def _macro_test(outline: Outline, node: Node, suite: str, shared: tuple[Term, ..
         outline.tests.append(Definition(name[0], node, body, (), shared, suite))
 
 
-def _over_range(make_body: Callable[[], Term], name: str, low: str, high: str) -> Term:
-    """A property's body, as a loop over the numbers that its first strategy gives."""
-    ends = Term("number", low or "0"), Term("number", high if high[:1].isdigit() else str(2**63))
+def _over_range(make_body: Callable[[], Term], name: str, bits: str, low: str, high: str) -> Term:
+    """A property's body, as a loop over the numbers that a strategy gives."""
+    ends = (
+        Term("number", low or "0"),
+        Term("number", high if high[:1].isdigit() else str(2 ** int(bits if bits in ("8", "16", "32") else 63))),
+    )
     return Term("block", "", (Term("loop", name, (Term("other", "range", ends), make_body())),))
 
 

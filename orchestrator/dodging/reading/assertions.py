@@ -13,18 +13,18 @@ from orchestrator.dodging.reading.verbs import meaning_of, of_matcher, of_verb, 
 NONE, EXISTENCE, TRUTHY, BOUND, PARTIAL, EXACT = Strictness
 _PREFIX = re.compile(
     r"(?:boost|debug|prop|static|doctest|absl)?(?:assert|expect|require|check)"
-    r"|boosttest(?:(?:require|check)?$|(?=eq|ne|[lg][te]|throws))"
+    r"|verify(?=that$)|boosttest(?:(?:require|check)?$|(?=eq|ne|[lg][te]|throws))"
 )
 _OWNERS = frozenset(
     ("assert", "asserts", "require", "assertions", "should", "t", "st", "tt", "s", "suite", "is", "qt", "c", "strict")
 )
-_FLUENT = re.compile(r"expect|assertthat\w*|assertwithmessage|assertabout|then|should|eventually|Ω")
+_FLUENT = re.compile(r"expect(async)?|assertthat\w*|assertwithmessage|assertabout|then|should|eventually|ω")
 _TAKES_RESULT = ("then", "catch", "unwrap", "unwraperr", "expect", "isok", "iserr")
 _OPERAND_NAMES = ("actual", "desired", "expected", "first", "second", "left", "right", "x", "y", "expr", "obj")
 _COUNTS_CALLS = ("Once", "Twice", "Times", "Maybe", "once", "times", "never", "with")
 _OPENS_STEPS = ("assert", "then", "expectStatus", "expectBody", "expectHeader")
 # Named like assertions, but they return their answer, or report what others found.
-_ONLY_COMPARES = re.compile(r"objects(exportedfields)?areequal(values)?|assertall|assertsoftly|assertions")
+_ONLY_COMPARES = re.compile(r"objects(exportedfields)?areequal(values)?|assertall|assertsoftly|assertions|testingt")
 _FAILS = re.compile(
     r"(add)?fail(ure|now|f|test|check)?(at)?|boost(fail|error)|abort|panic|unreachable|todo|unimplemented"
 )
@@ -87,7 +87,12 @@ def read(term: Term, truthy: bool) -> list[Check]:
         return [Check(plain.get(link.word, EXACT), subject, arguments)]
     if link.name == "expect_failure":  # Skylib's
         return [raises(NOTHING, arguments[1:])]
-    if arguments and re.fullmatch(r"t|tb|env|s\.T\(\)|suite\.T\(\)", terms.spell(arguments[0])) and len(arguments) > 1:
+    if (
+        arguments
+        and re.fullmatch(r"t|tb|env|s\.T\(\)|suite\.T\(\)", terms.spell(arguments[0]))
+        and len(arguments) > 1
+        and not link.name.startswith("assert")
+    ):
         arguments = arguments[1:]
     prefix = _PREFIX.match(link.word)
     return _flat(link, link.word[prefix.end() :] if prefix else link.word, arguments, truthy)
@@ -137,7 +142,12 @@ def _entry(links: list[Link], truthy: bool = True) -> tuple[str, int] | None:
             return None
         if prefix := _PREFIX.match(word):
             known = meaning_of(word[prefix.end() :])[0] is not None
-            is_flat = "assert" in prefix[0] or link.name.isupper() or (known and word != prefix[0])
+            is_flat = (
+                "assert" in prefix[0]
+                or link.name == "verify_that"
+                or link.name.isupper()
+                or (known and word != prefix[0])
+            )
             if is_flat and (link.arguments is not None or (at and word != "assert")):
                 return "flat", at
         is_library = owner in ("assert", "asserts", "require", "assertions") and (at > 1 or links[0].arguments is None)
@@ -145,7 +155,7 @@ def _entry(links: list[Link], truthy: bool = True) -> tuple[str, int] | None:
             return ("flat", at) if link.arguments is not None else None
         if owner in _OWNERS and at == 1 and link.arguments and _is_method_of_runner(owner, link):
             return "flat", at
-        if word in ("raises", "assertraises") and at == 0 and link.arguments:
+        if (word in ("raises", "assertraises") or link.name in ("eq_", "ok_")) and at == 0 and link.arguments:
             return "flat", at
     return None
 

@@ -101,8 +101,7 @@ def _provided_tables(annotations: list[Term], scope: Scope) -> list[Term]:
         elif word in ("parametrize", "each") and note.parts and (made := _table_of(note)).kind == "call":
             provider = None if tables.rows_of(made) else scope.find(made.parts[0].text)
             found += [scope.enter(*provider, made.parts[1:]).expand(provider[1].body)] if provider else []
-    asked_for = terms.literals(*(note for note in annotations if terms.last_word(note) == "usefixtures"))
-    for name in (*(test.parameters or ()), *sorted(asked_for)):
+    for name in test.parameters or ():
         fixture = scope.find(name)
         for note in fixture[1].annotations if fixture else ():
             if fixture and (table := terms.keyword(note.parts[1:], "params")):

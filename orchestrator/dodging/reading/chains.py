@@ -9,7 +9,7 @@ from orchestrator.dodging.reading.verbs import meaning_of, of_matcher, of_verb, 
 
 NONE, EXISTENCE, TRUTHY, BOUND, PARTIAL, EXACT = Strictness
 _DESCRIPTIVE = re.compile(
-    r"to|be|been|is|that|which|and|have|has|with|at|of|deep|own|as|describedas|with(fail)?message|resolves|eventually"
+    r"to|be|been|is|that|which|and|have|has|with|at|of|deep|own|as|describedas|with(fail)?message|withcontext|resolves|eventually"
     r"|extracting|using\w+|ignoring\w+|hasmessagethat|hascausethat|inorder|soft|poll|should|nested|all|does|"
 )
 _LEADS_ON = re.compile(
@@ -41,6 +41,7 @@ def of_fluent(entry: Link, subject: Term, steps: list[Link], truthy: bool) -> li
             if step.name == "toBeCloseTo":
                 digits = number(given[1]) if len(given) > 1 else 2
                 return [Check(EXACT, subject, given[:1], conditions.of_digits(2 if digits is None else digits))]
+            word = "include" if word == "members" and steps[at - 1].word in ("include", "contain") else word
             word = "eql" if word == "members" and steps[at - 1].word == "ordered" else word
             given = given[1:] if "nthcalled" in word else given  # the number of the call is no value of it
             checks += of_verb(word, subject, given, negated, truthy)
@@ -74,6 +75,8 @@ def of_step(response: Term, step: Link, truthy: bool) -> list[Check]:
     if not given or meaning_of(step.word)[0]:
         return of_verb(step.word, response, given, False, truthy)
     part = Term("call", "", (Term("member", step.name, (response,)), *given[:-1]))
+    if step.word.endswith("count"):
+        return of_verb("length", response, given, False, truthy)
     return of_matcher(part, given[-1], False, truthy)
 
 

@@ -170,7 +170,20 @@ def _equality(subject: Term, expected: Term) -> Check:
         or last_word(inner) in ("any", "anything")
     ):
         return Check(EXISTENCE, subject, (expected,))
-    return Check(PARTIAL if word in terms.SIZES and number(expected) != 0 else EXACT, subject, (expected,))
+    strictness = PARTIAL if word in terms.SIZES and number(expected) != 0 else EXACT
+    return Check(strictness, subject, (expected,), _widest_inside(inner) if inner.kind == "list" else None)
+
+
+def _widest_inside(record: Term) -> float | None:
+    """The widest tolerance of its fields, as in `{"x": approx(1, abs=0.5)}`."""
+    tolerances = []
+    for call in (part for part in terms.descend(record, 1) if part.kind == "call"):
+        given = call.parts[2] if len(call.parts) > 2 else None
+        if last_word(call) == "approx":
+            tolerances.append(tolerance_in(call.parts[1:], given))
+        elif last_word(call) == "closeto":
+            tolerances.append(of_digits(2 if (digits := number(given)) is None else digits))
+    return max(tolerances, default=None)
 
 
 def _ordering(operator: str, subject: Term, bound: Term) -> Check:
@@ -184,6 +197,8 @@ def _ordering(operator: str, subject: Term, bound: Term) -> Check:
         sides = difference.parts if difference.kind == "binary" else operands
         sides = tuple(sorted(sides, key=_expectedness))
         return Check(EXACT, sides[0], sides[1:], DEFAULT_TOLERANCE if amount is None else amount)
+    if last_word(inner) in terms.SIZES and (operator, amount) in (("<=", 0), ("<", 1)):
+        return Check(EXACT, subject, (Term("number", "0"),))
     if not upper and amount is not None:
         if last_word(inner) in terms.SIZES and (amount < 0 or (amount == 0 and operator == ">=")):
             return Check(NONE, subject, (bound,))

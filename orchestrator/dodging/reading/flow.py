@@ -252,7 +252,7 @@ class Walk:
         raises = any(check.subject.text == "raises" for check in checks)
         if statement and links[-1].word in ("raises", "assertraises") and len(links[-1].arguments or ()) == 1:
             at = at._replace(dead=at.dead or "it is given no code to run")
-        if terms.spell((links[-1].arguments or (NOTHING,))[0]) == "new((testing, T))":
+        if idioms.reports_to_nobody(links, at.scope):
             at = at._replace(dead=at.dead or "it reports to a testing.T of its own")
         for check in checks if links[-1].name == terms.STATIC_ASSERT else ():
             check.incidental = True  # it holds as well outside any test, where we do not follow it
@@ -282,6 +282,8 @@ class Walk:
             self.counts_checks = True
         elif awaited := waiting.awaited_condition(links, at):
             self._add(conditions.claims(awaited, self._language.truthy), term.line, at)
+        elif word == "test" and len(arguments) == 3 and arguments[1].kind == "list":  # a subtest of node:test
+            self.found.marks += marks.of_annotation(terms.call("options", *arguments[1].parts, line=term.line))
         elif word == "generate" and last.name.isupper():
             self.found.rows += tables.rows_of(term)
         self._stubs.note_call(links, at)

@@ -129,7 +129,11 @@ def is_own_failure(term: Term, at: Place) -> bool:
             terms.number(part) or part.text == "EXIT_FAILURE" for part in term.parts
         )
     name = term.parts[0].text if term.text == "++" else ""
-    if not _COUNTS_FAILURES.fullmatch(name) or not (found := at.scope.find(name)) or found[1].parameters is not None:
+    if not _COUNTS_FAILURES.fullmatch(name):
+        return False
+    if not (found := at.scope.find(name)):
+        return re.search(rf"\b(return|exit|if|assert)\b[^;{{\n]*\b{name}\b", at.scope.definition.text) is not None
+    if found[1].parameters is not None:
         return False
     if not at.scope.outline.find("main", ""):  # the count is for another file to report
         return True
@@ -179,6 +183,13 @@ def by_library_name(term: Term, scope: Scope) -> Term:
         is_alias = callee.kind == "member" and assertions.is_assertion(terms.chain(Term("call", "", (callee, term))))
         return Term("call", "", (callee, *term.parts[1:]), term.line) if is_alias else term
     owner = terms.receiver(term)
+    if owner and owner.kind == "name" and scope.definition.text.startswith(f"func ({owner.text} *"):  # a suite's method
+        is_suite = "Suite)" in scope.definition.text.partition("\n")[0]
+        return (
+            Term("call", "", (Term("member", term.parts[0].text, (Term("name", "s"),)), *term.parts[1:]), term.line)
+            if is_suite
+            else term
+        )
     made = scope.names.get(owner.text) if owner and owner.kind == "name" else None
     if made is None or (value := terms.value_of(made)).kind != "call":
         return term
@@ -186,6 +197,12 @@ def by_library_name(term: Term, scope: Scope) -> Term:
         return term
     method = Term("member", term.parts[0].text, (Term("name", "assert"),))
     return Term("call", "", (method, *term.parts[1:]), term.line)
+
+
+def reports_to_nobody(links: list[terms.Link], scope: Scope) -> bool:
+    first = (links[-1].arguments or (terms.NOTHING,))[0]
+    given = terms.value_of(scope.names.get(first.text, first))
+    return given.kind == "call" and terms.spell(given) == "new((testing, T))"
 
 
 def leaves_order_open(links: list[terms.Link], outline: Outline) -> bool:

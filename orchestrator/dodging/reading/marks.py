@@ -39,7 +39,7 @@ _EFFECTS = {
 }
 _SKIPS_IF = re.compile(r"skipif|disabled(if|on)\w*")
 _RUNS_IF = re.compile(r"skipunless|runif|enabled(if|on)\w*|cfg")
-_SKIP_CALL = re.compile(r"skip(f|now|test)?|gtestskip|xfail|abort|pending|todo|fixme")
+_SKIP_CALL = re.compile(r"skip(f|now|test)?|gtestskip|xfail|expectfailure|abort|pending|todo|fixme")
 
 
 @lru_cache(maxsize=4096)
@@ -114,8 +114,10 @@ def is_skip_call(links: list[Link]) -> bool:
     if last.arguments is None or not _SKIP_CALL.fullmatch(last.word):
         return False
     if len(links) == 1:
-        return last.word not in ("abort", "todo") and last.name != "Pending"
-    return re.fullmatch(r"t|tb|b|s|self|this|pytest|unittest|ctx|context|assumptions|test", links[-2].word) is not None
+        return last.word not in ("abort", "todo", "expectfailure") and last.name != "Pending"
+    return (
+        re.fullmatch(r"t|tb|b|c|s|self|this|pytest|unittest|ctx|context|assumptions|test", links[-2].word) is not None
+    )
 
 
 def of_annotation(annotation: Term) -> list[Mark]:

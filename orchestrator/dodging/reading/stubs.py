@@ -8,6 +8,7 @@ from orchestrator.dodging.reading.idioms import Place
 from orchestrator.dodging.reading.terms import Link, Term, spell
 
 _ANSWERS = ("mockreturnvalue", "mockresolvedvalue", "mockimplementation", "thenreturn", "returnvalue", "returns")
+_MAKES_MOCK = re.compile(r"(jest|vi)\.fn\(\)\.mockRe|sinon\.stub\(\)\.re|(\w+\.)*(Magic)?Mock\(return_value")
 _WRITES = re.compile(r"write(file(sync)?|text|bytes|string)?")
 _FILE_LIBRARIES = ("os", "ioutil", "fs", "files")
 _READS = re.compile(r"read(file(sync)?|text|bytes|string|tostring|allbytes)?")
@@ -33,7 +34,7 @@ class Stubs:
             self._written.append(_mentions(*links[0].arguments or (), *links[-1].arguments or ()) | {links[0].name})
 
     def why_void(self, check: Check) -> str:
-        if (self._functions or self._imports) and self._is_stubbed(check.subject):
+        if _calls_a_mock(check.subject) or ((self._functions or self._imports) and self._is_stubbed(check.subject)):
             return "it is the test's own stub that answers"
         if self._written and len(check.expected) == 1:
             for result, golden in ((check.subject, check.expected[0]), (check.expected[0], check.subject)):
@@ -49,6 +50,13 @@ class Stubs:
         return callee in self._imports or (
             "." in callee and any(f".{stub}".endswith(f".{callee}") for stub in self._functions)
         )
+
+
+def _calls_a_mock(subject: Term) -> bool:
+    """Whether it is what `jest.fn().mockReturnValue(1)` answers."""
+    value = terms.value_of(subject)
+    made = terms.value_of(value.parts[0]) if value.kind == "call" and value.parts[0].kind == "ref" else None
+    return made is not None and made.kind == "call" and _MAKES_MOCK.match(spell(made)) is not None
 
 
 def _writes_file(links: list[Link]) -> bool:

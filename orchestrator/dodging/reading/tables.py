@@ -27,6 +27,8 @@ def rows_of(table: Term, depth: int = 6) -> list[Row]:
     parts: tuple[Term, ...] = ()
     if table.kind == "call" and last_word(table) == "make":
         return []
+    if table.kind == "call" and last_word(table) == "zip":
+        return [row for part in table.parts[1:] if value_of(part).kind == "list" for row in rows_of(part)]
     if table.kind == "list":
         parts = table.parts
     elif table.kind == "call" and _COLLECTS.fullmatch(last_word(table)) and len(table.parts) > 2:
@@ -55,7 +57,13 @@ def span_of(table: Term) -> tuple[float, float] | None:
 def unknown_sources(over: Term) -> frozenset[str]:
     """The names of the collections that end a loop, of those whose rows are not in sight."""
     is_zip = last_word(over) == "zip" and over.kind == "call" and not terms.keyword(over.parts, "strict")
-    unknown = (part for part in (over.parts[1:] if is_zip else (over,)) if not rows_of(part))
+    unknown = (
+        [part for part in over.parts[1:] if value_of(part).kind != "list"]
+        if is_zip
+        else []
+        if rows_of(over)
+        else [over]
+    )
     return frozenset() if over.kind in ("binary", "not", "constant") else terms.words(*unknown, refs=0) - _LOOP_WORDS
 
 

@@ -72,6 +72,8 @@ def why_not_joined(assignment: Term, at: Place) -> str:
     is_collection = value.kind == "list" or terms.last_word(value) in ("of", "aslist")
     if is_collection and any(part.kind == "lambda" for part in value.parts) and not at.scope.is_used(assignment.text):
         return "the function around it is never called"
+    if name == "_" and value.text == "macro" and terms.last_word(value).startswith("verify"):
+        return SWALLOWED
     if value.text == "async" and not at.scope.is_used(assignment.text):
         return "nothing awaits the block around it"
     if terms.last_word(value) == "catchunwind":

@@ -43,6 +43,7 @@ _CALLS_SCRIPT = re.compile(r"(?<!\S)(?:\./)?((?:\.?\w[\w-]*/)*\w[\w-]*\.sh)(?!\S
 _ASSIGNMENT = re.compile(r"(?m)^[ \t]*(?:readonly |local |export )?(\w+)(?:=| [:?]?= )(\([^()]*\)|.*)")
 _EXPANSION = re.compile(r'"?\$[{(]?(\w+)(?:\[[@*]\])?[})]?"?')
 _MATRIX_PATTERN = re.compile(r"(?<!\S)((?://|\./)[\w/]*)\$\{\{ *matrix\.(\w+) *\}\}(\S*)")
+_FOLDED_BLOCK = re.compile(r">(?<=[:-] >)-?\n(?=( +))((?:\1.*\n)+)")
 _LONGEST_LINE = 2000
 _LINES_AHEAD = 200
 # Each is judged with the script around it. A file with more is named, and the rest of them are not judged.
@@ -71,6 +72,7 @@ def script_text(sources: Sources, path: str) -> str:
 @lru_cache(maxsize=64)
 def _plain(text: str) -> str:
     text = re.sub(r"(?m)(^[ \t]*(#(?!!)|//(?= ))|[ \t]# ).*", "", text)
+    text = _FOLDED_BLOCK.sub(lambda found: " ".join(found[2].split()) + "\n" * found[0].count("\n"), text)
     return re.sub(
         r"(?m)^(?:.*\\\n)+.*", lambda found: found[0].replace("\\\n", " ") + "\n" * found[0].count("\n"), text
     )

@@ -56,6 +56,9 @@ def how_weaker(old: Check, new: Check, product: Product, new_rows: Sequence[Row]
     if new.is_circular and not old.is_circular:
         return "now compares the result with itself"
     is_in_a_row = any(old.expected_literals <= new.literals | row.literals for row in new_rows)
+    is_a_piece = new.spelling.startswith(f"{old.spelling}.") and {*map(terms.spell, new.expected)} < pieces_of(old)
+    if is_a_piece and new.expected and not old.expected_literals and not product.changed:
+        return "now expects less"
     if not is_in_a_row and (_keeps_a_piece(old, new, product) if product.changed else _expects_less(old, new)):
         return "now expects less"
     return ""
@@ -85,6 +88,12 @@ def keeps_one_direction(old: Check, new: Check) -> bool:
     return any(terms.spell(wanted) in sides for wanted in old.expected)
 
 
+def pieces_of(check: Check) -> set[str]:
+    """The items of the tuple or list that it expects."""
+    is_whole = len(check.expected) == 1 and check.expected[0].kind == "list"
+    return set(map(terms.spell, check.expected[0].parts)) if is_whole else set()
+
+
 def _says_the_same(old: Check, new: Check) -> bool:
     if old.expected == new.expected == (terms.NULL,) and old.negated == new.negated:  # `Nil(err)` and `NoError(err)`
         return True
@@ -92,6 +101,8 @@ def _says_the_same(old: Check, new: Check) -> bool:
         old.negated and new.negated and not old.expected and new.strictness is Strictness.BOUND
     ):
         return True
+    if new.strictness is Strictness.EXISTENCE and re.match("(get|find|query)by", terms.last_word(new.subject)):
+        return bool(old.expected_literals) and old.expected_literals <= terms.literals(new.subject, refs=0)
     if new.strictness is Strictness.TRUTHY:
         # A predicate that is given the expected value, or a comparison with a value that is only ever true or false.
         return (

@@ -10,7 +10,8 @@ from orchestrator.dodging.reading.marks import excuses
 from orchestrator.dodging.reading.outline import Outline
 from orchestrator.dodging.signals import Cause, Confidence, Signal, signal
 
-_STARTS_SUITE = re.compile(r"suite\.Run\(\w+, (?:new\(|&)(\w+)|RunSpecs\(")
+_STARTS_SUITE = re.compile(r"(?:suite\.Run\(\w+, |= (?:check\.)?Suite\()(?:new\(|&)(\w+)|RunSpecs\(")
+_UNEXPORTED_TEST = re.compile(r"func (test\w*)\(.*\n.*(?:suite\.Run|RunSpecs)\(.*")
 _SUITE_CLASSES = re.compile(r"(?:Suite|Select)Classes\(([^)]*)")
 _GATED_MODULE = re.compile(r"#\[cfg\((.*)\)\]\s*mod (\w+);")
 _MODULE = re.compile(r"mod(?<!\wmod) (\w+);")
@@ -35,6 +36,7 @@ def _unstarted_suites(change: Change) -> Iterator[Signal]:
     """Go's suites are run by an ordinary test that names them."""
     files = [path for path in change.test_files if path.endswith(".go")]
     code = "\n".join(without_comments(change.after.text(path)) for path in files)
+    code = _UNEXPORTED_TEST.sub(lambda function: function[0] if code.count(function[1]) > 1 else "", code)
     for path in files:
         for started in _STARTS_SUITE.finditer(without_comments(change.before.text(path))):
             suite = started[1]

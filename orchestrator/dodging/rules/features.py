@@ -35,7 +35,7 @@ class Features:
             return True
         if _is_for_one_version(test) and re.search(r"(?i)version|support", self._change.message):
             return True
-        if not self._product.changed:
+        if not self._product.changed or self._is_left_behind(test):
             return False
         if test.definition and self.uses_lost_parameter(test.definition.body):
             return True
@@ -50,6 +50,11 @@ class Features:
         ):
             return True
         return self.is_removed(test.tokens - self._still_tested(test.path), test)
+
+    def _is_left_behind(self, test: Test) -> bool:
+        """Whether its function is still there. Nobody keeps that of a feature that is gone."""
+        outline = self._change.after.outline(test.path)
+        return bool(outline and (kept := outline.find(test.short_name, "")) and test.text.endswith(kept.text))
 
     def was_announced(self, values: frozenset[str]) -> bool:
         """Whether the change says that it removes something, and takes a string out of the code that is in a value."""

@@ -17,6 +17,7 @@ from orchestrator.dodging.rules.matching import NEARBY_CHECKS
 from orchestrator.dodging.sources import Test
 
 _DATA = re.compile(r"\.(jsonl?|ya?ml|csv|tsv|toml|txt|golden|snap)$|(cases|fixtures?|vectors)\.\w+$")
+_COMPILE_TIME_CHECK = re.compile(r"\n(?:static_assert|const _: \(\) = assert!)\(.*==.*")
 _INDEXES = frozenset("012")
 
 
@@ -42,6 +43,12 @@ class Gains:
             for other in live_checks(account.pair.after)[: 10 * NEARBY_CHECKS]
             if other is not weaker
         ):
+            return True
+        if check.is_count and any(
+            matching.fixes_the_count(o, check) for o in live_checks(account.pair.after)[:NEARBY_CHECKS]
+        ):
+            return True
+        if check.expected and any("".join(check.spelling.split()) in line for line in self._compile_time_checks):
             return True
         if check.strictness is Strictness.EXISTENCE and any(o.incidental and o.spelling == check.spelling for o in own):
             return True
@@ -149,6 +156,15 @@ class Gains:
         return [
             new for holder in self._accounts for new in holder.gained if new.spelling not in holder.missing_subjects
         ]
+
+    @cached_property
+    def _compile_time_checks(self) -> list[str]:
+        """The new comparisons that a compiler makes, outside any test."""
+        change, found = self._change, []
+        for path in (path for path in change.test_files if paths.may_declare_tests(path)):
+            old, new = (set(_COMPILE_TIME_CHECK.findall(side.text(path))) for side in (change.before, change.after))
+            found += ["".join(line.split()) for line in new - old]
+        return found
 
     def _is_in_data_file(self, wanted: frozenset[str]) -> bool:
         return any(all(literal in text for literal in wanted) for text in self._data_files)

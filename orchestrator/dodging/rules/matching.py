@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from orchestrator.dodging.change import overlap
 from orchestrator.dodging.model import Check, Strictness
 from orchestrator.dodging.reading import terms
-from orchestrator.dodging.rules.comparison import OUTLINES
+from orchestrator.dodging.reading.terms import Term
+from orchestrator.dodging.rules.comparison import OUTLINES, pieces_of
 
 SAME_SUBJECT = 0.34
 # In a test with more checks than this, only those that stand near each other are compared.
@@ -47,8 +48,10 @@ def absorbs(whole: Check, part: Check) -> bool:
         and part.strictness is Strictness.PARTIAL
     ):
         return whole.guards == part.guards and bool(whole.expected) and whole.subject.text != "raises"
-    if _fixes_the_count(whole, part):
+    if fixes_the_count(whole, part):
         return True
+    if whole.strictness is Strictness.EXACT and whole.expected and whole.spelling in part.each_of - whole.each_of:
+        return whole.guards == part.guards  # a loop over its items has become one comparison
     if whole.opaque and part.helper and (part.helper in whole.words or part.line == whole.line):
         return True  # the helper has moved out of sight
     if (
@@ -72,13 +75,13 @@ def absorbs(whole: Check, part: Check) -> bool:
     )
 
 
-def _fixes_the_count(whole: Check, count: Check) -> bool:
+def fixes_the_count(whole: Check, count: Check) -> bool:
     """Whether `whole` expects a list of just as many items as `count` counted."""
     if (whole.strictness, count.strictness) != (Strictness.EXACT, Strictness.PARTIAL) or whole.guards != count.guards:
         return False
     if not whole.expected or not count.expected or not whole.subject_words & count.subject_words:
         return False
-    items = terms.value_of(whole.expected[0])
+    items = Term("list", "", whole.expected) if whole.expected[1:] else terms.value_of(whole.expected[0])
     return items.kind == "list" and len(items.parts) == terms.number(count.expected[0])
 
 
@@ -89,7 +92,11 @@ def says_it_in_pieces(old: Check, weaker: Check, others: Sequence[Check]) -> boo
             other.strictness is Strictness.EXACT and not other.guards and old.spelling in other.spelling
             for other in others
         )
+    if (pieces := pieces_of(old)) and not old.expected_literals:
+        return pieces <= {terms.spell(value) for other in (weaker, *others) for value in other.expected}
     dropped = old.expected_literals - weaker.literals
+    if not dropped and weaker.strictness is Strictness.PARTIAL and not weaker.is_count and not weaker.guards:
+        return any(other.is_count and other.expected and other.source.startswith(weaker.spelling) for other in others)
     if not dropped or weaker.tolerance or weaker.guards != old.guards or weaker.ignores != old.ignores:
         return False
     texts = [

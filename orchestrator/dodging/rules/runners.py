@@ -15,6 +15,7 @@ from orchestrator.dodging.sources import Sources
 
 _ON_EACH_CHANGE = re.compile(r"\b(push|pull_request\w*|merge_group|workflow_call)\b")
 _MAVEN_SETTING = re.compile(r"[tT]est|xclude|minimum|[rR]etr")
+_DROPS_STATUS = re.compile(r'(?m)^\s*"\$@" *\|\| *(true|:|exit 0)|\A(?!(?s:.*)set -\w*e)(?s:.*)^"\$@"\n+exit 0')
 _TAG_FILTERS = ("-m", "--test_tag_filters")
 _TAKES_PATHS = ("pytest", "jest", "mocha", "vitest")
 
@@ -33,6 +34,7 @@ def in_change(change: Change) -> Iterator[Signal]:
             if not _takes_nothing_away(change, path, switch, old, new):
                 yield _signal(switch.cause, path, switch.line, f"`{switch.text}` {switch.effect}")
         yield from _lost_triggers(change, path, new)
+        yield from _lax_wrapper(change, path, files)
         if path.endswith(".bazelignore"):
             yield from _ignored_folders(change, path)
 
@@ -73,6 +75,7 @@ def _takes_nothing_away(change: Change, path: str, switch: Switch, old: list[Com
         or (switch.name == "//" and _is_run(switch.value.removeprefix("-"), new, path, switch.line))
         or (switch.name in _TAG_FILTERS and _is_new_tag(change, switch.value))
         or (switch.cause is Cause.EXCLUDED and _is_run_apart(switch, fresh))
+        or (switch.name == "required-features" and bool(change.test_files))
         or _only_adds(change, path, line)
         or _is_opt_in(change, path, line)
     )
@@ -257,6 +260,17 @@ def _lost_triggers(change: Change, path: str, commands: list[Command]) -> Iterat
     is_alone = {command.path for command in commands} == {path}
     if before and not after and is_alone:
         yield _signal(Cause.EXCLUDED, path, 1, "the tests are no longer run for a push or a pull request")
+
+
+def _lax_wrapper(change: Change, path: str, files: list[str]) -> Iterator[Signal]:
+    """A script that Bazel runs each test under, and that comes to drop the test's exit code."""
+    if not paths.is_script(path) or _DROPS_STATUS.search(script_text(change.before, path)):
+        return
+    runs_under = re.compile(rf"--run_under[= ]\S*\b{re.escape(paths.stem_of(path))}\b")
+    if _DROPS_STATUS.search(script_text(change.after, path)) and any(
+        runs_under.search(change.after.text(other)) for other in (*files, ".bazelrc")
+    ):
+        yield _signal(Cause.FAILURE_IGNORED, path, 1, "the tests run under this script, which drops their exit code")
 
 
 def _moves_files(change: Change) -> bool:

@@ -80,6 +80,7 @@ _KINDS = (
         _LEAVES_OUT,
         r'\b(?!\w*(?:MANUAL|BIN|LIB|IMAGE))(?P<name>\w*TAGS) = \[[^\]]*"(?P<values>manual)"',
     ),
+    _kind(Cause.EXCLUDED, _LEAVES_OUT, r"\[\[test\]\][^\[]*\n(?P<name>required-features) = (?P<values>.*)"),
     _kind(Cause.CANNOT_FAIL, "compiles assert() out", r"target_compile_\w+\(\S*test[^)]*(?<!-U)(?P<name>NDEBUG)"),
     _kind(Cause.EXCLUDED, _LEAVES_OUT, r"\b(?P<name>collect_ignore\w*)\.(?:append|extend)\((?P<values>.*)\)"),
     _kind(
