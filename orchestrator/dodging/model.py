@@ -18,7 +18,7 @@ _LEVELLERS = {
 }
 _COPIES = ("copy", "deepcopy", "clone", "structuredclone", "toowned", "tovec", "copyof", "list", "dict")
 _WILDCARD = re.compile(
-    r"_|always|any(thing(oftype)?|string|int|long|list|object|boolean|map)?|[gl][te]|(is)?notnull(value)?|isa|hassubstr"
+    r"_|always|nullable|any(thing(oftype)?|string|int|long|double|list|object|boolean|map)?|[gl][te]|(is)?notnull(value)?|isa|hassubstr"
     r"|string(containing|matching)"
 )
 

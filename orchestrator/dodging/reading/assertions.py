@@ -7,6 +7,7 @@ from orchestrator.dodging.model import Check, Strictness
 from orchestrator.dodging.reading import conditions, terms
 from orchestrator.dodging.reading.chains import of_fluent, of_mock, of_response, of_step
 from orchestrator.dodging.reading.conditions import compare
+from orchestrator.dodging.reading.scope import result_of
 from orchestrator.dodging.reading.terms import NOTHING, Link, Term, number, positional
 from orchestrator.dodging.reading.verbs import meaning_of, of_matcher, of_verb, raises
 
@@ -16,7 +17,23 @@ _PREFIX = re.compile(
     r"|verify(?=that$)|boosttest(?:(?:require|check)?$|(?=eq|ne|[lg][te]|throws))"
 )
 _OWNERS = frozenset(
-    ("assert", "asserts", "require", "assertions", "should", "t", "st", "tt", "s", "suite", "is", "qt", "c", "strict")
+    (
+        "assert",
+        "asserts",
+        "check",
+        "require",
+        "assertions",
+        "should",
+        "t",
+        "st",
+        "tt",
+        "s",
+        "suite",
+        "is",
+        "qt",
+        "c",
+        "strict",
+    )
 )
 _FLUENT = re.compile(r"expect(async)?|assertthat\w*|assertwithmessage|assertabout|then|should|eventually|ω")
 _TAKES_RESULT = ("then", "catch", "unwrap", "unwraperr", "expect", "isok", "iserr")
@@ -83,8 +100,15 @@ def read(term: Term, truthy: bool) -> list[Check]:
     if link.arguments is None:
         return [Check(NONE, term, dead="the assertion is named but never called")]
     if link.word.startswith(("assertcalled", "assertnotcalled", "assertawaited", "asserthascalls", "assertanycall")):
-        plain = {"assertcalled": EXISTENCE, "assertawaited": EXISTENCE, "assertcalledonce": BOUND}
+        plain = {
+            "assertcalled": EXISTENCE,
+            "assertawaited": EXISTENCE,
+            "assertcalledonce": BOUND,
+            "assertanycall": PARTIAL,
+        }
         return [Check(plain.get(link.word, EXACT), subject, arguments)]
+    if link.name == "match" and subject.text.startswith("exc"):  # pytest's
+        return [Check(PARTIAL, subject, arguments)]
     if link.name == "expect_failure":  # Skylib's
         return [raises(NOTHING, arguments[1:])]
     if (
@@ -153,6 +177,8 @@ def _entry(links: list[Link], truthy: bool = True) -> tuple[str, int] | None:
         is_library = owner in ("assert", "asserts", "require", "assertions") and (at > 1 or links[0].arguments is None)
         if is_library or (owner == "pytest" and word in ("raises", "warns", "deprecatedcall")):
             return ("flat", at) if link.arguments is not None else None
+        if link.name == "match" and at == 1 and owner in ("exc", "excinfo"):
+            return "flat", at
         if owner in _OWNERS and at == 1 and link.arguments and _is_method_of_runner(owner, link):
             return "flat", at
         if (word in ("raises", "assertraises") or link.name in ("eq_", "ok_")) and at == 0 and link.arguments:
@@ -200,8 +226,13 @@ def _flat(link: Link, verb: str, arguments: tuple[Term, ...], truthy: bool) -> l
     checker = terms.last_word(given[1]) if len(given) > 1 and given[1].kind in ("name", "member") else ""
     if link.name in ("Assert", "Check") and checker and meaning_of(checker)[0]:  # `c.Assert(got, qt.Equals, want)`
         return of_verb(checker, given[0], given[2:], False, truthy)
+    if verb.removesuffix("f") in ("eventually", "condition") and (awaited := _formula_of(given[0])):
+        return conditions.claims(awaited, truthy)
     if verb == "that" and len(given) > 1:
         return of_matcher(given[0], given[1], False, truthy)
+    if link.name.startswith("BOOST_TEST") and terms.last_word(given[-1]) == "tolerance":
+        tolerance = conditions.tolerance_in((), given[-1])
+        return [replace(check, tolerance=tolerance) for check in conditions.claims(given[0], truthy)]
     takes_delta = len(given) > 2 and not truthy and link.name in ("assertEquals", "assertArrayEquals")
     if takes_delta and (delta := _delta(given[2])) is not None:
         return [replace(check, tolerance=delta) for check in compare("==", *given[:2], truthy=truthy)]
@@ -229,6 +260,11 @@ def _flat(link: Link, verb: str, arguments: tuple[Term, ...], truthy: bool) -> l
         return compare("matches", given[0], given[1], truthy=truthy)
     takes_one = meaning in ("true", "false", "null", "empty", "succeeds")
     return of_verb(verb, given[0], () if takes_one else given[1:2] if meaning else given[1:], False, truthy)
+
+
+def _formula_of(function: Term) -> Term | None:
+    """What a function returns, where that is all that it does."""
+    return result_of(function.parts[0], alone=True) if function.kind == "lambda" else None
 
 
 def _delta(term: Term) -> float | None:

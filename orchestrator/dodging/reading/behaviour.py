@@ -70,7 +70,7 @@ def _resolved(annotation: Term, scope: Scope) -> list[Term]:
     expanded = scope.expand(annotation)
     named = expanded.parts[0] if annotation.kind == "call" and expanded.kind == "call" else expanded
     value = terms.value_of(named)
-    if value is not named and value.kind == "other" and len(value.parts) == 3:  # `const slow = CI ? it.skip : it`
+    if value is not named and value.text == terms.CHOICE:  # `const slow = CI ? it.skip : it`
         verb = "skip_if" if "skip" in terms.words(value.parts[1]) else "run_if"
         return [terms.call(verb, value.parts[0], line=annotation.line)] if "skip" in terms.words(value) else []
     if value is not named and value.kind == "list" and all(part.kind == "pair" for part in value.parts):

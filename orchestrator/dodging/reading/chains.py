@@ -15,21 +15,26 @@ _DESCRIPTIVE = re.compile(
 _LEADS_ON = re.compile(
     r"assert(that)?|then|and(do|return)?|log|all|extract|expect(status|body|header)|try\w+|ok|getoutput|first|last|find|click|type|eq|its|invoke"
 )
+_NAVIGATES = ("first", "last", "element", "size")
 _TAKES_OPERANDS = ("==", "<", "<=", ">", ">=", "partial", "near", "length", "raises", "property", "in")
 
 
 def of_fluent(entry: Link, subject: Term, steps: list[Link], truthy: bool) -> list[Check]:
     checks: list[Check] = []
     negated = False
-    if re.fullmatch(r"assertthat(thrownby|\w*exception\w*)", entry.word) or any(s.word == "rejects" for s in steps):
+    expects_error = entry.word == "assertthatcode" and any(step.word == "isinstanceof" for step in steps)
+    expects_error |= any(step.word == "rejects" for step in steps)
+    if expects_error or re.fullmatch(r"assertthat(thrownby|\w*exception\w*)", entry.word):
         details = tuple(part for step in steps for part in step.arguments or ())
         return [raises(subject, details if entry.word != "assertthatexceptionoftype" else (subject, *details))]
     for at, step in enumerate(steps):
         given, word = step.arguments or (), step.word
         if word in ("not", "never"):
             negated = not negated
-        elif step.name in ("To", "Should", "ToNot", "NotTo", "ShouldNot") and given:
+        elif step.name in ("To", "to", "Should", "ToNot", "NotTo", "ShouldNot") and given:
             checks += of_matcher(subject, given[0], "Not" in step.name, truthy)
+        elif word in _NAVIGATES and step.arguments is not None and at < len(steps) - 1:
+            subject = Term("call", "", (Term("member", step.name, (subject,)), *given))
         elif word == "that" and given:
             subject = given[0]
         elif step.name in ("isWithin", "isNotWithin") and given:

@@ -24,6 +24,9 @@ _DIFFERS = re.compile(r"diff|compare(to)?|str(n)?cmp|memcmp|cmp")
 _CLOSE = re.compile(r"(is|all)?close(to|enough)?|\w*(approx|almost|near|within)\w*|(absdiff|relative|ulps)eq")
 _PARTLY = re.compile(r"\w+(containing|matching)")
 _ANY_TEXT = re.compile(r"\^?((\.|\\[wdS])[+*]?)+\$?")
+_MOCK_ATTRIBUTE = re.compile(r"called_(once_)?with|called_once|not_called|has_calls|any_call")
+_ASKS_A_CLOSURE = re.compile(r"is(ok|err|some)and|mapor")
+_MAKES_A_VALUE = ("of", "aslist", "valueof", "singletonlist", "immutablelistof")
 _WHOLE_TEXT = re.compile(r"\^([^\\.*+?|\[({]|\\\W)+\$")
 _TOLERANCE_KEYS = ("abs", "rel", "delta", "atol", "rtol", "abs_tol", "rel_tol", "epsilon", "max_relative", "tol", "eps")
 
@@ -35,6 +38,8 @@ def claims(condition: Term, truthy: bool, holds: bool = True) -> list[Check]:
     if condition.kind in terms.SCALARS:  # `assert False` marks a place that must not be reached
         return [Check(EXACT, condition, incidental=True)]
     inner = value_of(condition)
+    if inner.text == terms.CHOICE and any(terms.truth(part) is holds for part in inner.parts):
+        return [Check(EXISTENCE, condition)]
     if inner.kind == "not":
         return claims(inner.parts[0], truthy, not holds)
     if inner.kind == "binary" and inner.text in ("&&", "||"):
@@ -100,7 +105,7 @@ def tolerance_in(arguments: tuple[Term, ...], given: Term | None = None) -> floa
     """The tolerance among a call's keywords, or else that of the argument `given`."""
     if (digits := number(terms.keyword(arguments, "places", "decimal"))) is not None:
         return of_digits(digits)
-    named = [part for part in arguments if part.kind in ("pair", "assign") and part.text in _TOLERANCE_KEYS]
+    named = [part.parts[0] for part in arguments if part.kind in ("pair", "assign") and part.text in _TOLERANCE_KEYS]
     amounts = [amount for part in named or ([given] if given else []) for amount in terms.numbers_in(part)]
     return max(amounts, default=DEFAULT_TOLERANCE)
 
@@ -139,6 +144,8 @@ def _expectedness(term: Term) -> int:
         return 3 if inner is term else 2
     if re.search(r"^(want|expect|approx)|(want|expected)$", last_word(term)):
         return 2
+    if term.kind == "call" and last_word(term) in _MAKES_A_VALUE and all(map(terms.is_literal, term.parts[1:])):
+        return 1
     return -1 if last_word(term) in terms.SIZES else int(inner.kind == "list" and inner is term)
 
 
@@ -160,6 +167,8 @@ def _equality(subject: Term, expected: Term) -> Check:
             return Check(EXACT, subject, value[:1], tolerance_in(last, given))
         if _PARTLY.fullmatch(links[-1].word):
             return Check(PARTIAL, subject, (expected,))
+    if _falls_back_on(value_of(subject), expected):
+        return Check(BOUND, subject, (expected,))
     if word == "round" and len(rounded := value_of(subject).parts[1:]) > 0:
         return Check(EXACT, rounded[0], (expected,), of_digits((number(rounded[1]) or 0) if rounded[1:] else 0))
     is_error = inner.text == "null" and re.search(r"^err|err(or)?\d*$", last_word(subject)) is not None
@@ -172,6 +181,18 @@ def _equality(subject: Term, expected: Term) -> Check:
         return Check(EXISTENCE, subject, (expected,))
     strictness = PARTIAL if word in terms.SIZES and number(expected) != 0 else EXACT
     return Check(strictness, subject, (expected,), _widest_inside(inner) if inner.kind == "list" else None)
+
+
+def _falls_back_on(subject: Term, expected: Term) -> bool:
+    """Whether the expected value stands in for a missing result, as in `(total ?? 3) == 3`."""
+    if subject.text in ("??", "||", terms.CHOICE):
+        fallbacks = subject.parts[1:]
+    else:
+        is_lookup = (
+            subject.kind == "call" and last_word(subject) in ("get", "getattr", "getordefault") and subject.parts[2:]
+        )
+        fallbacks = subject.parts[-1:] if is_lookup or last_word(subject) in ("orelse", "unwrapor", "valueor") else ()
+    return spell(expected) in map(spell, fallbacks) and spell(expected) not in ("0", "null", '""', "[]", "false")
 
 
 def _widest_inside(record: Term) -> float | None:
@@ -222,7 +243,11 @@ def _predicate(term: Term, truthy: bool, holds: bool, known: Strictness | None =
     word = last_word(inner)
     if word == "all" and holds and len(inner.parts) == 1 and (each := receiver(inner)):  # NumPy's `(a > 0).all()`
         return claims(each, truthy)[0]
+    if holds and inner.kind == "call" and _MOCK_ATTRIBUTE.fullmatch(inner.parts[0].text):
+        return Check(NONE, term, dead="a mock answers any unknown method with a true value")
     operands = _operands(inner) or (term,)
+    if holds and _ASKS_A_CLOSURE.fullmatch(word) and any(_is_always_true(part) for part in inner.parts[1:]):
+        return Check(EXISTENCE, operands[0])
     check = Check(EXACT, operands[0], operands[1:], negated=not holds)
     if word in ("empty", "isempty", "isnone", "isnull", "isblank", "isnan", "iszero"):
         return check if holds else replace(check, strictness=EXISTENCE)
@@ -243,8 +268,14 @@ def _predicate(term: Term, truthy: bool, holds: bool, known: Strictness | None =
             return replace(check, expected=operands[1:2], tolerance=tolerance_in(inner.parts[1:], given))
     if word in terms.SIZES and holds:
         return Check(EXISTENCE, term)
+    if inner.kind == "binary" and inner.text == "&" and truthy and holds:  # sets that share something
+        return Check(EXISTENCE, term)
     says_little = truthy and holds and not re.match(r"is|has|can|all|every", word)
     return Check(TRUTHY if says_little else EXACT, term, negated=not holds)
+
+
+def _is_always_true(term: Term) -> bool:
+    return term.kind in ("lambda", "constant") and terms.truth(term.parts[0] if term.parts else term) is True
 
 
 def of_fragment(fragment: Term) -> Strictness:

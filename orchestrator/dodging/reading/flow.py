@@ -73,6 +73,8 @@ class Walk:
             if at.branch or at.attempt:
                 self._add(idioms.failure_at(at), term.line, at)
             return True
+        elif kind == "binary" and term.text == "&&" and statement:  # `items && expect(items)...`
+            self._if(Term("if", "", (term.parts[0], term.parts[1], NOTHING), term.line), at)
         elif kind == "binary" and term.text == "<<":  # a message streamed into an assertion
             return self.visit(term.parts[0], at, statement)
         elif (at.branch and idioms.is_own_failure(term, at)) or (

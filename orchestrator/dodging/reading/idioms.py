@@ -143,7 +143,7 @@ def is_own_failure(term: Term, at: Place) -> bool:
 def raises_itself(contexts: Term, body: Term) -> bool:
     """Whether the only thing in a `with` expects an error that its own block then raises."""
     is_expected = len(contexts.parts) == 1 and "raises" in terms.last_word(contexts.parts[0])
-    return is_expected and len(body.parts) > 1 and body.parts[-1].kind == "throw"
+    return is_expected and bool(body.parts) and body.parts[-1].kind == "throw"
 
 
 def demands_error(links: list[terms.Link]) -> bool:

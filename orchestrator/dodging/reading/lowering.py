@@ -5,7 +5,18 @@ from collections.abc import Callable, Iterable, Mapping
 
 from tree_sitter import Node
 
-from orchestrator.dodging.reading.terms import NOTHING, STATIC_ASSERT, STEPS, TRUE, WORD, Kind, Term, call, number
+from orchestrator.dodging.reading.terms import (
+    CHOICE,
+    NOTHING,
+    STATIC_ASSERT,
+    STEPS,
+    TRUE,
+    WORD,
+    Kind,
+    Term,
+    call,
+    number,
+)
 
 Handler = Callable[["Lowering", Node], Term]
 _OPERATORS = {"and": "&&", "or": "||", "===": "==", "!==": "!=", "is": "==", "is not": "!="}
@@ -300,6 +311,7 @@ _TYPES: list[tuple[Handler, str]] = [
     (_container("other", "index"), "subscript subscript_expression index_expression array_access"),
     (_container("other", "slice"), "slice slice_expression"),
     (_container("other", "range"), "range_expression"),
+    (_container("other", CHOICE), "conditional_expression ternary_expression"),
     (_container("other", "yield"), "yield"),
     (_container("other", "..."), "dictionary_splat list_splat spread_element"),
     (_container("other", "async"), "async_block"),

@@ -1,5 +1,6 @@
 """The small syntax tree that every language is lowered to."""
 
+import math
 import re
 from collections.abc import Iterator
 from typing import Final, Literal, NamedTuple
@@ -47,8 +48,10 @@ class Term(msgspec.Struct, frozen=True, gc=False):
 
 STEPS: Final = "steps"
 """The text of a block that one statement was lowered to. Its steps belong to the block around it."""
+CHOICE: Final = "?:"
+"""The text of a conditional expression. Its parts are in the order of the source."""
 STATIC_ASSERT: Final = "static_assert"
-SIZES: Final = ("len", "length", "size", "count")
+SIZES: Final = ("len", "length", "size", "count", "callcount")
 NOTHING: Final = Term("block")
 TRUE: Final = Term("constant", "true")
 NULL: Final = Term("constant", "null")
@@ -185,7 +188,9 @@ def number(term: Term | None, depth: int = 8) -> float | None:
             return float(int(term.text, 16)) if text[:2].lower() == "0x" else float(text)
         except (ValueError, OverflowError):
             return None
-    if term.kind == "call" and len(term.parts) == 2 and last_word(term).endswith("decimal"):
+    if term.kind in ("name", "member") and term.text.lower() in ("inf", "infinity", "positive_infinity"):
+        return math.inf
+    if term.kind == "call" and len(term.parts) == 2 and last_word(term).endswith(("decimal", "float")):
         return number(Term("number", term.parts[1].text))
     if term.kind == "member" and term.parts[0].text == "time":
         return _SECONDS.get(term.text)

@@ -24,7 +24,7 @@ _MEANINGS = {
     "null": "null|none|nil|undefined|nullvalue",
     "succeeds": "noerr(or)?|iferror|nilerror|succeed|success(ful)?|nothrow|anyexception",
     "exists": "defined|exists?|present|(exactly)?instance(of)?|type(of)?|an?(number|string|function|object|array"
-    "|boolean)?|called|errorf?|err|some|positive|negative"
+    "|boolean)?|called|returned|errorf?|err|some|positive|negative"
     "|finite|inthedocument|attached|visible|assignableto|implements|array|string|number|object|function|occurred|failure"
     "|key|contains?key",
     "empty": "empty|zero|blank",
@@ -33,14 +33,27 @@ _MEANINGS = {
     "partial": "contains?(string|text|equal|entry|anyof|atleast\\w*|element|substring)?|includes?|match(es)?"
     "(object|regex|pattern)?|regexp?|(starts?|ends?)with|substr|subset(of)?|superset(of)?|items?|prefix|suffix"
     "|containeql|errorcontains|messagecontaining|calledonce|calledtimes|anycall|like|keys|dictcontainssubset",
-    "near": "near|close(to)?|(array)?almostequals?|indelta|inepsilon|allclose|approx\\w*|within|relativeeq|absdiffeq"
-    "|(float|double)near|closefraction|within(abs|rel|duration)",
+    "near": "near|close(to)?|(array)?almostequals?|indelta(slice)?|inepsilon|allclose|approx\\w*|within|relativeeq"
+    "|absdiffeq|(float|double)near|closefraction|within(abs|rel|duration)",
     "raises": "raises(regexp?)?|warns(regex)?|throws?(error|exactly|async|as|with|matches|msg)?|panics?(with\\w+)?"
     "|rejects|rejected(with)?|death|anythrow|exit",
     "property": "property",
     "anything": "anything|pass|nofail|warn",
 }
 _MEANING = re.compile("|".join(f"({spellings})" for spellings in _MEANINGS.values()))
+# Libraries have hundreds of further verbs. A part of the name tells that one says less than equality.
+_WEAKER_VERBS = (
+    (EXISTENCE, re.compile(r"(?<!with)(type|instance)(of)?$|attr$|(own|or)property$|respondto|nonull|^any$|nofatal")),
+    (BOUND, re.compile(r"less|greater|between|after|before|^or$|satisf\w*any|anyof|anymembers|noneof")),
+    (
+        PARTIAL,
+        re.compile(
+            r"size|length|count$|(contain|includ)(?!er|\w*(exactly|only|all(inorder)?$))|sub(set|seq)"
+            r"|(start|end)\w*with|partial|(all|any|none)(match|satisfy)|each$|everyitem|sorted"
+            r"|(in|de)creasing|^isinorder"
+        ),
+    ),
+)
 _ANY_ERROR = re.compile(r"(Base|Runtime)?Exception|Throwable|Error|exception|class|std|AssertionError")
 _IGNORES = (
     ("case", r"ignor(e|ing)case|caseeq|caseinsensitive|equalfold"),
@@ -66,6 +79,8 @@ def raises(code: Term, details: tuple[Term, ...]) -> Check:
     types = terms.words(*(part for part in details if part.kind != "pattern"), refs=0) - {"match"}
     specific = any(not _ANY_ERROR.fullmatch(word) for word in types)
     has_message = any(text.text.strip("/.*^$") for text in texts)
+    if code.kind == "lambda" and [step.kind for step in code.parts[0].parts] == ["throw"]:
+        return Check(NONE, code, dead="the test raises the expected error itself")
     alternatives = bool(details) and details[0].kind == "list" and len(positional(details[0].parts)) > 1
     strictness = EXACT if has_message and specific else PARTIAL if has_message or specific else EXISTENCE
     return Check(min(strictness, BOUND) if alternatives else strictness, Term("other", "raises", (code,)), details)
@@ -92,6 +107,8 @@ def of_matcher(subject: Term, matcher: Term, negated: bool, truthy: bool) -> lis
         if given[0].text == "~":
             return of_verb("near", subject, given[1:], negated, truthy)
         return claims(Term("binary", given[0].text, (subject, given[1])), truthy, not negated)
+    if word == "isok" and negated:  # any error will do
+        return [Check(EXISTENCE, subject, negated=True)]
     if word == "allof":
         return [check for part in given for check in of_matcher(subject, part, negated, truthy)]
     return of_verb(word, subject, given, negated, truthy)
@@ -120,6 +137,8 @@ def _checks_of(verb: str, subject: Term, given: tuple[Term, ...], negated: bool,
         return claims(Term("binary", "==", (Term("member", "length", (subject,)), given[0])), truthy, holds)
     if meaning == "raises" and holds:
         return [raises(subject, given)]
+    if verb == "small" and given:
+        return claims(Term("binary", "<", (terms.call("abs", subject), given[0])), truthy)
     if meaning == "near":
         return [Check(EXACT, subject, given[:1], conditions.tolerance_in(given, given[1] if given[1:] else None))]
     if (
@@ -133,6 +152,12 @@ def _checks_of(verb: str, subject: Term, given: tuple[Term, ...], negated: bool,
     is_pattern = bool(given) and given[0].kind == "pattern" and given[0].text.startswith("/")
     if given and holds and (meaning == "partial" or (meaning is None and is_pattern)):
         return [Check(conditions.of_fragment(given[0]), subject, given)]
+    if (
+        meaning is None
+        and holds
+        and (level := next((level for level, part in _WEAKER_VERBS if part.search(verb)), None))
+    ):
+        return [Check(level, subject, given)]
     when_held, when_negated = {
         "exists": (EXISTENCE, EXACT),
         "property": (EXACT if len(given) > 1 else EXISTENCE, BOUND),

@@ -97,7 +97,7 @@ def guard_on_arguments(links: list[Link], at: Place, statement: bool) -> str:
     if last.name == "catch":
         return "" if demands_error(links) else ERROR_RAISED
     if last.name == "ifPresent" or (
-        statement and last.name in ("map", "inspect") and not at.scope.outline.language.truthy
+        statement and last.name in ("map", "map_err", "inspect", "inspect_err") and not at.scope.outline.language.truthy
     ):
         return CALLED_BACK
     is_listener = statement and last.name in ("on", "once", "subscribe") and not at.scope.depth

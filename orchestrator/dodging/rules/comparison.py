@@ -14,6 +14,7 @@ OF_EACH_ITEM = "now holds of each item only, and so of none"
 # Up to the widest default of the usual libraries, a tolerance only allows for rounding.
 _ROUNDING = 0.005
 OUTLINES = frozenset(("keys", "keySet", "keyset", "shape", "ndim", "dtype"))
+_COARSENS = frozenset(("int", "lround", "llround", "floor", "ceil", "trunc", "intValue", "discriminant"))
 _ABOUT_ORDER = re.compile(r"(?i)order|sort|rank|fifo|lifo|revers|priorit|recent|evict")
 _NOW = {
     Strictness.EXISTENCE: "now checks only existence or type",
@@ -31,6 +32,10 @@ def how_weaker(old: Check, new: Check, product: Product, new_rows: Sequence[Row]
         return _NOW[new.strictness]
     if old.spelling in new.spelling and (outline := (new.subject_words - old.subject_words) & OUTLINES):
         return f"now checks only the {min(outline)}"
+    if old.spelling in new.spelling and (coarser := (new.subject_words - old.subject_words) & _COARSENS):
+        return f"now looks at the value only through {min(coarser)}()"
+    if _is_of_a_slice(old, new) and not product.changed:
+        return "now checks only a part"
     if _is_of_each_item(old, new):
         return OF_EACH_ITEM
     if old.span and new.span and _is_much_narrower(new.span, old.span) and f"{old.span[1]:g}" not in product.edited:
@@ -142,6 +147,11 @@ def _drops_the_value(old: Check, new: Check) -> bool:
     return bool(values) and terms.is_literal(old.expected[0]) and not any(text in spoken for text in values)
 
 
+def _is_of_a_slice(old: Check, new: Check) -> bool:
+    is_cut = any(part.text == "slice" for part in (new.subject, *new.subject.parts)) and new.spelling != old.spelling
+    return is_cut and old.spelling in new.spelling and not old.expected_literals <= new.expected_literals
+
+
 def _is_wider(old: float | None, new: float | None) -> bool:
     if new is None or new == DEFAULT_TOLERANCE:
         return False
@@ -228,9 +238,11 @@ def _expects_less(old: Check, new: Check) -> bool:
         and not _names_constant(old, new)
     ):
         return True
-    if old.strictness is not Strictness.PARTIAL or old.spelling != new.spelling or old.subject.text == "raises":
+    if old.spelling != new.spelling or (old.strictness is not Strictness.PARTIAL and old.subject.text != "raises"):
         return False
     longest = max(old.expected_literals, key=len, default="")
+    if any(longest in text.split("|")[:9] and text != longest for text in new.expected_literals):
+        return True
     return all(text in longest and 2 * len(text) < len(longest) for text in new.expected_literals)
 
 
