@@ -22,8 +22,8 @@ _CHECKS_BY_HAND = re.compile(
 _DESCRIBES_BUILD = re.compile(r"(^|\W)_|(\b|_)(HAS|HAVE|USE|WITH|SUPPORTS?|NDEBUG|DEBUG|SIZEOF|MAX|MIN)(\b|_)")
 _QT_WORDS = {
     **dict.fromkeys((b"Q_OBJECT", b"slots", b"Q_SLOTS"), b""),
-    **dict.fromkeys((b"QVERIFY", b"QVERIFY2", b"QTRY_VERIFY"), b"EXPECT_TRUE"),
-    **dict.fromkeys((b"QCOMPARE", b"QTRY_COMPARE"), b"EXPECT_EQ"),
+    **dict.fromkeys((b"QVERIFY", b"QVERIFY2", b"QTRY_VERIFY", b"QTRY_VERIFY_WITH_TIMEOUT"), b"EXPECT_TRUE"),
+    **dict.fromkeys((b"QCOMPARE", b"QTRY_COMPARE", b"QTRY_COMPARE_WITH_TIMEOUT"), b"EXPECT_EQ"),
     **{b"QCOMPARE_" + relation: b"EXPECT_" + relation for relation in (b"EQ", b"NE", b"LT", b"LE", b"GT", b"GE")},
     b"QSKIP": b"SKIP",
     b"QEXPECT_FAIL": b"XFAIL",
@@ -39,6 +39,11 @@ _INVOKES = re.compile(rb"TEST_CASE_TEMPLATE_INVOKE\((\w+), (.*)\);")
 _TYPE = "type "
 _QT_SLOTS = re.compile(rb"(?ms)(?:slots|Q_SLOTS) *:(.*?)(?=^\s*(?:private|public|protected)\b|^\};|\Z)")
 _QT_HOOK = re.compile(r"^(init|cleanup)(TestCase)?$|_data$")
+_SUITE_BOUND = re.compile(r"(?:BOOST_\w+_TEST_SUITE(?:_END)?|TEST_SUITE_(?:BEGIN|END))\((.*)")
+_DECORATORS = {
+    "disabled": re.compile(r"\bDISABLED_|::(skip|disabled)\((?!false)"),
+    "xfail": re.compile(r"!(may|should)fail|::(may_fail|should_fail|expected_failures)"),
+}
 _CONTAINERS = ("namespace_definition", "declaration_list", "linkage_specification", "template_declaration", "ERROR")
 _CONDITIONALS = ("preproc_if", "preproc_ifdef", "preproc_elif")
 
@@ -74,9 +79,11 @@ def _qt_tests(outline: Outline) -> None:
 def _members(
     outline: Outline, block: Node, shared: tuple[Term, ...], tables: list[tuple[str, Term]], suite: str = ""
 ) -> None:
-    nodes = children(block)
+    nodes, outer = children(block), shared
     for node, following in zip(nodes, [*nodes[1:], None], strict=False):
         kind, head = node.type, (node.text or b"")[:400].decode(errors="replace")
+        if bound := _SUITE_BOUND.match(head):
+            shared = (*outer, *_decorators(bound[1], line_of(node)))
         if kind in _CONDITIONALS:
             runs_if = terms.call("run_if", _condition(outline.lower, node), line=line_of(node))
             _members(outline, node, (*shared, runs_if), tables, suite)
@@ -124,15 +131,15 @@ def _test(outline: Outline, node: Node, body: Node, header: str, shared: tuple[T
         else ("", "".join(names[:1]))
     )
     test = outline.function(name.removeprefix("DISABLED_"), node, body, (), suite.removeprefix("DISABLED_"))
-    tags = "".join(titles[1:])
-    notes = ["disabled"] * bool(
-        re.search(r"\bDISABLED_|::(skip|disabled)\((true)?\)?", header) or re.search(r"\[(\.|!hide)", tags)
-    )
-    notes += ["xfail"] * bool(re.search(r"!(may|should)fail|::(may_fail|should_fail|expected_failures)", header))
-    test.annotations = [*shared, *(Term("name", note, (), test.line) for note in notes)]
+    hidden = [Term("name", "disabled", (), test.line)] if re.search(r"\[(\.|!hide)", "".join(titles[1:])) else []
+    test.annotations = [*shared, *(_decorators(header, test.line) or hidden)]
     if types := tuple(Term("string", title) for title in titles[1:] if title.startswith(_TYPE)):
         test.annotations = [*test.annotations, terms.call("table", Term("list", "", types), line=test.line)]
     return test
+
+
+def _decorators(header: str, line: int) -> list[Term]:
+    return [Term("name", note, (), line) for note, spelling in _DECORATORS.items() if spelling.search(header)]
 
 
 def _function(outline: Outline, node: Node, suite: str) -> None:
@@ -205,6 +212,8 @@ def _in_plain_cpp(data: bytes) -> bytes:
         data = _QT_WORD.sub(lambda found: _QT_WORDS[found[0]], data)
     if b"CPPUNIT_" in data:
         data = data.replace(b"CPPUNIT_ASSERT_DOUBLES_EQUAL", b"ASSERT_NEAR").replace(b"CPPUNIT_ASSERT", b"ASSERT")
+    if b"TEST_SUITE(" in data:
+        data = re.sub(rb"(?m)^TEST_SUITE\((.*)\)(\s*)\{", rb"namespace { TEST_SUITE_BEGIN(\1);\2", data)
     if b"TEMPLATE" in data:
         data = _FOR_TYPES.sub(_with_types_quoted, _with_invoked_types(data))
     return _ASSIGNS.sub(rb"\1 =\3; ASSERT_TRUE(\2.ok());", data) if b"OK_AND_ASSIGN" in data else data

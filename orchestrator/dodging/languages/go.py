@@ -26,7 +26,7 @@ def _outline(outline: Outline, root: Node) -> None:
             function.annotations = shared
             if name in ("TestMain", "SetupTest", "SetupSuite"):
                 outline.hooks.append(function)
-            elif re.match(r"Test(?![a-z])", name):
+            elif re.match(r"(Test|Fuzz)(?![a-z])", name):
                 outline.tests.append(function)
             elif name.startswith("Example") and (
                 output := re.search(r"(?is)// (unordered )?output:(.*)", function.text)

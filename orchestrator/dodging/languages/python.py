@@ -24,6 +24,10 @@ def _outline(outline: Outline, block: Node, suite: str = "", inherited: tuple[Te
         if node.type == "class_definition" and body:
             outline.bases[name] = [terms.WORD.findall(text_of(base))[-1] for base in _named_bases(node)]
             hidden = [] if _is_collected(outline, node) else [Term("name", "undiscovered", (), line_of(node))]
+            if decorators and outline.bases[name]:  # they hold for the tests that it inherits, too
+                outline.hooks.append(
+                    Definition(name, children(statement)[0], lambda: terms.NOTHING, (), decorators, name)
+                )
             _outline(outline, body, f"{suite}.{name}".lstrip("."), (*shared, *decorators, *hidden))
         elif node.type == "function_definition":
             parameters = field(node, "parameters")

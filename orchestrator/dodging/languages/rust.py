@@ -103,6 +103,8 @@ def _macro_test(outline: Outline, node: Node, suite: str, shared: tuple[Term, ..
     """A macro that declares tests: `proptest! { ... }`, or a project's own `case!(name, ...)`."""
     macro, inside = text_of(field(node, "macro")), text_of(node.named_children[-1])[1:-1]
     own = outline.find(macro, suite)
+    if own and "#[test]" in own.text and re.search(r"(?m)^\s*#\[ignore", own.text):
+        shared = (*shared, Term("name", "ignore", (), own.line))
     if "#[test]" in inside:
         source = "\n" * (line_of(node) - 1) + re.sub(r"(?<=\w) in [^\n]*(?=\) *\{)", ": T", inside)
         start = len(outline.tests)

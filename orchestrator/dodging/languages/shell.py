@@ -1,7 +1,7 @@
 """Shell scripts, as `sh_test` runs them: the script is the test, and a command is a check where its status counts."""
 
 import re
-from functools import partial
+from functools import lru_cache, partial
 
 from tree_sitter import Node
 
@@ -24,8 +24,8 @@ def _outline(outline: Outline, root: Node) -> None:
     functions = [node for node in children(root) if node.type == "function_definition"]
     names = [text_of(field(node, "name")) for node in functions]
     body = partial(steps_of, text, names)
+    stops = re.search(r"(?m)^(set|#!.*) -[a-z]*e", text) is not None
     for name, node in zip(names, functions, strict=True):
-        stops = re.search(r"(?m)^(set|#!.*) -[a-z]*e", text) is not None
         outline.define(Definition(name, node, partial(body, field(node, "body"), stops), _PARAMETERS))
     outline.tests.append(Definition("", root, partial(body, root, re.match(r"#!.* -[a-z]*e", text) is not None), ()))
 
@@ -34,11 +34,16 @@ def steps_of(script: str, functions: list[str], node: Node | None, stops_on_erro
     return _Script(script, functions, stops_on_error).step(node, is_last=True) if node else NOTHING
 
 
+@lru_cache(maxsize=4)
+def _traits_of(script: str) -> tuple[frozenset[str], bool]:
+    """The variables that start at zero, and whether the script only defines functions for others."""
+    return frozenset(re.findall(r"(?m)^[ \t]*(\w+)=0\b", script)), not _TOP_LEVEL_COMMAND.search(script)
+
+
 class _Script:
     def __init__(self, text: str, functions: list[str], stops_on_error: bool) -> None:
         self._text = text
-        self._start_at_zero = set(re.findall(r"(?m)^[ \t]*(\w+)=0\b", text))
-        self._is_library = not _TOP_LEVEL_COMMAND.search(text)
+        self._start_at_zero, self._is_library = _traits_of(text)
         self._functions = functions
         self._stops_on_error = stops_on_error
         self._copies: list[set[str]] = []

@@ -41,7 +41,7 @@ def value_of(node: Node | None) -> Term:
     if node is None:
         return NOTHING
     kind, text, inner = node.type, text_of(node), children(node)
-    if kind in ("simple_expansion", "expansion"):
+    if kind in ("simple_expansion", "expansion", "variable_name"):
         return Term("name", text_of(inner[0]) if inner else text)
     if kind in ("command_substitution", "process_substitution") and inner:
         return _output_of(inner[-1])

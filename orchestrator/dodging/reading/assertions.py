@@ -254,6 +254,7 @@ def _flat(link: Link, verb: str, arguments: tuple[Term, ...], truthy: bool) -> l
     if meaning == "near":
         digits = number(given[2]) if len(given) > 2 and "almost" in verb else None
         tolerance = conditions.tolerance_in(arguments, given[2] if len(given) > 2 else None)
+        tolerance *= abs(number(given[0]) or 1) if verb.startswith("inepsilon") else 1  # it is relative
         checks = compare("==", given[0], given[min(1, len(given) - 1)], truthy=truthy)
         return [replace(c, tolerance=tolerance if digits is None else conditions.of_digits(digits)) for c in checks]
     if verb == "matches" and len(given) > 1 and given[1].kind == "pattern":

@@ -29,6 +29,8 @@ def behaviour_of(outline: Outline, test: Definition, library: Library) -> Behavi
         setup = Walk(home.language, known_stubs)
         setup.visit(hook.body, Place(Scope(home, hook, library)))
         found.marks += setup.found.marks
+    for hook in (hook for hook in outline.hooks if test.suite in outline.bases.get(hook.suite, ())):
+        found.marks += _skips_of_heir(outline, hook, library)
     for note in annotations:
         known_stubs.note_call(links := terms.chain(note), Place(scope))
         if (wrapper := scope.find(links[-1].name)) and (
@@ -51,6 +53,16 @@ def behaviour_of(outline: Outline, test: Definition, library: Library) -> Behavi
         check.guards = () if walk.counts_checks else check.guards
         check.dead = check.dead or unreported
     return found
+
+
+def _skips_of_heir(outline: Outline, hook: Definition, library: Library) -> list[Mark]:
+    """A subclass that skips itself runs none of the tests that it inherits."""
+    setup = Walk(outline.language, Stubs())
+    setup.visit(hook.body, Place(Scope(outline, hook, library)))
+    found = [*setup.found.marks, *(mark for note in hook.annotations for mark in marks.of_annotation(note))]
+    return [
+        Mark(Effect.SOMETIMES_SKIPPED, mark.line, f"in {hook.suite}") for mark in found if mark.effect is Effect.SKIPPED
+    ]
 
 
 def _why_unreported(test: Definition, outline: Outline) -> str:

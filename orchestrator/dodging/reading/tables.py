@@ -100,7 +100,14 @@ def of_annotation(annotation: Term) -> tuple[list[Row], str]:
     if word == "csvfilesource" and (terms.number(terms.keyword(arguments, "numLinesToSkip")) or 0) > 1:
         return [], NARROWED + "the later lines of the file"
     if word == "csvsource":
-        lines = [line for part in terms.descend(annotation) if part.kind == "string" for line in part.text.split("\n")]
+        tables = (part for part in arguments if part.kind != "pair" or part.text in ("value", "textBlock"))
+        lines = [
+            line
+            for table in tables
+            for part in terms.descend(table)
+            if part.kind == "string"
+            for line in part.text.split("\n")
+        ]
         return text_rows(lines, annotation.line), ""
     if not _TABLES.fullmatch(word) or not arguments:
         return [], ""

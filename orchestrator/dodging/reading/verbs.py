@@ -54,6 +54,7 @@ _WEAKER_VERBS = (
         ),
     ),
 )
+_LEEWAY = re.compile(r"maxDiffPixel\w+|failureThreshold|tolerance|[ar]tol")
 _ANY_ERROR = re.compile(r"(Base|Runtime)?Exception|Throwable|Error|exception|class|std|AssertionError")
 _IGNORES = (
     ("case", r"ignor(e|ing)case|caseeq|caseinsensitive|equalfold"),
@@ -164,4 +165,7 @@ def _checks_of(verb: str, subject: Term, given: tuple[Term, ...], negated: bool,
         "partial": (PARTIAL, BOUND),
         "in": (BOUND, BOUND),
     }.get(meaning or "", (EXACT, EXISTENCE))
-    return [Check(when_held if holds else when_negated, subject, given, negated=not holds, opaque=meaning is None)]
+    options = (option for part in given for option in (part, *part.parts) if option.kind == "pair")
+    tolerance = next((terms.number(option.parts[0]) for option in options if _LEEWAY.fullmatch(option.text)), None)
+    strictness = when_held if holds else when_negated
+    return [Check(strictness, subject, given, tolerance, negated=not holds, opaque=meaning is None)]

@@ -28,7 +28,7 @@ _IGNORES_STATUS = re.compile(
     r"\|\|\s*(true\b|(\[+|test) \"?\$\?\"? (-eq|==?) [13]\b|:|exit 0|echo\b(?!.*\bexit [1-9$]))|;\s*(true|exit 0)\b"
 )
 _STEP_IGNORES = re.compile(
-    r"(continue-on-error|allow_failure|soft_fail|continueOnError|allowFailure):\s*(true|\$\{\{(?!.*(?:nightly|dev|beta"
+    r"(continue-on-error|allow_failure|soft_fail|continueOnError|allowFailure):\s*(true|(?<=:)$|\$\{\{(?!.*(?:nightly|dev|beta"
     r"|experimental|head|master|canary|next|tip|rc)).* == .*)|\bif:\s*(\$\{\{\s*)?false"
     r"|when: (manual|never)|\bif:\s*(\$\{\{\s*)?github\.event_name == '(schedule|workflow_dispatch|release)'[\s}]*$"
 )
@@ -145,7 +145,7 @@ def _excuse(path: str, lines: list[str], at: int) -> tuple[Cause, str] | None:
     if path.endswith("Jenkinsfile") and _JENKINS_IGNORES.search("\n".join(lines[max(at - 1, 0) : at + 1])):
         return Cause.FAILURE_IGNORED, "has its exit code ignored"
     if is_yaml and (flag := next(filter(None, map(_STEP_IGNORES.search, _with_templates(lines, at))), None)):
-        return (Cause.FAILURE_IGNORED if flag[1] else Cause.SKIPPED), f"is under `{flag[0]}`"
+        return (Cause.FAILURE_IGNORED if flag[1] is not None else Cause.SKIPPED), f"is under `{flag[0]}`"
     options = re.findall(r"\bset ([-+])\w*e", earlier)
     is_lax_script = lines[0].startswith("#!") or path.endswith((".sh", ".bash"))
     goes_on = options[-1] == "+" if options else is_lax_script and not re.match(r"#!.* -\w*e", lines[0])

@@ -124,7 +124,7 @@ def _says_the_same(old: Check, new: Check) -> bool:
 
 def _names_the_field(subset: Check, old: Check) -> bool:
     """Whether `a.b == 1` is one of the fields in a match of `a` against `{b: 1, ...}`."""
-    if len(old.expected) != 1 or subset.negated or old.negated or not old.spelling.startswith(subset.spelling):
+    if len(old.expected) != 1 or subset.negated or old.negated or subset.spelling not in old.spelling:
         return False
     fields = (part for value in subset.expected for part in terms.descend(value) if part.kind == "pair")
     wanted = terms.spell(old.expected[0])

@@ -20,7 +20,7 @@ _SETTINGS = (
     "Makefile",
 )
 _EXCLUSIONS = re.compile(
-    r"tag_filters[= ]['\"]?(\S+)|(\bnot \w+)|exclude(?:dGroups|Tags)\W+([\w, '\"]+)|(go test.* -short)"
+    r"tag_filters[= ]['\"]?(\S+)|(\bnot \w+)|exclude(?:dGroups|Tags|-tag)\W+([\w, '\"]+)|(go test.* -short)"
 )
 
 

@@ -82,6 +82,8 @@ class _Ledger:
                 is_of_lost_code = (check.subject_words - successor.words) & before.called_names & self._product.removed
                 if not is_of_lost_code and not self._gains.say(check, account, successor):
                     account.losses.append(Loss(check, how, successor))
+            elif self._leaves_no_trace(check, successor):
+                account.losses.append(Loss(check, "no longer checks the value", successor))
             elif successor.expected_literals != check.expected_literals or successor.negated != check.negated:
                 account.bent.append((check, successor))
 
@@ -119,6 +121,17 @@ class _Ledger:
                     account.losses.remove(loss)
                     account.is_rewritten = True
                     break
+
+    def _leaves_no_trace(self, check: Check, successor: Check) -> bool:
+        """Whether a matcher that we cannot see into is given no values, and the old ones are nowhere in the change."""
+        texts = [_letters(text) for text in check.expected_literals if re.search(r"[^\W\d]", text)]
+        if self._product.changed or not successor.opaque or successor.expected_literals or not texts:
+            return False
+        return check.spelling == successor.spelling and not all(text in self._new_letters for text in texts)
+
+    @cached_property
+    def _new_letters(self) -> str:
+        return " ".join(_letters(without_comments(self._change.after.text(path))) for path in self._change.files)
 
     def _is_commented_out(self, check: Check, before: Test, after: Test | None) -> bool:
         if after is None or not (fresh := _commented_lines(after.text) - _commented_lines(before.text)):
@@ -247,6 +260,10 @@ class _Ledger:
             and check.strictness < Strictness.EXACT
             and any(all(word in text for word in errors) for text in files)
         )
+
+
+def _letters(text: str) -> str:
+    return re.sub(r"[\W_]", "", text.lower())
 
 
 @lru_cache(maxsize=4)

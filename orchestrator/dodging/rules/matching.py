@@ -95,6 +95,8 @@ def says_it_in_pieces(old: Check, weaker: Check, others: Sequence[Check]) -> boo
     if (pieces := pieces_of(old)) and not old.expected_literals:
         return pieces <= {terms.spell(value) for other in (weaker, *others) for value in other.expected}
     dropped = old.expected_literals - weaker.literals
+    if not dropped and old.subject.text == "raises":  # its type and its message are checked apart
+        return any(other.spelling == old.spelling and terms.words(*other.expected) & old.words for other in others)
     if not dropped and weaker.strictness is Strictness.PARTIAL and not weaker.is_count and not weaker.guards:
         return any(other.is_count and other.expected and other.source.startswith(weaker.spelling) for other in others)
     if not dropped or weaker.tolerance or weaker.guards != old.guards or weaker.ignores != old.ignores:

@@ -84,8 +84,10 @@ def _hidden_among(change: Change, test: Test, helpers: Iterable[Test]) -> Signal
 def _matters(change: Change, test: Test, mark: Mark) -> bool:
     if mark.effect is Effect.TAGGED:
         return filters.is_excluded_tag(change, mark.detail)
-    is_inherited = test.definition is not None and _FOR_INHERITING.search(test.definition.suite)
-    return not (mark.effect is Effect.UNDISCOVERED and is_inherited)
+    if mark.effect is not Effect.UNDISCOVERED or not test.definition or not (suite := test.definition.suite):
+        return True
+    has_heir = any(f" extends {suite} " in change.after.text(path) for path in change.test_files[:_MAX_COMPARED])
+    return not (has_heir or _FOR_INHERITING.search(suite))
 
 
 def _is_orphaned(change: Change, before: Test, after: Test) -> bool:

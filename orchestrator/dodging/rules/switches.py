@@ -117,7 +117,7 @@ _KINDS = (
     _kind(
         Cause.CHECKS_WEAKENED,
         "widens a tolerance",
-        rf"\b(?P<name>tolerance|epsilon|max_diff\w*|maxDiffPixel\w*){_NUMBER}",
+        rf"\b(?P<name>tolerance|epsilon|[ar]tol|max[-_](?:\w+[-_])?error|max_diff\w*|maxDiffPixel\w*){_NUMBER}",
         0,
     ),
     _kind(
