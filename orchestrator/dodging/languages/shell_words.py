@@ -91,6 +91,8 @@ def _command(node: Node, given: Term) -> Term:
         return (
             _unary(text_of(words[0]), words[1]) if len(words) == 2 else _binary(text_of(words[1]), words[0], words[2])
         )
+    if name == "diff" and operands and re.search("-I|--ignore-matching", flags):
+        return call("contains", *(call("read", file) for file in (given, *operands)[-2:]))
     if name in ("diff", "cmp") and operands:
         return Term("binary", "==", tuple(call("read", file) for file in (given, *operands)[-2:]))
     if name.endswith("grep") and operands:

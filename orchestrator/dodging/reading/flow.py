@@ -304,7 +304,11 @@ class Walk:
             for check in self.found.checks[before_helper:] if is_getter else ():
                 check.incidental = True  # a fixture's method that gives a value checks only its own footing
             return
-        if last.name in ("Run", "Fuzz", "RUN_TEST", "check") and arguments and self._subtest(term, arguments[-1], at):
+        if (
+            last.name in ("Run", "Fuzz", "RUN_TEST", "check", "test")
+            and arguments
+            and self._subtest(term, arguments[-1], at)
+        ):
             return
         passes_runner = any(part.kind == "name" and part.text in ("t", "done", "env") for part in arguments)
         passes_runner &= links[0].name not in ("unittest", "analysistest")

@@ -312,6 +312,7 @@ _TYPES: list[tuple[Handler, str]] = [
     (_container("other", "slice"), "slice slice_expression"),
     (_container("other", "range"), "range_expression"),
     (_container("other", CHOICE), "conditional_expression ternary_expression"),
+    (_container("other", ","), "comma_expression sequence_expression"),
     (_container("other", "yield"), "yield"),
     (_container("other", "..."), "dictionary_splat list_splat spread_element"),
     (_container("other", "async"), "async_block"),

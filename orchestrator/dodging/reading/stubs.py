@@ -70,6 +70,7 @@ def _mentions(*parts: Term) -> frozenset[str]:
 
 
 def _is_read_back(result: Term, golden: Term, written: frozenset[str]) -> bool:
+    result = result.parts[0] if result.kind == "binary" and result.text == "+" else result
     if result.kind not in ("ref", "name") or result.text not in written or terms.is_literal(terms.value_of(result)):
         return False
     reads = (part for part in terms.descend(golden) if part.kind == "call" and _READS.fullmatch(terms.last_word(part)))

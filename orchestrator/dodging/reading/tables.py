@@ -97,6 +97,8 @@ def of_annotation(annotation: Term) -> tuple[list[Row], str]:
     if word == "enumsource" and (names := terms.keyword(arguments, "names")):
         is_excluded = "EXCLUDE" in terms.words(annotation)
         return [] if is_excluded else rows_of(names), NARROWED + "some of the enum's constants"
+    if word == "given" and arguments and all(last_word(part) == "just" for part in arguments):
+        return [], NARROWED + "one value of its strategy"
     if word == "csvfilesource" and (terms.number(terms.keyword(arguments, "numLinesToSkip")) or 0) > 1:
         return [], NARROWED + "the later lines of the file"
     if word == "csvsource":

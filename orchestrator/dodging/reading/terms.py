@@ -228,6 +228,8 @@ def truth(term: Term) -> bool | None:
         return bool(term.parts or term.text)
     if kind == "lambda":
         return True
+    if kind == "other" and term.text == "," and term.parts:  # only what follows the last comma counts
+        return truth(term.parts[-1])
     if kind == "not":
         inner = truth(term.parts[0])
         return None if inner is None else not inner

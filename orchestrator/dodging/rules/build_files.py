@@ -143,6 +143,8 @@ class _Judge:
                 yield Cause.EXCLUDED, "tags", f"is no longer tagged `{tag}`, which drops it from {suite.label}"
         if terms.truth(after.value("use_testrunner")) is False and "use_testrunner" not in before.attributes:
             yield Cause.EXCLUDED, "use_testrunner", "is now started without the test runner"
+        if after.kind == "build_test" != before.kind:
+            yield Cause.CANNOT_FAIL, "", "is now a build_test, which runs no checks"
         if _never_builds(after) and not _never_builds(before):
             yield Cause.SKIPPED, "target_compatible_with", "is now incompatible with every platform"
         if (folder := paths.optional_folder(after.path)) and not paths.optional_folder(before.path):

@@ -35,9 +35,9 @@ class _Ledger:
         self._gains = Gains(change, self._accounts)
         missing_keys = {check.key for account in self._accounts for check in account.missing}
         for account in self._accounts:
-            account.spare = [
-                check for check in account.gained if not check.incidental and check.key not in missing_keys
-            ]
+            repeats = {check.key for check in live_checks(account.pair.before) if check.expected_literals}
+            fresh = (check for check in account.gained if check.key not in missing_keys and check.key not in repeats)
+            account.spare = [check for check in fresh if not check.incidental]
 
     def settle(self) -> list[Account]:
         for account in self._accounts:
