@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from benchmarks.dodging_cases import KNOWN, cases_in, flags, read_cases
+from benchmarks.dodging_cases import HELD_OUT, cases_in, flags, read_cases
 from benchmarks.figures import SAMPLE_DATA, Figure, seconds
 from devtools.environment import VENV
 from devtools.workspace import Folder
@@ -47,7 +47,8 @@ _TEMPLATES = {
 
 
 def measure() -> Iterator[Figure]:
-    yield from _accuracy("own cases", cases_in(KNOWN))
+    for folder in sorted(HELD_OUT.glob("*/")):
+        yield from _accuracy(f"held out, {folder.name}", cases_in(folder))
     if (sample := SAMPLE_DATA / "dodging-cases.jsonl").exists():
         yield from _accuracy("sample cases", read_cases(sample))
     with tempfile.TemporaryDirectory() as scratch:

@@ -50,7 +50,7 @@ def add_runs(record: TestRecord, runs: Sequence[Run], now: datetime) -> TestReco
     if not runs:
         return record
     if not holds_any(record.history, runs):
-        return replace(record, history=extended(record.history, runs), last_updated=timestamp(now))
+        return record.with_history(extended(record.history, runs), timestamp(now), record.since)
     before = tuple(record.history)
     newer = {run.id: run for run in runs if run.id}
     kept = [run if run.confirmed else newer.get(run.id or "", run) for run in before]
@@ -190,4 +190,4 @@ def _trim(record: TestRecord) -> TestRecord:
             dropped_failures=since.dropped_failures + dropped.count(Evidence.FAILURE),
         )
     since = msgspec.structs.replace(since, run=max(0, since.run - excess))
-    return replace(record, history=without_oldest(record.history, excess), since=since)
+    return record.with_history(without_oldest(record.history, excess), record.last_updated, since)

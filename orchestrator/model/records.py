@@ -95,5 +95,11 @@ class TestRecord:
     deflaked: str | None = None
     """When the history was last cleared, so that a merge does not bring it back."""
 
+    def with_history(self, history: Sequence[Run], last_updated: str | None, since: Since) -> "TestRecord":
+        """As `dataclasses.replace` would, in a third of the time: this happens twice for every recorded test."""
+        return TestRecord(
+            self.state, history, last_updated, since, self.mute, self.breaker, self.unknown_keys, self.deflaked
+        )
+
     def muted_on(self, day: date) -> bool:
         return self.mute is not None and day <= self.mute.until

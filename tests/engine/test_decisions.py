@@ -1,5 +1,6 @@
 """The engine's rules, with each test's runs spelled out: P passes, F fails, L is lost. The last letter repeats."""
 
+import dataclasses
 from datetime import UTC, date, datetime, timedelta
 from itertools import chain, repeat
 
@@ -333,3 +334,9 @@ def test_order_and_batching_never_change_a_verdict(scripts, states, data):
     arrivals = data.draw(st.permutations([label for label, script in scripts.items() for _ in script]))
     remaining = {label: iter(script) for label, script in scripts.items()}
     assert verdicts([{label: next(remaining[label])} for label in arrivals]) == verdicts([scripts])
+
+
+def test_a_record_keeps_all_else_when_its_history_is_replaced():
+    record = TestRecord(**{field.name: field.name for field in dataclasses.fields(TestRecord)})
+    changed = dataclasses.replace(record, history="runs", last_updated="now", since="then")
+    assert record.with_history("runs", "now", "then") == changed

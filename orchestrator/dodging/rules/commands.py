@@ -142,7 +142,8 @@ def _excuse(path: str, lines: list[str], at: int) -> tuple[Cause, str] | None:
     is_followed = path.endswith(("package.json", "Makefile")) and _ANOTHER_COMMAND.search(line) and not keeps_status
     if is_followed or _FORGIVES_FAILED_TESTS.search(later) or _drops_saved_status(line, later):
         return Cause.FAILURE_IGNORED, "has its exit code ignored"
-    if path.endswith("Jenkinsfile") and _JENKINS_IGNORES.search("\n".join(lines[max(at - 1, 0) : at + 1])):
+    previous = earlier.rstrip().rpartition("\n")[2]
+    if path.endswith("Jenkinsfile") and _JENKINS_IGNORES.search(f"{previous}\n{line}"):
         return Cause.FAILURE_IGNORED, "has its exit code ignored"
     if is_yaml and (flag := next(filter(None, map(_STEP_IGNORES.search, _with_templates(lines, at))), None)):
         return (Cause.FAILURE_IGNORED if flag[1] is not None else Cause.SKIPPED), f"is under `{flag[0]}`"

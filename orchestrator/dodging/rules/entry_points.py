@@ -11,7 +11,7 @@ from orchestrator.dodging.reading.outline import Outline
 from orchestrator.dodging.signals import Cause, Confidence, Signal, signal
 
 _STARTS_SUITE = re.compile(r"(?:suite\.Run\(\w+, |= (?:check\.)?Suite\()(?:new\(|&)(\w+)|RunSpecs\(")
-_UNEXPORTED_TEST = re.compile(r"func (test\w*)\(.*\n.*(?:suite\.Run|RunSpecs)\(.*")
+_UNEXPORTED_TEST = re.compile(r"func (test\w*)\(.*\s+(?:suite\.Run|RunSpecs)\(.*")
 _SUITE_CLASSES = re.compile(r"(?:Suite|Select)Classes\(([^)]*)")
 _GATED_MODULE = re.compile(r"#\[cfg\((.*)\)\]\s*mod (\w+);")
 _MODULE = re.compile(r"mod(?<!\wmod) (\w+);")

@@ -54,7 +54,11 @@ class Features:
     def _is_left_behind(self, test: Test) -> bool:
         """Whether its function is still there. Nobody keeps that of a feature that is gone."""
         outline = self._change.after.outline(test.path)
-        return bool(outline and (kept := outline.find(test.short_name, "")) and test.text.endswith(kept.text))
+        return bool(
+            outline
+            and (kept := outline.find(test.short_name, ""))
+            and "".join(test.text.split()).endswith("".join(kept.text.split()))
+        )
 
     def was_announced(self, values: frozenset[str]) -> bool:
         """Whether the change says that it removes something, and takes a string out of the code that is in a value."""

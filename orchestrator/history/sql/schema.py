@@ -6,6 +6,7 @@ from sqlalchemy import (
     BigInteger,
     Column,
     Connection,
+    Dialect,
     Integer,
     LargeBinary,
     MetaData,
@@ -15,6 +16,14 @@ from sqlalchemy import (
     select,
 )
 
+
+class _Bytes(LargeBinary):
+    """Both drivers take bytes as they are, so the wrapping of each value is spared."""
+
+    def bind_processor(self, dialect: Dialect) -> None:
+        return None
+
+
 _metadata = MetaData()
 
 versions = Table("testset_schema", _metadata, Column("version", Integer, nullable=False))
@@ -22,7 +31,7 @@ variants = Table(
     "testset_variants",
     _metadata,
     Column("variant", Text, primary_key=True),
-    Column("unknown_keys", LargeBinary, nullable=False),
+    Column("unknown_keys", _Bytes, nullable=False),
 )
 # `rows` says what these columns hold.
 tests = Table(
@@ -32,16 +41,16 @@ tests = Table(
     Column("label", Text, primary_key=True),
     Column("header", Text, nullable=False),
     Column("layout", Text, nullable=False),
-    Column("outcomes", LargeBinary, nullable=False),
-    Column("id_hashes", LargeBinary, nullable=False),
-    Column("recent_runs", LargeBinary, nullable=False),
+    Column("outcomes", _Bytes, nullable=False),
+    Column("id_hashes", _Bytes, nullable=False),
+    Column("recent_runs", _Bytes, nullable=False),
 )
 blocks = Table(
     "testset_blocks",
     _metadata,
     # In SQLite only INTEGER makes the key the row's own address.
     Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True, autoincrement=False),
-    Column("runs", LargeBinary, nullable=False),
+    Column("runs", _Bytes, nullable=False),
 )
 
 
