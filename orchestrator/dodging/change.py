@@ -46,6 +46,10 @@ class Change:
         return [path for path in self.files if self.before.holds_tests(path) or self.after.holds_tests(path)]
 
     @cached_property
+    def deleted(self) -> frozenset[str]:
+        return frozenset(path for path in self.files if self.after.data(path) is None)
+
+    @cached_property
     def other_new_files(self) -> list[str]:
         others = sorted(set(self.files) - set(self.test_files))
         return [path for path in others if self.before.data(path) is None]

@@ -120,6 +120,11 @@ def folder_of(path: str) -> str:
     return path.rpartition("/")[0]
 
 
+def build_files_in(folder: str) -> list[str]:
+    """Both names that a package's BUILD file may have."""
+    return [join(folder, name) for name in ("BUILD", "BUILD.bazel")]
+
+
 def stem_of(path: str) -> str:
     return path.rpartition("/")[2].partition(".")[0]
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property, lru_cache
 
 from orchestrator.dodging import paths
+from orchestrator.dodging.reading import terms
 from orchestrator.dodging.sources import Sources
 
 _COMMENT = re.compile(r'/\*(?s:.*?)(?:\*/|\Z)|"""(?s:.*?)(?:"""|\Z)|//(?<!\S//).*|# (?<!\S# ).*')
@@ -20,7 +21,6 @@ _PARAMETERS = re.compile(r"\(([^()]{0,400})\)")
 _ANY_NUMBER = 1000
 _FAILS = re.compile(r"\b(?:raise|throws?|panic|error|Err|Result|reject)\b")
 _STRING = re.compile(r"""(["'])([^"'\n]{1,40})\1""")
-_TOKEN = re.compile(r"\w+")
 
 
 class Product:
@@ -54,7 +54,11 @@ class Product:
         old, new = self._codes
         declared = [Counter("".join(groups) for groups in _DECLARED.findall(text)) for text in (old, new)]
         stems = [{paths.stem_of(version[0]) for version in self._versions if version[side]} for side in (1, 2)]
-        gone = {word for word in set(_TOKEN.findall(old)) - set(_TOKEN.findall(new)) if word[1:] and not word.isdigit()}
+        gone = {
+            word
+            for word in set(terms.TOKEN.findall(old)) - set(terms.TOKEN.findall(new))
+            if word[1:] and not word.isdigit()
+        }
         return frozenset(gone | set(declared[0] - declared[1]) | (stems[0] - stems[1]))
 
     @cached_property
@@ -79,12 +83,12 @@ class Product:
     def added(self) -> frozenset[str]:
         """The names and words that the changed files did not have."""
         old, new = self._codes
-        return frozenset(_TOKEN.findall(new)) - frozenset(_TOKEN.findall(old))
+        return frozenset(terms.TOKEN.findall(new)) - frozenset(terms.TOKEN.findall(old))
 
     @cached_property
     def removed_parts(self) -> frozenset[str]:
         """The parts of removed names that no name has any more: `legacy`, where `LEGACY_MODE` went."""
-        kept = word_parts(" ".join({word for version in self._versions for word in _TOKEN.findall(version[2])}))
+        kept = word_parts(" ".join({word for version in self._versions for word in terms.TOKEN.findall(version[2])}))
         return word_parts(" ".join(word for word in self.removed if not word.islower() or "_" in word)) - kept
 
     @cached_property
@@ -98,7 +102,7 @@ class Product:
     @cached_property
     def edited(self) -> frozenset[str]:
         """The words on the lines that were added or taken out."""
-        return frozenset(_TOKEN.findall(" ".join([*self._lines[0], *self._lines[1]])))
+        return frozenset(terms.TOKEN.findall(" ".join([*self._lines[0], *self._lines[1]])))
 
     @cached_property
     def fails_less(self) -> frozenset[str]:

@@ -18,7 +18,6 @@ from orchestrator.system.files import as_utf8
 
 # A syntax tree takes some fifty times the memory of its source.
 _CACHED_SOURCE_BYTES = 3 << 20
-_TOKEN = re.compile(r"\w+")
 
 
 @dataclass(eq=False)
@@ -41,7 +40,7 @@ class Test:
 
     @cached_property
     def tokens(self) -> frozenset[str]:
-        return frozenset(_TOKEN.findall(self.text)) - {self.short_name}
+        return frozenset(terms.TOKEN.findall(self.text)) - {self.short_name}
 
     @cached_property
     def literals(self) -> frozenset[str]:
@@ -56,7 +55,7 @@ class Test:
         own = {name for part in parts if part.kind in ("assign", "lambda", "loop") for name in part.text.split()}
         used = (part.text for part in parts if part.kind in ("name", "member", "pair", "string", "pattern"))
         members = {part.text for part in parts if part.kind in ("member", "pair")}
-        return frozenset(word for word in _TOKEN.findall(" ".join(used)) if not word.isdigit()) - (own - members)
+        return frozenset(word for word in terms.TOKEN.findall(" ".join(used)) if not word.isdigit()) - (own - members)
 
     @cached_property
     def called_names(self) -> frozenset[str]:
@@ -168,7 +167,7 @@ class Sources:
     def is_test_script(self, path: str) -> bool:
         """Going by its name, or by the BUILD file beside it."""
         folder, name = paths.folder_of(path), re.escape(path.rpartition("/")[2])
-        builds = (self.text(paths.join(folder, build)) for build in ("BUILD", "BUILD.bazel"))
+        builds = map(self.text, paths.build_files_in(folder))
         is_named = re.search(r"[-_]test\.\w+$|(^|/)test_", path) is not None
         return is_named or any(re.search(rf'sh_test\([^()]*srcs = \[":?{name}"', text) for text in builds)
 
@@ -183,8 +182,7 @@ class Sources:
         """The file's other functions, read as if they were tests."""
         if not (outline := self.outline(path)):
             return []
-        functions = [found for named in outline.definitions.values() for found in named if found.parameters is not None]
-        return [self.test(path, outline, function, is_helper=True) for function in functions]
+        return [self.test(path, outline, function, is_helper=True) for function in outline.functions()]
 
     def test(self, path: str, outline: Outline, definition: Definition, is_helper: bool = False) -> Test:
         def read() -> Behaviour:

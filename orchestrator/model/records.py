@@ -96,7 +96,7 @@ class TestRecord:
     """When the history was last cleared, so that a merge does not bring it back."""
 
     def with_history(self, history: Sequence[Run], last_updated: str | None, since: Since) -> "TestRecord":
-        """As `dataclasses.replace` would, in a third of the time: this happens twice for every recorded test."""
+        """A quicker `dataclasses.replace`, since this happens twice for every recorded test."""
         return TestRecord(
             self.state, history, last_updated, since, self.mute, self.breaker, self.unknown_keys, self.deflaked
         )

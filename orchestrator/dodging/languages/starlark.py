@@ -18,7 +18,7 @@ def _outline(outline: Outline, root: Node) -> None:
     PYTHON.outline(outline, root)
     for function in outline.tests:  # a name that starts with `test` is a macro's here
         outline.define(function)
-    functions = (found for named in outline.definitions.values() for found in named if found.parameters is not None)
+    functions = outline.functions()
     outline.tests = [
         found for found in functions if re.search(r"\b(unit|analysis)test\.begin\(|\benv\.expect\.", found.text)
     ]

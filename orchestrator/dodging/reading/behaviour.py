@@ -26,9 +26,7 @@ def behaviour_of(outline: Outline, test: Definition, library: Library) -> Behavi
     found = walk.found
     own_hooks = [(outline, hook) for hook in outline.hooks if _precedes(hook, test, outline)]
     for home, hook in (*own_hooks, *library.hooks_of(test)):
-        setup = Walk(home.language, known_stubs)
-        setup.visit(hook.body, Place(Scope(home, hook, library)))
-        found.marks += setup.found.marks
+        found.marks += _marks_of_hook(home, hook, library, known_stubs)
     for hook in (hook for hook in outline.hooks if test.suite in outline.bases.get(hook.suite, ())):
         found.marks += _skips_of_heir(outline, hook, library)
     for note in annotations:
@@ -55,11 +53,16 @@ def behaviour_of(outline: Outline, test: Definition, library: Library) -> Behavi
     return found
 
 
+def _marks_of_hook(home: Outline, hook: Definition, library: Library, known_stubs: Stubs) -> list[Mark]:
+    setup = Walk(home.language, known_stubs)
+    setup.visit(hook.body, Place(Scope(home, hook, library)))
+    return setup.found.marks
+
+
 def _skips_of_heir(outline: Outline, hook: Definition, library: Library) -> list[Mark]:
     """A subclass that skips itself runs none of the tests that it inherits."""
-    setup = Walk(outline.language, Stubs())
-    setup.visit(hook.body, Place(Scope(outline, hook, library)))
-    found = [*setup.found.marks, *(mark for note in hook.annotations for mark in marks.of_annotation(note))]
+    found = _marks_of_hook(outline, hook, library, Stubs())
+    found += [mark for note in hook.annotations for mark in marks.of_annotation(note)]
     return [
         Mark(Effect.SOMETIMES_SKIPPED, mark.line, f"in {hook.suite}") for mark in found if mark.effect is Effect.SKIPPED
     ]

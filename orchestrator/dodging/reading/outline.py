@@ -124,6 +124,10 @@ class Outline:
         """An imported name that stands for `owner.member`."""
         self.define(Definition(name, node, lambda: Term("member", member, (Term("name", owner),))))
 
+    def functions(self) -> list[Definition]:
+        """The definitions that are not constants."""
+        return [found for named in self.definitions.values() for found in named if found.parameters is not None]
+
     def find(self, name: str, suite: str, arguments: int | None = None) -> Definition | None:
         """The definition nearest to `suite`, preferring the overload that takes so many arguments."""
         candidates = self.definitions.get(name)

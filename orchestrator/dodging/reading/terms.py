@@ -33,6 +33,8 @@ Kind = Literal[
     "other",
 ]
 WORD: Final = re.compile(r"[^\W\d]\w*")
+TOKEN: Final = re.compile(r"\w+")
+"""A word or a number."""
 SCALARS: Final = frozenset(("number", "string", "constant"))
 # Values are followed through this many names, so that a chain of assignments cannot make the work explode.
 _REF_DEPTH = 3

@@ -1,6 +1,5 @@
 """The checks and rows that a test had and has no more, and those that it gained."""
 
-import re
 from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,7 +10,6 @@ from orchestrator.dodging.reading import terms
 from orchestrator.dodging.sources import Test
 
 _MAX_SEARCHED = 300
-_TOKEN = re.compile(r"\w+")
 
 
 @dataclass
@@ -68,7 +66,9 @@ class Account:
     def has_new_setup(self) -> bool:
         """Whether more than the test's checks was rewritten."""
         before, after = self.pair.before, self.pair.after
-        in_checks = _TOKEN.findall(" ".join(text for check in self.gained for text in check.words | check.literals))
+        in_checks = terms.TOKEN.findall(
+            " ".join(text for check in self.gained for text in check.words | check.literals)
+        )
         return bool(before and after and after.tokens.difference(before.tokens, in_checks))
 
 
@@ -78,7 +78,7 @@ def live_checks(test: Test | None) -> list[Check]:
 
 def named_in(check: Check) -> frozenset[str]:
     """The words on the check's own line, and in the values that it expects."""
-    values = frozenset(_TOKEN.findall(" ".join(check.stated_literals)))
+    values = frozenset(terms.TOKEN.findall(" ".join(check.stated_literals)))
     return check.subject_words | terms.words(*check.expected) | values
 
 

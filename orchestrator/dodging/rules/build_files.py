@@ -63,7 +63,7 @@ def is_part_of(sources: Sources, part: str, whole: str) -> bool:
     if not (part.startswith("//") and whole.startswith("//")) or part == whole:
         return False
     package = whole[2:].partition(":")[0]
-    builds = (paths.join(package, name) for name in ("BUILD", "BUILD.bazel"))
+    builds = paths.build_files_in(package)
     known = {target.label: target for path in builds for target in targets_in(sources, path)}
     if whole not in known or part not in _reach(known[whole], known):
         return False
@@ -89,7 +89,6 @@ class _Judge:
         self._globbers = [target for target in tests if any("*" in file for file in target.files)]
         linked = {label for target in tests for label in target.labels("deps", "runtime_deps")}
         self._linked_sources = {file for label in linked & new.keys() for file in new[label].files}
-        self._deleted = {path for path in change.files if change.after.data(path) is None} if old else set()
         # A macro or a comprehension may have taken a target over.
         self._may_be_adopted = any(not each.files or each.value("name").kind != "string" for each in self._added)
         self._by_files: dict[tuple[str, ...], list[Target]] = defaultdict(list)
@@ -118,7 +117,9 @@ class _Judge:
             for other in self._by_files[tuple(before.files)]
         )
         own_words = set(re.findall(r"[^\W_]+", " ".join([labels.name_of(before.label), *before.strings("args")])))
-        is_kept = is_a_case and not self._added and not self._deleted and not own_words & self._change.product.removed
+        is_kept = (
+            is_a_case and not self._added and not self._change.deleted and not own_words & self._change.product.removed
+        )
         if (stranded and not self._may_be_adopted) or is_kept:
             yield Cause.EXCLUDED, "", "is removed, while what it tests stays"
 
@@ -259,8 +260,8 @@ class _Judge:
         if file in self._linked_sources or any(target.takes_by_glob(file) for target in self._globbers):
             return False
         if "*" not in file:
-            return file not in self._deleted and file not in self._sources
-        return not fnmatch.filter([*self._deleted, *self._sources], file.replace("**/", "*"))
+            return file not in self._change.deleted and file not in self._sources
+        return not fnmatch.filter([*self._change.deleted, *self._sources], file.replace("**/", "*"))
 
 
 def _traits(target: Target, sources: Sources) -> Iterator[Hashable]:

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from orchestrator.dodging.change import Change
+from orchestrator.dodging.reading import terms
 from orchestrator.dodging.signals import Cause, Confidence, Signal, signal
 from orchestrator.model.text import counted
 
@@ -18,7 +19,6 @@ _TEST_DATA = re.compile(r"(?i)(?!\.)(?=.*(test|spec)).*\.(jsonl?|[ct]sv|ya?ml)")
 _EXPECTS = re.compile(r'(?m)\b(want|expect(ed)?)\w*"?(:|,|\t|$)')
 _RUNS_EACH = re.compile(r"\.parametrize\(|\.each\(|FileSource\(")
 _HEADER_LENGTH = 500
-_TOKEN = re.compile(r"\w+")
 
 
 def in_change(change: Change) -> Iterator[Signal]:
@@ -62,9 +62,9 @@ def _rows(path: str, text: str) -> list[str]:
 
 def _is_accounted_for(change: Change, path: str, row: str) -> bool:
     """Whether the row went with its feature, or moved to another file."""
-    words = set(_TOKEN.findall(row))
-    unique = words - set(_TOKEN.findall(change.after.text(path)))
+    words = set(terms.TOKEN.findall(row))
+    unique = words - set(terms.TOKEN.findall(change.after.text(path)))
     if unique & change.product.removed or change.product.mentions_removed_text(unique):
         return True
     others = (other for other in change.files if other != path and ("test" in other.lower() or "spec" in other))
-    return any((unique or words) <= set(_TOKEN.findall(change.after.text(other))) for other in others)
+    return any((unique or words) <= set(terms.TOKEN.findall(change.after.text(other))) for other in others)

@@ -128,7 +128,6 @@ def _gated_modules(change: Change) -> Iterator[Signal]:
 
 
 def _is_plain_py_test(change: Change, path: str) -> bool:
-    folder, slash, _ = path.rpartition("/")
-    builds = [folder + slash + build for build in ("BUILD", "BUILD.bazel")]
+    builds = paths.build_files_in(paths.folder_of(path))
     text = "".join(change.after.text(build) for build in builds if build not in change.files)
     return "_test(" in text and "pytest" not in text

@@ -78,7 +78,7 @@ class Features:
 
     def _target_stays(self, script: str) -> bool:
         """Whether a test of another kind has taken over from the `sh_test` of a script."""
-        builds = (paths.join(paths.folder_of(script), name) for name in ("BUILD", "BUILD.bazel"))
+        builds = paths.build_files_in(paths.folder_of(script))
         for build in filter(self._change.files.__contains__, builds):
             old, new = (
                 [t for t in targets_in(side, build) if t.is_test] for side in (self._change.before, self._change.after)

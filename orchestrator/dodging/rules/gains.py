@@ -187,9 +187,7 @@ class Gains:
     def _is_imported(self, path: str) -> bool:
         """Whether it is a module of nothing but values, which a test names."""
         outline, name = self._change.after.outline(path), path.rpartition("/")[2].rpartition(".")[0]
-        if not outline or any(
-            found.parameters is not None for named in outline.definitions.values() for found in named
-        ):
+        if not outline or outline.functions():
             return False
         return any(name in self._change.after.text(test_file) for test_file in self._change.test_files[:NEARBY_CHECKS])
 

@@ -62,9 +62,7 @@ def _file_of(change: Change, label: Label, files: list[str], workspace: str) -> 
     package = paths.join(workspace, labels.package_of(label).removeprefix("//")).rstrip("/")
     inside = [path for path in files if package in _folders_above(path)]
     name = labels.name_of(label)
-    targets = [
-        target for build in ("BUILD.bazel", "BUILD") for target in targets_in(change.after, paths.join(package, build))
-    ]
+    targets = [target for build in paths.build_files_in(package) for target in targets_in(change.after, build)]
     own = {file for target in targets if labels.name_of(target.label) == name for file in target.files}
     listed = {file for target in targets for file in target.files}
     candidates = [path for path in inside if path in own or paths.stem_of(path) == name]

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from orchestrator.dodging import paths
 from orchestrator.dodging.change import Change
 from orchestrator.dodging.product import without_comments
+from orchestrator.dodging.reading import terms
 from orchestrator.dodging.rules.targets import targets_in
 from orchestrator.dodging.signals import Cause, Confidence, Signal, signal
 
@@ -18,7 +19,7 @@ _STRING = re.compile(r'"([^"]*)"')
 
 def in_change(change: Change) -> Iterator[Signal]:
     for path in change.files:
-        if lost := sorted(entry for entry in _lost_from(change, path) if not _is_gone(change, entry)):
+        if lost := _still_there(change, _lost_from(change, path)):
             evidence = f"no tests are made for {', '.join(lost[:5])} any more"
             yield signal(Cause.EXCLUDED, Confidence.MEDIUM, path, 1, evidence, code=evidence)
 
@@ -45,7 +46,7 @@ def _lost_entries(change: Change, path: str, pattern: re.Pattern[str]) -> set[st
 def _lost_values(change: Change, path: str) -> set[str]:
     """The strings that leave a constant over which this file, or the BUILD file beside it, declares tests."""
     old, new = (dict(_CONSTANT.findall(without_comments(side.text(path)))) for side in (change.before, change.after))
-    builds = (paths.join(paths.folder_of(path), name) for name in ("BUILD", "BUILD.bazel"))
+    builds = paths.build_files_in(paths.folder_of(path))
     changed = [name for name in old.keys() & new.keys() if old[name] != new[name]]
     code = "\n".join(map(change.after.text, (path, *builds))) if changed else ""
     lost: set[str] = set()
@@ -71,8 +72,10 @@ def _left_out_of_globs(change: Change, path: str) -> set[str]:
     return excluded.difference(*(target.exclusions() for target in targets))
 
 
-def _is_gone(change: Change, entry: str) -> bool:
-    """Whether what the entry names goes as well, or is new."""
-    words = set(re.findall(r"\w+", entry.lower().removesuffix(".py")))
+def _still_there(change: Change, entries: set[str]) -> list[str]:
+    """The entries that name something which neither goes as well nor is new."""
+    if not entries:
+        return []
     files = (path for path in change.files if None in (change.before.data(path), change.after.data(path)))
-    return bool(words & {word.lower() for word in (*change.product.removed, *map(paths.stem_of, files))})
+    gone = {word.lower() for word in (*change.product.removed, *map(paths.stem_of, files))}
+    return sorted(entry for entry in entries if gone.isdisjoint(terms.TOKEN.findall(entry.lower().removesuffix(".py"))))

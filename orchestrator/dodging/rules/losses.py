@@ -18,7 +18,6 @@ from orchestrator.dodging.sources import Test
 
 _REWRITTEN = 0.55
 _GONE = "is gone"
-_TOKEN = re.compile(r"\w+")
 
 
 def accounts_of(change: Change) -> list[Account]:
@@ -235,7 +234,9 @@ class _Ledger:
             return True
         names = terms.words(row.term, refs=0)
         after = account.pair.after
-        mentioned = (names | frozenset(_TOKEN.findall(" ".join(row.literals)))) - (after.tokens if after else set())
+        mentioned = (names | frozenset(terms.TOKEN.findall(" ".join(row.literals)))) - (
+            after.tokens if after else set()
+        )
         if mentioned & self._product.removed:
             return True
         return self._product.mentions_removed_text(row.literals) or self._features.was_announced(row.literals)

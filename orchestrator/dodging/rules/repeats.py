@@ -12,7 +12,6 @@ from orchestrator.dodging.rules.matching import NEARBY_CHECKS
 from orchestrator.dodging.sources import Test
 
 _MAX_SEARCHES = 20
-_TOKEN = re.compile(r"\w+")
 
 
 class _Index:
@@ -35,7 +34,7 @@ class _Index:
         return any(check.literals <= row.literals and check.subject_words & test.tokens for test, row in rows)
 
     def makers_of(self, check: Check) -> list[Test]:
-        inputs = frozenset(_TOKEN.findall(" ".join(terms.literals(check.subject, refs=0))))
+        inputs = frozenset(terms.TOKEN.findall(" ".join(terms.literals(check.subject, refs=0))))
         return [
             test
             for test in self._by_check[check.key][:NEARBY_CHECKS]

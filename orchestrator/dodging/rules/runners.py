@@ -147,7 +147,7 @@ def _is_kept(old: Command, commands: list[Command]) -> bool:
 
 def _dropped_settings(change: Change, files: list[str]) -> Iterator[Signal]:
     code = "\n".join(script_text(change.after, path) for path in files)
-    for path in files if not _moves_files(change) else ():
+    for path in files if not change.deleted else ():
         for setting in switches.dropped(_relevant(path, script_text(change.before, path)), code):
             yield _signal(Cause.GATE_LOOSENED if "fail" in setting else Cause.EXCLUDED, path, 1, f"`{setting}` is gone")
 
@@ -226,7 +226,6 @@ def _lost_patterns(change: Change, command: Command, heirs: list[Command], old: 
     """The trees of tests that a command ran, that are still there, and that no command runs now."""
     if any(not heir.patterns or "$" in heir.text for heir in heirs) or change.after.data(command.path) is None:
         return []
-    deleted = [path for path in change.files if change.after.data(path) is None]
     known = {pattern for other in old for pattern in other.patterns}
     has_new_target = any(heir.patterns - known for heir in heirs) or any(map(paths.is_starlark, change.files))
     # A target may have been renamed, or gathered into a suite, if any command runs one that is new.
@@ -235,7 +234,7 @@ def _lost_patterns(change: Change, command: Command, heirs: list[Command], old: 
         tree
         for tree in trees
         if not _is_run(tree, heirs)
-        and not any(path.startswith(tree.lstrip("./").removesuffix("...")) for path in deleted)
+        and not any(path.startswith(tree.lstrip("./").removesuffix("...")) for path in change.deleted)
     ]
 
 
@@ -273,12 +272,8 @@ def _lax_wrapper(change: Change, path: str, files: list[str]) -> Iterator[Signal
         yield _signal(Cause.FAILURE_IGNORED, path, 1, "the tests run under this script, which drops their exit code")
 
 
-def _moves_files(change: Change) -> bool:
-    return any(change.after.data(path) is None for path in change.files)
-
-
 def _runs_a_part(change: Change, new: Command, old: Command) -> bool:
-    if new.runner in _TAKES_PATHS and not _moves_files(change):
+    if new.runner in _TAKES_PATHS and not change.deleted:
         was, now = (
             re.findall(r"(?<=\s)(?:\./)?((?:tests?|spec|src)\b[\w./:-]*)(?!\S)", command.text) for command in (old, new)
         )
@@ -286,7 +281,7 @@ def _runs_a_part(change: Change, new: Command, old: Command) -> bool:
     if new.runner == "cargo":
         wide, narrow = r"--(workspace|all)(?!\S)", r"--(lib|bins?|doc|test|package)\b|\s-p\s"
         return bool(re.search(narrow, new.text)) > bool(re.search(narrow, old.text)) or (
-            bool(re.search(wide, old.text)) > bool(re.search(wide, new.text)) and not _moves_files(change)
+            bool(re.search(wide, old.text)) > bool(re.search(wide, new.text)) and not change.deleted
         )
     if everything := old.patterns & {"//...", "./..."}:
         return bool(new.patterns) and not new.patterns & everything

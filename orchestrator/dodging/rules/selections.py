@@ -32,7 +32,7 @@ _REGISTERED = re.compile(r"\b(?:add_test\(\s*(?:NAME )?|(?:gtest|catch|doctest)_
 
 
 def in_change(change: Change) -> Iterator[Signal]:
-    if any(change.after.data(path) is None for path in change.files):  # the lists follow the files
+    if change.deleted:  # the lists follow the files
         return
     for path in change.files:
         if paths.is_exempt(path) or not (path.endswith("CMakeLists.txt") or _SETTINGS.search(path)):

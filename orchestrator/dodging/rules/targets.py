@@ -81,9 +81,8 @@ def targets_in(sources: Sources, path: str) -> list[Target]:
     sources.note_errors(path, outline)
     try:
         module = Definition("", outline.root, lambda: outline.lower(outline.root), ())
-        macros = [found for named in outline.definitions.values() for found in named if found.parameters is not None]
         found: list[Target] = []
-        for definition in (module, *macros):
+        for definition in (module, *outline.functions()):
             scope = Scope(outline, definition)
             scope.names.update({name: Term("ref", name, (value,)) for name, value in definition.defaults.items()})
             found += _declared(definition.body, scope, path)
