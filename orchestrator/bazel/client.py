@@ -4,12 +4,12 @@ import os
 import shlex
 import signal
 import subprocess
-import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import IO
 
@@ -20,6 +20,7 @@ from orchestrator.bazel.logs import tail_of
 from orchestrator.bazel.proto.build_event_stream_pb2 import BuildEvent
 from orchestrator.model.errors import InfrastructureError, UsageError
 from orchestrator.system import interrupts
+from orchestrator.system.scratch import scratch_folder
 
 _POLL_SECONDS = 0.02
 _GRACE_SECONDS = 15
@@ -41,6 +42,7 @@ class Answer:
     stderr: str
     """Its last lines."""
     exit_code: int
+    events: Sequence[BuildEvent] = ()
 
 
 @dataclass(frozen=True)
@@ -57,26 +59,26 @@ class Bazel:
     on_event: Callable[[BuildEvent], None] | None = None
     """Shown every event of every `bazel test`."""
 
-    def ask(self, command: str, *arguments: str) -> Answer:
-        """Run a command other than `test`, with those of the user's flags that it understands."""
-        with _scratch() as scratch:
+    def ask(self, command: str, *arguments: str, first_events: int = 0) -> Answer:
+        """Run a command other than `test`, with those of the user's flags that it understands.
+
+        The answer holds as many of its `first_events` as are asked for.
+        """
+        with scratch_folder() as scratch, closing(StreamFollower(scratch / "events")) as stream:
             # Bazel skips a `common` flag that a command lacks, and wants each config to be defined for the command.
             configs = [flag.partition("=")[2] for flag in self.flags if flag.startswith("--config=")]
             lines = [f"common:{config} --logging=3" for config in configs] + [_rc_line("common", self.flags)]
             rc = [_write_rc(scratch, lines)] if self.flags else []
-            with (scratch / "out").open("w+b") as out, self._started([*rc, command, *arguments], scratch, out) as bazel:
-                # With a timeout, `wait` polls, and would add up to 50 ms to every call.
-                waiter = threading.Thread(target=bazel.wait, daemon=True)
-                waiter.start()
-                waiter.join(min(self.stall_timeout, threading.TIMEOUT_MAX))
-                if (code := bazel.returncode) is None:
-                    raise InfrastructureError(self._stall_message(), "Run the command again.")
+            words = [*rc, command, *arguments, *(_event_flags(scratch) if first_events else ())]
+            with (scratch / "out").open("w+b") as out, self._started(words, scratch, out) as bazel:
+                code = self._wait(bazel, stream)
                 out.seek(0)
-                return Answer(out.read(), tail_of(scratch / "stderr"), code)
+                events = list(islice(stream.new_events(), first_events))
+                return Answer(out.read(), tail_of(scratch / "stderr"), code, events)
 
     def query(self, expression: str, *options: str) -> Answer:
         """Run a query. Broken packages and unknown targets are left out, and give a non-zero exit code."""
-        with _scratch() as scratch:
+        with scratch_folder() as scratch:
             (scratch / "query").write_text(expression, errors="surrogateescape")
             answer = self.ask("query", "--keep_going", f"--query_file={scratch / 'query'}", *options)
         if answer.exit_code == COMMAND_LINE_ERROR:
@@ -93,7 +95,7 @@ class Bazel:
         should_stop: Callable[[], bool] = lambda: False,
     ) -> Ending:
         """Run `bazel test`, feeding its events to `invocation` as they are written. `flags` outrank the user's."""
-        with _scratch() as scratch:
+        with scratch_folder() as scratch, closing(StreamFollower(scratch / "events")) as stream:
             (scratch / "patterns").write_text("".join(f"{line}\n" for line in patterns), errors="surrogateescape")
             startup = []
             if sum(map(len, flags)) > _ARGUMENT_BYTES_LIMIT:
@@ -106,12 +108,11 @@ class Bazel:
                 "--test_keep_going",
                 *self.flags,
                 *flags,
-                f"--build_event_binary_file={scratch / 'events'}",
-                "--nobuild_event_binary_file_path_conversion",
+                *_event_flags(scratch),
                 f"--target_pattern_file={scratch / 'patterns'}",
             ]
             with self._started(arguments, scratch) as bazel:
-                ending = self._follow(bazel, StreamFollower(scratch / "events"), invocation, should_stop)
+                ending = self._follow(bazel, stream, invocation, should_stop)
             if ending.stopped_early or ending.trouble:
                 return ending
             if bazel.returncode == COMMAND_LINE_ERROR:
@@ -121,6 +122,18 @@ class Bazel:
             if invocation.is_complete and bazel.returncode not in (0, invocation.exit_code):
                 invocation.exit_code = bazel.returncode  # the process has the last word
             return ending
+
+    def _wait(self, bazel: subprocess.Popen[bytes], stream: StreamFollower) -> int:
+        # With a timeout, `wait` polls, and would add up to 50 ms to every call.
+        waiter = threading.Thread(target=bazel.wait, daemon=True)
+        waiter.start()
+        deadline = time.monotonic() + self.stall_timeout
+        while bazel.returncode is None:
+            if time.monotonic() > deadline:
+                raise InfrastructureError(self._stall_message(), "Run the command again.")
+            waiter.join(_POLL_SECONDS)
+            stream.claim()
+        return bazel.returncode
 
     def _follow(
         self,
@@ -141,7 +154,7 @@ class Bazel:
                     if not event.HasField("progress"):  # a stalled Bazel still prints its clock
                         heard_at = time.monotonic()
             except UnreadableStream as error:
-                # While Bazel runs, this can be a rewrite caught half way, which the next read sees through.
+                # While Bazel runs, it may yet start the build again, with a new stream.
                 if exited:
                     return Ending(trouble=f"Bazel's event stream is unreadable {error}")
             if exited:
@@ -198,15 +211,8 @@ def _exits_within(process: subprocess.Popen[bytes], seconds: float) -> bool:
     return process.returncode is not None
 
 
-@contextmanager
-def _scratch() -> Iterator[Path]:
-    try:
-        with tempfile.TemporaryDirectory(prefix="testset-") as folder:
-            yield Path(folder)
-    except BrokenPipeError:
-        raise
-    except OSError as error:
-        raise InfrastructureError(f"A temporary file failed: {error}", "Check the free space in $TMPDIR.") from error
+def _event_flags(scratch: Path) -> list[str]:
+    return [f"--build_event_binary_file={scratch / 'events'}", "--nobuild_event_binary_file_path_conversion"]
 
 
 def _rc_line(command: str, flags: Sequence[str]) -> str:

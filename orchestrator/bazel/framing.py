@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from google.protobuf.message import DecodeError
 
@@ -13,8 +15,6 @@ CHUNK_SIZE = 1 << 20
 TOO_LARGE = f"an event is larger than the limit of {EVENT_SIZE_LIMIT >> 20} MiB"
 _LONGEST_LENGTH_PREFIX = 5
 _NULS = re.compile(b"\0+")
-# The first event holds the invocation's id within these bytes.
-_HEAD_SIZE = 4096
 
 
 class UnreadableStream(Exception):
@@ -80,23 +80,26 @@ class Frames:
 
 
 class StreamFollower:
-    """Reads a file while Bazel writes it, starting over when Bazel restarts the build and rewrites it."""
+    """Reads a file while Bazel writes it. The file holds the environment, so it is unlinked once it is seen."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._frames, self._head, self._bytes_read = Frames(), b"", 0
+        self._file: BinaryIO | None = None
+        self._frames = Frames()
+
+    def claim(self) -> None:
+        """Take the file over, if it has appeared. It appears anew when Bazel restarts the build."""
+        with suppress(FileNotFoundError):
+            file = self._path.open("rb", buffering=0)
+            self.close()
+            self._file, self._frames = file, Frames()
+            self._path.unlink()
 
     def new_events(self) -> Iterator[BuildEvent]:
-        try:
-            file = self._path.open("rb")
-        except FileNotFoundError:
-            return
-        with file:
-            head = file.read(_HEAD_SIZE)
-            if not head.startswith(self._head):
-                self._frames, self._bytes_read = Frames(), 0
-            self._head = head
-            file.seek(self._bytes_read)
-            while chunk := file.read(CHUNK_SIZE):
-                self._bytes_read += len(chunk)
-                yield from self._frames.feed(chunk)
+        self.claim()
+        while self._file and (chunk := self._file.read(CHUNK_SIZE)):
+            yield from self._frames.feed(chunk)
+
+    def close(self) -> None:
+        if self._file:
+            self._file.close()

@@ -37,6 +37,20 @@ def test_an_interrupt_stops_the_tests_and_saves_the_finished_runs(workspace, num
     wait_until(lambda: is_gone(int(marker.read_text())), 30)
 
 
+def test_a_kill_leaves_no_file_with_the_environment_or_the_flags(workspace):
+    test, marker = hanging_at(workspace, 1)
+    workspace.package(t=test)
+    (temporary := workspace.outside / "tmp").mkdir()
+    workspace.environment |= {"TMPDIR": str(temporary), "DATABASE_PASSWORD": "correct-horse"}
+    with workspace.in_background("run") as finish:
+        wait_until(marker.exists)
+        wait_until(lambda: not list(temporary.glob("*/events")))
+        assert [path for path in temporary.rglob("*") if path.is_file() and b"correct-horse" in path.read_bytes()] == []
+        finish(signal.SIGKILL)
+    os.kill(int(marker.read_text()), signal.SIGKILL)
+    wait_until(lambda: not list(temporary.glob("testset-*")), 30)
+
+
 def test_a_killed_server_costs_a_round_and_no_verdict(workspace):
     test, marker = hanging_at(workspace, 1)
     workspace.package(t=test)
