@@ -74,7 +74,7 @@ def offer_test_names(command: click.Command) -> None:
             offer_test_names(subcommand)
 
 
-class _TestName(click.ParamType[str]):
+class _TestName(click.ParamType):  # type: ignore[type-arg]  # generic only from click 8.4
     name = "test"
 
     def __init__(self, may_be_bare: bool) -> None:

@@ -39,7 +39,7 @@ class PassesToBazel(click.Command):
         return [*super().collect_usage_pieces(ctx), "[-- BAZEL_FLAG...]"]
 
 
-class UserPath(click.ParamType[Path]):
+class UserPath(click.ParamType):  # type: ignore[type-arg]  # generic only from click 8.4
     """A path from where the user stands, which under `bazel run` is not the current folder. `-` stays `-`."""
 
     name = "file"
@@ -62,7 +62,7 @@ class UserPath(click.ParamType[Path]):
         return click.Path().shell_complete(ctx, param, incomplete)
 
 
-class States(click.ParamType[frozenset[State]]):
+class States(click.ParamType):  # type: ignore[type-arg]  # generic only from click 8.4
     name = "state,..."
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> frozenset[State]:
@@ -81,7 +81,7 @@ class States(click.ParamType[frozenset[State]]):
         return click.Choice(choices).shell_complete(ctx, param, incomplete)
 
 
-class Duration(click.ParamType[float]):
+class Duration(click.ParamType):  # type: ignore[type-arg]  # generic only from click 8.4
     name = "duration"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:

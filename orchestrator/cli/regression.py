@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 _TESTS_NAMED = 50
 
 
-class _Percentage(click.ParamType[float]):
+class _Percentage(click.ParamType):  # type: ignore[type-arg]  # generic only from click 8.4
     name = "percent"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
