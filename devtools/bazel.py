@@ -9,11 +9,13 @@ from pathlib import Path
 
 from devtools import programs, registry
 from devtools.environment import ROOT, exclusively
+from devtools.languages.stand_ins import provide_stand_ins
 from orchestrator.bazel.locate import find_bazel
 from orchestrator.model.errors import UsageError
 
 CURRENT = (ROOT / ".bazelversion").read_text().strip()
 OLDEST = "7.7.1"
+_OFFLINE_RC = "offline/bazelrc"
 _RELEASES = "https://github.com/bazelbuild/bazel/releases/download"
 
 
@@ -27,13 +29,19 @@ def provide_bazel(version: str | None = None) -> Path:
         if own.is_relative_to(programs.TOOLS) or registry.central_registry_is_reachable():
             return own
         home = programs.TOOLS / f"bazel-{hashlib.sha256(bytes(own)).hexdigest()[:12]}"
-        return _write_launcher(home, [str(own)])
-    home = programs.TOOLS / f"bazel-{version}"
-    if prefix := programs.conda_install("bazel", version):
-        # Conda's own `bazel` script splits arguments at spaces, and only the install base that it unpacked works.
-        java, root = f"JAVA_HOME={prefix}/lib/jvm", f"--output_user_root={prefix}/share/bazel"
-        return _write_launcher(home, ["env", java, f"{prefix}/bin/bazel-real"], root)
-    return _write_launcher(home, [str(download_release(version, home / "release"))])
+        return _write_launcher(home, [str(own)], [])
+    return _write_launcher(programs.TOOLS / f"bazel-{version}", *_install(version))
+
+
+def provide_language_bazel() -> Path:
+    """The oldest Bazel, with rules for C++, Python, Java and shell: the registry's if it answers, else stand-ins."""
+    plain = provide_bazel(OLDEST)
+    if registry.central_registry_is_reachable():
+        return plain
+    rc = provide_stand_ins(OLDEST)
+    offline = programs.TOOLS / f"bazel-{OLDEST}" / _OFFLINE_RC
+    program, startup_flags = _install(OLDEST)
+    return _write_script(rc.parent, program, [*startup_flags, f"--bazelrc={offline}", f"--bazelrc={rc}"])
 
 
 def download_release(version: str, destination: Path, releases: str = _RELEASES) -> Path:
@@ -50,18 +58,30 @@ def environment_with(bazel: Path) -> dict[str, str]:
     return {**os.environ, "BAZEL": str(bazel), "PATH": path}
 
 
-def _write_launcher(home: Path, program: list[str], *startup_flags: str) -> Path:
+def _install(version: str) -> tuple[list[str], list[str]]:
+    """The program, and the startup flags that it needs."""
+    if prefix := programs.conda_install("bazel", version):
+        # Conda's own `bazel` script splits arguments at spaces, and only the install base that it unpacked works.
+        java, root = f"JAVA_HOME={prefix}/lib/jvm", f"--output_user_root={prefix}/share/bazel"
+        return ["env", java, f"{prefix}/bin/bazel-real"], [root]
+    return [str(download_release(version, programs.TOOLS / f"bazel-{version}/release"))], []
+
+
+def _write_launcher(home: Path, program: list[str], startup_flags: list[str]) -> Path:
     with exclusively(home / "launcher.lock"):
-        command = [*program, *startup_flags]
         if not registry.central_registry_is_reachable():
-            rc = home / "offline/bazelrc"
+            rc = home / _OFFLINE_RC
             if not rc.exists():
-                registry.write_offline_setup(rc, *_inspect(command))
-            command.append(f"--bazelrc={rc}")
-        # Bazel takes --version only when it stands alone.
-        version = f'[ "$*" != --version ] || exec {shlex.join(program)} --version'
-        script = f'#!/bin/sh\n{version}\nexec {shlex.join(command)} "$@"\n'
-        return programs.write_program(home / "bin/bazel", script.encode())
+                registry.write_offline_setup(rc, *_inspect([*program, *startup_flags]))
+            startup_flags = [*startup_flags, f"--bazelrc={rc}"]
+        return _write_script(home, program, startup_flags)
+
+
+def _write_script(home: Path, program: list[str], startup_flags: list[str]) -> Path:
+    # Bazel takes --version only when it stands alone.
+    version = f'[ "$*" != --version ] || exec {shlex.join(program)} --version'
+    script = f'#!/bin/sh\n{version}\nexec {shlex.join([*program, *startup_flags])} "$@"\n'
+    return programs.write_program(home / "bin/bazel", script.encode())
 
 
 def _inspect(command: list[str]) -> tuple[Path, str]:

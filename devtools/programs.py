@@ -7,7 +7,9 @@ import shutil
 import socket
 import subprocess
 import sys
+import tempfile
 import urllib.request
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import click
@@ -24,6 +26,18 @@ _BUILDIFIER_CHECKSUMS = {
 _DOWNLOAD_TIMEOUT_SECONDS = 60
 
 TOOLS = Path(os.environ.get("TESTSET_DEV_TOOLS") or Path.home() / ".cache/rules_test_set_dev")
+
+
+def install_once(home: Path, install: Callable[[Path], None]) -> Path:
+    """Have `install` fill the folder, unless it has. Other processes wait, and a broken-off install starts over."""
+    done = home / "installed"
+    with exclusively(home.with_name(f"{home.name}.lock")):
+        if not done.exists():
+            shutil.rmtree(home, ignore_errors=True)
+            home.mkdir()
+            install(home)
+            done.touch()
+    return home
 
 
 def conda_install(package: str, version: str) -> Path | None:
@@ -49,6 +63,27 @@ def conda_create(prefix: Path, package: str, version: str) -> bool:
     return not subprocess.run([installer, "create", *options, f"{package}={version}"], stdout=2).returncode
 
 
+def unpack_debian_packages(packages: Iterable[str], destination: Path) -> None:
+    """Their files, without their dependencies. It needs no root, as apt is given a state folder of its own."""
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name)
+        (scratch / "partial").mkdir()
+        apt = ["apt-get", "-qq", f"-oDir::State::Lists={scratch}", f"-oDir::Cache={scratch}"]
+        call(*apt, "update")
+        call(*apt, "download", *packages, cwd=scratch)
+        for package in scratch.glob("*.deb"):
+            call("dpkg", "--extract", package, destination)
+
+
+def call(program: str | Path, *arguments: str | Path, cwd: Path | None = None) -> None:
+    """Run one step of an install. Its output is shown only if it fails."""
+    if not shutil.which(program):
+        raise click.ClickException(f"{program} is needed to install the tools of the tests. Put it on the PATH.")
+    done = subprocess.run([program, *arguments], cwd=cwd, capture_output=True, text=True)
+    if done.returncode:
+        raise click.ClickException(f"{program} failed while installing the tools:\n{done.stdout}{done.stderr}")
+
+
 def fetch(url: str) -> bytes:
     try:
         with urllib.request.urlopen(url, timeout=_DOWNLOAD_TIMEOUT_SECONDS) as response:
@@ -72,6 +107,11 @@ def write_program(path: Path, content: bytes) -> Path:
     draft.write_bytes(content)
     draft.chmod(0o755)
     return draft.replace(path)
+
+
+def write_text(path: Path, text: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)
 
 
 def host(x86_name: str) -> str:

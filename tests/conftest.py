@@ -2,7 +2,8 @@ import pytest
 from hypothesis import settings
 
 from benchmarks.figures import SAMPLE_DATA
-from devtools.bazel import OLDEST, provide_bazel
+from devtools.bazel import OLDEST, provide_bazel, provide_language_bazel
+from devtools.languages.workspace import LanguageWorkspace
 from devtools.workspace import BazelWorkspace, Folder
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -11,7 +12,7 @@ settings.load_profile("seeded")
 
 def pytest_collection_modifyitems(items):
     for item in items:
-        if {"bazel", "oldest_bazel"} & set(item.fixturenames):
+        if {"bazel", "oldest_bazel", "language_bazel"} & set(item.fixturenames):
             item.add_marker(pytest.mark.bazel)
 
 
@@ -38,6 +39,11 @@ def oldest_bazel():
     return provide_bazel(OLDEST)
 
 
+@pytest.fixture(scope="session")
+def language_bazel():
+    return provide_language_bazel()
+
+
 def _shared_server(tmp_path_factory, bazel):
     root = tmp_path_factory.mktemp("bazel") / "workspace"
     yield root
@@ -54,6 +60,11 @@ def _oldest_workspace_root(tmp_path_factory, oldest_bazel):
     yield from _shared_server(tmp_path_factory, oldest_bazel)
 
 
+@pytest.fixture(scope="session")
+def _language_workspace_root(tmp_path_factory, language_bazel):
+    yield from _shared_server(tmp_path_factory, language_bazel)
+
+
 @pytest.fixture
 def workspace(_workspace_root, bazel):
     """An empty module that depends on this one. Tests take turns at one path, to share a warm server."""
@@ -64,3 +75,9 @@ def workspace(_workspace_root, bazel):
 def oldest_workspace(_oldest_workspace_root, oldest_bazel):
     """The same, on the oldest Bazel that is supported."""
     return BazelWorkspace(_oldest_workspace_root, oldest_bazel)
+
+
+@pytest.fixture
+def language_workspace(_language_workspace_root, language_bazel):
+    """The same again, with rules for C++, Python, Java and shell."""
+    return LanguageWorkspace(_language_workspace_root, language_bazel)

@@ -1,0 +1,1 @@
+"""Real C++, Python, Java and shell tests, for the tests of the orchestrator."""
