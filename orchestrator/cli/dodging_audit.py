@@ -20,7 +20,7 @@ from orchestrator.dodging.repository import Repository, open_repository
 from orchestrator.dodging.review import workspace_path
 from orchestrator.dodging.signals import Confidence
 from orchestrator.dodging.views import console, data, markdown
-from orchestrator.model.errors import ExitCode, UsageError
+from orchestrator.model.errors import ExitCode, InfrastructureError, UsageError
 
 _UNITS = {"h": "hours", "d": "days", "w": "weeks"}
 _DEFAULT_DEPTH = 100
@@ -32,10 +32,11 @@ _RELATIVE_DATE = r"(?i)(\d+[ .](second|minute|hour|day|week|month|year)s?([ .]ag
     "--depth",
     type=click.IntRange(min=0),
     metavar="N",
-    help="Walk N commits; 0 is all. Default: 100, or all within the dates.",
+    help="Walk N commits; 0 is all. Default: 100, or all that other flags select.",
 )
-@click.option("--since", metavar="DATE", help="Only commits from this date on, such as 2026-01-31 or '7 days ago'.")
-@click.option("--until", metavar="DATE", help="Only commits up to this date.")
+@click.option("--after", metavar="COMMIT", help="Only commits that COMMIT lacks, such as the last one audited.")
+@click.option("--since", metavar="DATE", help="Only what landed from this date on: 2026-01-31, or '7 days ago'.")
+@click.option("--until", metavar="DATE", help="Only what landed up to this date.")
 @click.option(
     "--path", "places", multiple=True, type=options.UserPath(), metavar="PATH", help="Only this file or folder."
 )
@@ -55,6 +56,7 @@ _RELATIVE_DATE = r"(?i)(\d+[ .](second|minute|hour|day|week|month|year)s?([ .]ag
 @options.variant_option
 def audit(
     depth: int | None,
+    after: str | None,
     since: str | None,
     until: str | None,
     places: tuple[Path, ...],
@@ -74,18 +76,19 @@ def audit(
     project = Project()
     root = records_root(project)
     excused = false_positives(load_incidents(root))
-    depth = (0 if since or until else _DEFAULT_DEPTH) if depth is None else depth
+    depth = (0 if after or since or until else _DEFAULT_DEPTH) if depth is None else depth
     selection = [f"--max-count={depth}"] * bool(depth) + ["--no-merges"] * skip_merges
-    selection += _date("--since", since, "00:00:00") + _date("--until", until, "23:59:59")
+    dates = _date("--since", since, "00:00:00"), _date("--until", until, "23:59:59")
     with open_repository(root) as repository:
         names = [_inside(repository, place) for place in places]
         coverage = [
             point
             for _, point in sorted((_coverage(project, repository, text) for text in reports), key=lambda item: item[0])
         ]
-        commits = repository.log(
-            *selection, repository.resolve("HEAD"), "--", *(f":(literal){name}" for name in names if name != ".")
-        )
+        selection += repository.landed_between(repository.resolve("HEAD"), *dates)
+        selection += [f"^{repository.resolve(after)}"] if after else []
+        commits = repository.log(*selection, "--", *(f":(literal){name}" for name in names if name != "."))
+        cut_off = next(filter(repository.is_cut_off, commits), None)
         if names and not commits and not any(place.exists() for place in places):
             raise UsageError(f"--path {names[0]} is in no commit that was selected", "Check the path.")
         request = auditing.Request(
@@ -109,22 +112,25 @@ def audit(
                 if violation.blocking:
                     journal.report(violation.signals, violation.parent, is_current=False)
         project.out.line(f"Saved as {name}.json and .md")
+    if cut_off and not result.has_violations:
+        problem = f"This shallow clone ends at {cut_off.commit[:12]}, so that commit and earlier ones were not judged"
+        raise InfrastructureError(problem, "Run git fetch --unshallow, or select fewer commits.")
     return ExitCode.BLOCKED if result.has_violations else ExitCode.OK
 
 
-def _date(flag: str, text: str | None, time_of_day: str) -> list[str]:
+def _date(flag: str, text: str | None, time_of_day: str) -> str | None:
     """Git takes any text that it cannot read for the present moment, which would audit nothing and pass."""
     if text is None:
-        return []
+        return None
     if short := re.fullmatch(r"(\d+)([hdw])", text):
         text = f"{short[1]} {_UNITS[short[2]]} ago"
     if re.fullmatch(_RELATIVE_DATE, text):
-        return [f"{flag}={'midnight' if text == 'today' and flag == '--since' else text}"]
+        return "midnight" if text == "today" and flag == "--since" else text
     try:
         moment = datetime.fromisoformat(f"{text} {time_of_day}" if len(text) <= len("2026-01-31") else text)
     except ValueError as error:
         raise UsageError(f"{flag}: {text!r} is not a date", "Write it as 2026-01-31, or as '7 days ago'.") from error
-    return [f"{flag}={moment.isoformat()}"]
+    return moment.isoformat()
 
 
 def _inside(repository: Repository, place: Path) -> str:

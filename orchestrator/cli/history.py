@@ -19,6 +19,7 @@ from orchestrator.model.errors import ExitCode, UsageError, did_you_mean
 from orchestrator.model.labels import Label
 from orchestrator.model.text import counted
 from orchestrator.report import json_view
+from orchestrator.system import git
 from orchestrator.system.config import load_settings
 from orchestrator.system.files import read_utf8, write_atomically
 from orchestrator.system.workspace import BAZEL_ROOT_MARKERS, CONFIG_NAME
@@ -169,7 +170,7 @@ def prune(patterns: tuple[str, ...], dry_run: bool, yes: bool, only: str | None,
     Example:
       testset history prune --dry-run
     """
-    from orchestrator.bazel.existence import missing_tests
+    from orchestrator.bazel.existence import BUILD_FILES, missing_tests
 
     project = Project()
     store = _whole_store(project)
@@ -179,7 +180,11 @@ def prune(patterns: tuple[str, ...], dry_run: bool, yes: bool, only: str | None,
         absolute = labels.absolute(pattern.removeprefix("-"), project.workspace.package)
         matched = {label for label in stored if labels.matches(absolute, label)}
         chosen = chosen - matched if pattern.startswith("-") else chosen | matched
-    gone = missing_tests(project.bazel, project.workspace.bazel_root, chosen) if chosen else []
+    root = project.workspace.bazel_root
+    # A package that a sparse checkout leaves out is not gone.
+    unseen = {file.parent for file in git.left_out(root) if file.name in BUILD_FILES}
+    chosen = {label for label in chosen if root / labels.package_of(label).lstrip("/") not in unseen}
+    gone = missing_tests(project.bazel, root, chosen) if chosen else []
     for label in gone:
         project.out.line(label)
     tests = counted(len(gone), "test")

@@ -52,14 +52,20 @@ def init(merge_driver: bool | None) -> ExitCode:
     project = Project()
     root, out = project.workspace.root, project.out
     status_file = _path_in_git(project)
-    top = git.top_level(root)
+    try:
+        top = git.top_level(root)
+    except git.Refusal as refusal:
+        if merge_driver:
+            raise
+        top = None
+        project.warn(f"The merge driver is left out, since {refusal.problem}")
     can_merge = top is not None and status_file is not None
     if merge_driver and not can_merge:
         problem = f"{root} is not in a git repository" if top is None else "the status file is outside the workspace"
         raise UsageError(f"--merge-driver: {problem}", "Nothing was changed. Mend that, or leave the flag out.")
     # Both are read first, so that a file that cannot be added to stops the command before it changes anything.
     ignore, attributes = _LinesFile(root / ".gitignore"), _LinesFile(root / ".gitattributes")
-    has_driver = git.ask_git(root, "config", "--get", _DRIVER_KEY) is not None
+    has_driver = can_merge and git.ask_git(root, "config", "--get", _DRIVER_KEY) is not None
     if merge_driver is None and can_merge and not has_driver and out.is_interactive and sys.stdin.isatty():
         merge_driver = click.confirm("Have git merge the status file run by run, with no conflicts?", default=True)
 

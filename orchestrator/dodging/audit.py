@@ -90,10 +90,9 @@ def audit(repository: Repository, request: Request) -> Audit:
     everything: list[Signal] = []
     touching = 0
     size = _size_at(repository, request)
-    is_shallow = repository.ask("rev-parse", "--is-shallow-repository") == "true"
     for entry in request.commits:
         is_merge, parent = len(entry.parents) > 1, next(iter(entry.parents), None)
-        if (is_shallow and not parent) or (is_merge and not _has_own_edits(repository, entry)):
+        if repository.is_cut_off(entry) or (is_merge and not _has_own_edits(repository, entry)):
             continue
         change = repository.change(Span(parent, entry.commit), entry.message, entry.files)
         evidence = Evidence(request.records, entry.parents[:1], [entry.commit], request.workspace)

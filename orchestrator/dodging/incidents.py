@@ -1,5 +1,6 @@
 """Incidents: one JSON file each under `.tests/incidents/`."""
 
+from contextlib import suppress
 from datetime import datetime
 from enum import StrEnum
 from pathlib import Path
@@ -9,8 +10,9 @@ import msgspec
 
 from orchestrator.dodging.signals import Confidence, Signal, area_of
 from orchestrator.model.errors import UsageError
+from orchestrator.system import git
 from orchestrator.system.config import explain
-from orchestrator.system.files import parse_json, read_utf8, write_atomically
+from orchestrator.system.files import as_utf8, parse_json, read_utf8, write_atomically
 
 FOLDER = ".tests/incidents"
 SCHEMA = 1
@@ -83,6 +85,9 @@ class Incident(msgspec.Struct, rename="camel", kw_only=True):
 def load_incidents(root: Path) -> list[Incident]:
     """The incidents of the workspace at `root`, oldest first. A damaged file raises a `UsageError`."""
     incidents = [parse_incident(read_utf8(path, _SIZE_LIMIT), path) for path in (root / FOLDER).glob("*.json")]
+    with suppress(git.Refusal):  # without a dismissal, its signal blocks
+        left_out = (path for path in git.left_out(root / FOLDER) if path.suffix == ".json")
+        incidents += [parse_incident(as_utf8(git.left_out_content(path)), path) for path in left_out]
     return sorted(incidents, key=lambda incident: (incident.opened, incident.id))
 
 

@@ -7,7 +7,7 @@ from datetime import datetime
 from pathlib import Path
 
 from orchestrator.dodging.change import Change
-from orchestrator.dodging.snapshots import Commit, Disk, Index, Objects
+from orchestrator.dodging.snapshots import Commit, Index, Objects, WorkingTree
 from orchestrator.dodging.sources import Parsed
 from orchestrator.model.errors import InfrastructureError, UsageError
 from orchestrator.system import git
@@ -65,7 +65,7 @@ class Repository:
     def span(self, text: str | None, staged: bool = False) -> Span:
         """`BASE`, `BASE..HEAD` or nothing. What BASE gained since the two parted is not part of the change."""
         if text is None:
-            return Span(self.find("HEAD"), None, staged)
+            return Span(git.head_commit(self.top), None, staged)
         first, dots, last = text.replace("...", "..").partition("..")
         if dots and staged:
             raise UsageError("--staged cannot go with a range of commits", f"Give only the base: {first}")
@@ -84,12 +84,42 @@ class Repository:
         return sorted(set(listing.split("\0")) - {""})
 
     def change(self, span: Span, message: str, files: Sequence[str] | None = None) -> Change:
-        after = self.at(span.head) if span.head else Index(self.top, self._objects) if span.staged else Disk(self.top)
+        after = self.at(span.head) if span.head else self.uncommitted(span.staged)
         files = self.changed_files(span) if files is None else files
         return Change(self.at(span.base), after, files, message, self.parsed)
 
+    def uncommitted(self, staged: bool = False) -> WorkingTree:
+        return (Index if staged else WorkingTree)(self.top, self._objects)
+
     def at(self, commit: str | None) -> Commit:
         return Commit(self._objects, commit)
+
+    def landed_between(self, head: str, since: str | None, until: str | None) -> list[str]:
+        """The revisions that select what reached `head`'s line of first parents between two of git's dates.
+
+        A commit's own date says when it was made, which may be long before it was merged.
+        """
+        if not since and not until:
+            return [head]
+        now = self._moment("now")
+        first, last = self._moment(since) if since else 0, self._moment(until) if until else now
+        landed, boundary, tip = 0, [], f"^{head}"
+        for line in reversed(self.ask("rev-list", "--first-parent", "--timestamp", head, "--").splitlines()):
+            date, commit = line.split()
+            # No commit lands before its parent, or in the future, whatever its date says.
+            landed = max(landed, int(date)) if int(date) <= now else landed
+            if landed < first and int(date) <= now:
+                boundary = [f"^{commit}"]
+            if landed <= last:
+                tip = commit
+        return [tip, *boundary]
+
+    def _moment(self, date: str) -> int:
+        return int(self.ask("rev-parse", f"--since={date}").partition("=")[2])
+
+    def is_cut_off(self, entry: LogEntry) -> bool:
+        """Whether the commit has parents that a shallow clone lacks."""
+        return not entry.parents and "\nparent " in self.ask("cat-file", "commit", entry.commit).partition("\n\n")[0]
 
     def log(self, *selection: str) -> list[LogEntry]:
         """Newest first. A merge lists the files that differ from its first parent."""

@@ -18,6 +18,7 @@ from orchestrator.dodging.snapshots import Disk
 from orchestrator.dodging.sources import Parsed, Sources
 from orchestrator.model.labels import Label
 from orchestrator.model.records import TestRecord
+from orchestrator.system import git
 
 Records = Callable[[Collection[str]], Mapping[Label, TestRecord]]
 _COMMITS_BEFORE_BASE = 20
@@ -35,7 +36,7 @@ def workspace_path(repository: Repository, root: Path) -> str:
 
 
 def review(repository: Repository, span: Span, description: str, records: Records, workspace: str) -> Review:
-    tip = span.head or repository.find("HEAD")
+    tip = span.head or git.head_commit(repository.top)
     commits = repository.log(f"{span.base}..{tip}", "--") if span.base != tip else []
     change = repository.change(span, "\n".join([*(entry.message for entry in commits), description]))
     evidence = None
@@ -45,7 +46,9 @@ def review(repository: Repository, span: Span, description: str, records: Record
     detection = judge_change(change, evidence, workspace)
     if commits and detection.signals:
         uncommitted = () if span.head else repository.changed_files(Span(tip, None, span.staged))
-        last = {file: entry.commit for entry in reversed(commits) for file in entry.files if file not in uncommitted}
+        # A merge lists the files of all the commits that it brings, so it is named only where none of those is.
+        by_claim = sorted(commits, key=lambda entry: len(entry.parents) > 1)[::-1]
+        last = {file: entry.commit for entry in by_claim for file in entry.files if file not in uncommitted}
         detection.signals = [at_commit(s, last.get(s.location.file, span.head)) for s in detection.signals]
     return Review(change, detection, bool(commits))
 
@@ -68,7 +71,8 @@ def remaining(incident: Incident, top: Path, repository: Repository | None, work
     """What is still flagged, on disk, about the incident's tests. Trading one dodge for another is no cure."""
     found: list[Signal] = []
     if incident.from_scan or repository is None:
-        found += judge_files(Sources(Disk(top), Parsed()), incident.files).signals
+        files = repository.uncommitted() if repository else Disk(top)
+        found += judge_files(Sources(files, Parsed()), incident.files).signals
     if repository and (incident.base or not incident.from_scan):
         base = repository.resolve(incident.base) if incident.base else None
         found += judge_change(repository.change(Span(base, None), ""), workspace=workspace).signals

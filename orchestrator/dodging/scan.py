@@ -44,7 +44,8 @@ def _files_at(top: Path, place: Path) -> list[str]:
         return [name]
     listing = git.ask_git(place, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
     if listing:
-        return [os.path.normpath(paths.join(name, file)) for file in listing.split("\0") if file]
+        on_disk = (file for file in listing.split("\0") if file and os.path.lexists(place / file))
+        return [os.path.normpath(paths.join(name, file)) for file in on_disk]
     found = []
     for folder, subfolders, files in os.walk(place):
         subfolders[:] = [sub for sub in subfolders if sub not in (".git", ".venv", "venv", "node_modules")]

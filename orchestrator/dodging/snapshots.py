@@ -2,13 +2,15 @@
 
 import os
 import subprocess
+from collections import defaultdict
 from pathlib import Path
 from typing import IO, Protocol, Self
 
 from orchestrator.dodging.paths import join
-from orchestrator.model.errors import InfrastructureError
+from orchestrator.system import git
 
 SIZE_LIMIT = 2 << 20
+_FOLDER, _SUBMODULE = b"40000", b"160000"
 
 
 class Unreadable(Exception):
@@ -25,6 +27,10 @@ class Snapshot(Protocol):
 
 def _too_large(limit: int) -> Unreadable:
     return Unreadable(f"larger than the limit of {limit >> 20} MiB")
+
+
+def _lost(name: str) -> git.Refusal:
+    return git.Refusal(f"git cannot read {name}", "Check the repository with git fsck; or fetch, if it is partial.")
 
 
 class Disk:
@@ -77,7 +83,7 @@ class Objects:
         except BrokenPipeError:
             header = []
         if not header:
-            raise InfrastructureError(f"git stopped while reading {name}", "Check the repository with git fsck.")
+            raise _lost(name)
         if not header[-1].isdigit():
             return None
         size = int(header[2])
@@ -94,9 +100,12 @@ class Commit:
         """None stands for the emptiness before the first commit."""
         self._objects = objects
         self._commit = commit
+        self._trees: dict[str, dict[str, bytes]] = {}
 
     def read(self, path: str, limit: int = SIZE_LIMIT) -> bytes | None:
         found = self._commit and self._objects.get(f"{self._commit}:{path}", b"blob", limit)
+        if not found and self._mode_of(path) not in (None, _FOLDER, _SUBMODULE):
+            raise _lost(f"{self._commit}:{path}")
         return found[1] if found else None
 
     def id_of(self, path: str) -> bytes | None:
@@ -107,28 +116,63 @@ class Commit:
         return found[0] if found else None
 
     def names(self, folder: str) -> list[str]:
-        found = self._commit and self._objects.get(f"{self._commit}:{folder}", b"tree", 64 << 20)
-        if not found:
-            return []
-        id_size, entries, names, at = len(found[0]) // 2, found[1], [], 0
+        return [name + "/" * (mode == _FOLDER) for name, mode in self._tree(folder).items()]
+
+    def _mode_of(self, path: str) -> bytes | None:
+        folder, _, name = path.rpartition("/")
+        return self._tree(folder).get(name)
+
+    def _tree(self, folder: str) -> dict[str, bytes]:
+        """The mode of each name in a folder. Git calls a lost object "missing", as it does a path that is not there."""
+        folder = folder.rstrip("/")
+        if folder not in self._trees:
+            is_there = self._commit and (not folder or self._mode_of(folder) == _FOLDER)
+            self._trees[folder] = self._read_tree(f"{self._commit}:{folder}") if is_there else {}
+        return self._trees[folder]
+
+    def _read_tree(self, tree: str) -> dict[str, bytes]:
+        if not (found := self._objects.get(tree, b"tree", 64 << 20)):
+            raise _lost(tree)
+        id_size, entries, modes, at = len(found[0]) // 2, found[1], {}, 0
         while at < len(entries):
             end = entries.index(b"\0", at)
             mode, _, name = entries[at:end].partition(b" ")
-            names.append(os.fsdecode(name) + "/" * (mode == b"40000"))
+            modes[os.fsdecode(name)] = mode
             at = end + 1 + id_size
-        return names
+        return modes
 
 
-class Index(Disk):
-    """What is staged. Folders are listed from the disk, which is near enough to find helpers."""
+class WorkingTree(Disk):
+    """The files on disk, and from the index those that a sparse checkout leaves out."""
 
     def __init__(self, top: Path, objects: Objects) -> None:
         super().__init__(top)
         self._objects = objects
+        self._left_out: dict[str, set[str]] = defaultdict(set)
+        for file in git.left_out(top):
+            folder, _, name = file.relative_to(top).as_posix().rpartition("/")
+            self._left_out[folder].add(name)
+            while folder:
+                folder, _, name = folder.rpartition("/")
+                self._left_out[folder].add(f"{name}/")
 
     def read(self, path: str, limit: int = SIZE_LIMIT) -> bytes | None:
+        folder, _, name = path.rpartition("/")
+        return self._staged(path, limit) if name in self._left_out.get(folder, ()) else super().read(path, limit)
+
+    def names(self, folder: str) -> list[str]:
+        return sorted({*super().names(folder), *self._left_out.get(folder, ())})
+
+    def _staged(self, path: str, limit: int) -> bytes | None:
         found = self._objects.get(f":0:{path}", b"blob", limit)
         return found[1] if found else None
+
+
+class Index(WorkingTree):
+    """What is staged. Folders are listed from the working tree, which is near enough to find helpers."""
+
+    def read(self, path: str, limit: int = SIZE_LIMIT) -> bytes | None:
+        return self._staged(path, limit)
 
 
 def files_in(snapshot: Snapshot, folder: str) -> list[str]:

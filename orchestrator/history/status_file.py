@@ -3,6 +3,7 @@
 import glob
 from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
 from orchestrator.history import status_format
@@ -10,7 +11,8 @@ from orchestrator.history.locking import locked
 from orchestrator.history.store import Change, Contents, Section, copy_of
 from orchestrator.model.labels import Label
 from orchestrator.model.records import TestRecord
-from orchestrator.system.files import read_utf8, write_atomically
+from orchestrator.system import git
+from orchestrator.system.files import as_utf8, read_utf8, write_atomically
 
 _COMPARED_AT_ONCE = 1 << 20
 
@@ -59,11 +61,20 @@ class StatusFile:
 
     def _load(self) -> Contents:
         if not self._path.exists():
-            return {}
+            return self._left_out
         if not self._is_as_last_read():
             text = read_utf8(self._path, status_format.SIZE_LIMIT)
             self._parsed, self._text = status_format.parse(text, self._path), text
         return self._parsed
+
+    @cached_property
+    def _left_out(self) -> Contents:
+        """The history that a sparse checkout keeps off the disk. A file that was started afresh would replace it."""
+        try:
+            is_left_out = git.left_out(self._path)
+        except git.Refusal:
+            return {}
+        return status_format.parse(as_utf8(git.left_out_content(self._path)), self._path) if is_left_out else {}
 
     def _is_as_last_read(self) -> bool:
         """Goes by content: two writes can share a size, a timestamp and even an inode."""

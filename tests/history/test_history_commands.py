@@ -130,6 +130,21 @@ def test_a_rename_that_is_unclear_is_refused(old, new, message):
     assert message in refusal.value.problem + refusal.value.hint
 
 
+def test_a_sparse_checkout_loses_no_history(file_site):
+    folder = file_site.folder
+    folder.write("MODULE.bazel", "")
+    folder.write("pkg/BUILD.bazel", "")
+    file_site.record("1", {A: "PF", "//deleted:b": "P"})
+    folder.commit()
+    folder.git("sparse-checkout", "set", "other")
+    assert not (folder.root / ".tests/status").exists()
+    file_site.record("2", {A: "P"})
+    assert file_site.outcomes(A) == "PFP"
+    # No package is on disk, so Bazel is found and never asked.
+    pruned = folder.testset("history", "prune", "--bazel", shutil.which("false"), "--json=-")
+    assert pruned.json["missing"] == ["//deleted:b"]
+
+
 def test_prune_drops_only_what_is_known_to_be_gone(workspace):
     workspace.package("pkg", a="true", manual={"script": "true", "tags": ["manual"]})
     workspace.write("broken/BUILD.bazel", "no_such_rule(name = 'c')\n")
