@@ -12,7 +12,7 @@ from orchestrator.model.catalog import Catalog
 from orchestrator.model.labels import Label
 from orchestrator.model.policy import Policy
 from orchestrator.model.records import FINGERPRINT_PREFIX, TestRecord
-from orchestrator.model.results import Execution, Failure, OnResult, Outcome, Round, RoundResult
+from orchestrator.model.results import Execution, Failure, OnResult, Outcome, Repeat, Round, RoundResult
 from orchestrator.model.settings import Settings
 from orchestrator.model.verdicts import Judgement
 
@@ -62,14 +62,19 @@ class SimulatedBazel:
 
     def run(self, plan: Round, on_result: OnResult) -> RoundResult:
         self.rounds.append(plan)
-        executions = {label: self.executions(label, runs, plan.fresh) for label, runs in plan.counts.items()}
+        until_pass = plan.repeat is Repeat.UNTIL_PASS
+        executions = {
+            label: self.executions(label, runs, plan.fresh, until_pass) for label, runs in plan.counts.items()
+        }
         return RoundResult(f"round {next(_round_numbers)}", executions)
 
-    def executions(self, label: Label, runs: int, fresh: bool) -> list[Execution]:
+    def executions(self, label: Label, runs: int, fresh: bool, until_pass: bool = False) -> list[Execution]:
         version = self.versions.get(label, 0)
         if not fresh and self._cache.get(label) == version:
             return [_CACHED_PASS]
-        made = [self.execute(label) for _ in range(runs)]
+        made = [self.execute(label)]
+        while len(made) < runs and (not until_pass or made[-1].outcome is Outcome.FAILED):
+            made.append(self.execute(label))
         self._cache[label] = version if made[-1].outcome is Outcome.PASSED else -1
         return made
 

@@ -19,6 +19,7 @@ Attempt = Execution
 """One try at one shard. For most tests that is a whole execution."""
 
 AWAITED = Attempt(LOST)
+_CUT_SHORT = Attempt(LOST)
 
 
 def slot_of(result_id: bep.BuildEventId.TestResultId) -> Slot:
@@ -30,7 +31,7 @@ def attempt_of(result: bep.TestResult, keep_passing_outputs: bool) -> Attempt:
     status, info = result.status, result.execution_info
     outcome = OUTCOMES.get(status, LOST)
     if outcome is LOST:
-        return AWAITED
+        return _CUT_SHORT if status == bep.INCOMPLETE else AWAITED
     return Attempt(
         outcome,
         result.cached_locally or info.cached_remotely,
@@ -56,6 +57,23 @@ def executions_of(attempts: Mapping[Slot, Attempt]) -> list[Execution]:
     for slot in slots:
         runs[slot[1]][slot[2]].append(attempts[slot])
     return [execution for shards in runs.values() for execution in whole_runs(list(shards.values()))]
+
+
+def without_cancelled(attempts: Mapping[Slot, Attempt]) -> Mapping[Slot, Attempt]:
+    """Once a run of a shard passes, Bazel may cancel the shard's other runs. The rest are numbered anew."""
+    if not any(attempt is _CUT_SHORT for attempt in attempts.values()):
+        return attempts
+    kept = {slot: attempt for slot, attempt in attempts.items() if attempt is not _CUT_SHORT}
+    runs_of_shard: dict[int, list[int]] = {shard: [] for _, _, shard, _ in attempts}
+    for run, shard in sorted({slot[1:3] for slot in kept}):
+        runs_of_shard[shard].append(run)
+    whole_runs_left = min(map(len, runs_of_shard.values()))
+    renumbered = {
+        (configuration, number, shard, tries): attempt
+        for (configuration, run, shard, tries), attempt in kept.items()
+        if (number := runs_of_shard[shard].index(run) + 1) <= whole_runs_left or attempt.outcome is not PASSED
+    }
+    return renumbered if whole_runs_left else attempts
 
 
 def _in_worst_configuration(attempts: Mapping[Slot, Attempt]) -> list[Execution]:

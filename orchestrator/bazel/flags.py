@@ -1,12 +1,14 @@
 """The flags of an invocation that can change a test's result, kept only as hashes."""
 
 import hashlib
+import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from orchestrator.bazel.proto import build_event_stream_pb2 as bep
+from orchestrator.model.filters import narrows
 
 # Any flag that is not known to be harmless counts, so a mistake here only makes runs look less alike.
 _HARMLESS = re.compile(
@@ -42,22 +44,29 @@ class BuildFlags:
     jobs: int | None = None
     stops_at_failure: bool = False
     is_stamped: bool = False
+    filters_cases: bool = False
+    may_set_seeds: bool = True
+    """False where that would undo a flag of the user's. On Bazel 7 it discards the analysis."""
     inherited_variables: Sequence[str] = ()
     """The names of those that the flags pass on to tests and other actions."""
     surroundings: Mapping[str, str] = field(default_factory=dict)
     """Hashes of what the same flags can still differ in, under words that describe it."""
 
     @classmethod
-    def of(cls, command_line: Iterable[str]) -> "BuildFlags":
+    def of(cls, command_line: Iterable[str], environment: Mapping[str, str] = os.environ) -> "BuildFlags":
         """From the options as Bazel lists them: one to an item, with rc files and configs expanded."""
         values = _values_by_name(command_line)
         last = {name: given[-1] for name, given in values.items()}
         variables = (variable for name in _INHERITING_FOR_ACTIONS for variable in values.get(name, ()))
+        test_variables = _test_variables(values.get("test_env", ()), environment)
+        keeps_analysis = last.get("allow_analysis_cache_discard") in _OFF
         return cls(
             hashes={name: _hash(given) for name, given in values.items() if not _HARMLESS.fullmatch(name)},
             jobs=int(last["jobs"]) if re.fullmatch("[0-9]{1,6}", last.get("jobs", "")) else None,
             stops_at_failure=last.get("test_keep_going") in _OFF,
             is_stamped=last.get("stamp", "0") not in _OFF,
+            filters_cases=bool(last.get("test_filter")) or narrows(values.get("test_arg", ()), test_variables),
+            may_set_seeds=not (keeps_analysis or {"TEST_RANDOM_SEED", "BASH_ENV"} & test_variables.keys()),
             inherited_variables=tuple(sorted({variable for variable in variables if variable and "=" not in variable})),
         )
 
@@ -75,24 +84,28 @@ class FlagReader:
     """Gathers the flags from the three events that each hold a part of them."""
 
     def __init__(self) -> None:
-        self._native = BuildFlags()
+        self._options: list[str] = []
+        self._environment: dict[str, str] = {}
         self._starlark: dict[str, str] = {}
         self._inherited: dict[str, str] = {}
         self._platform: dict[str, str] = {}
 
     @property
     def flags(self) -> BuildFlags:
-        hashes = {**self._native.hashes, **self._starlark}
-        return replace(self._native, hashes=hashes, surroundings={**self._inherited, **self._platform})
+        native = BuildFlags.of(self._options, self._environment)
+        hashes = {**native.hashes, **self._starlark}
+        return replace(native, hashes=hashes, surroundings={**self._inherited, **self._platform})
 
     def note_options(self, command_line: Iterable[str]) -> None:
-        self._native = BuildFlags.of(command_line)
+        self._options = list(command_line)
 
     def note_command_line(self, command_line: bep.CommandLine) -> None:
         """Only this event has the flags defined in Starlark, and the values of inherited variables."""
         if not (options := _canonical_options(command_line)):
             return
-        environment = dict(value.partition("=")[::2] for name, value in options if name == "client_env")
+        self._environment = environment = dict(
+            value.partition("=")[::2] for name, value in options if name == "client_env"
+        )
         self._starlark = {name: _hash(value) for name, value in starlark_flags(command_line)}
         variables = [value for name, value in options if name in _INHERITING and "=" not in value]
         inherited = [(variable, environment.get(variable)) for variable in variables]
@@ -126,6 +139,17 @@ def _values_by_name(command_line: Iterable[str]) -> Mapping[str, list[str]]:
             name, value = name.removeprefix("no"), ["0"]
         values[_ABBREVIATIONS.get(name, name)].append(value[0] if value else "1")
     return values
+
+
+def _test_variables(given: Iterable[str], environment: Mapping[str, str]) -> dict[str, str]:
+    """What `--test_env` sets. A bare name takes the caller's value, and `=NAME` takes one back."""
+    variables: dict[str, str] = {}
+    for name, has_value, value in (each.partition("=") for each in given):
+        if not name:
+            variables.pop(value, None)
+        elif has_value or name in environment:
+            variables[name] = value if has_value else environment[name]
+    return variables
 
 
 def _hash(value: object) -> str:

@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 
 from orchestrator.bazel import attempts
 from orchestrator.bazel.attempts import AWAITED, FAILED, LOST, PASSED
@@ -47,6 +48,8 @@ class Invocation:
         """Tests that Bazel has finished with, retries and all."""
         self.sets: set[Label] = set()
         """The tests that are themselves a `test_set` or a `ci_gate`."""
+        self.run_counts: dict[Label, int] = {}
+        """The tests that `--runs_per_test` had run more than once."""
         self.failures = BuildFailures()
         self.exit_code: int | None = None
         self.is_complete = False
@@ -56,6 +59,8 @@ class Invocation:
         self._built: set[str] = set()
         self._aborted_aspects: set[Label] = set()
         self._incompatible: set[Label] = set()
+        self._passed_as_a_whole: set[str] = set()
+        """Tests with several runs that Bazel is content with, though it may have cancelled some."""
         self._reported_unbuilt: set[Label] = set()
         self._attempts: defaultdict[str, dict[attempts.Slot, attempts.Attempt]] = defaultdict(dict)
         self._unread_announcements: dict[str, Sequence[bep.BuildEventId]] = {}
@@ -109,6 +114,7 @@ class Invocation:
             build_errors=build_errors,
             skipped=dict.fromkeys(self._incompatible & self._tests, "incompatible with the target platform"),
             trouble=trouble or outage,
+            filtered=self.flags.filters_cases,
         )
 
     def unfinished(self) -> tuple[set[Label], set[Label]]:
@@ -122,11 +128,14 @@ class Invocation:
             self._await_results(self._unread_announcements.popitem()[1])
         executions: dict[Label, list[Execution]] = {}
         for spelling, tried in self._attempts.items():
-            label, runs = label_of(spelling), attempts.executions_of(tried)
+            finished = attempts.without_cancelled(tried) if spelling in self._passed_as_a_whole else tried
+            label, runs = label_of(spelling), attempts.executions_of(finished)
             executions[label] = executions[label] + runs if label in executions else runs
         for label in self.failed_tests:
             if all(run.outcome is PASSED for run in executions[label]):
                 executions[label].append(Execution(LOST, cause="Bazel says that it failed, but gives no failed run"))
+            elif label in self.run_counts:
+                executions[label] = [replace(run, overruled=run.outcome is PASSED) for run in executions[label]]
         return executions
 
     def _identity_for(self, executions: dict[Label, list[Execution]]) -> str:
@@ -276,6 +285,10 @@ class Invocation:
         # With no retries, a full count means that none is missing. The summary itself is announced last.
         if announced and (status != bep.PASSED or results < len(announced) - announced[-1].HasField("test_summary")):
             self._await_results(announced)
+        if (runs := event.test_summary.run_count) > 1:
+            self.run_counts[label_of(label)] = runs
+            if attempts.OUTCOMES.get(status) is PASSED:
+                self._passed_as_a_whole.add(label)
         if status == bep.PASSED:
             return
         if status == bep.FAILED_TO_BUILD:

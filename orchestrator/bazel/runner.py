@@ -11,9 +11,10 @@ from orchestrator.bazel.invocation import Invocation
 from orchestrator.bazel.logs import FailureKeeper
 from orchestrator.model import labels
 from orchestrator.model.labels import Label
-from orchestrator.model.results import OnResult, Round, RoundResult
+from orchestrator.model.results import OnResult, Repeat, Round, RoundResult
 
 _LABELS_PER_FLAG = 200
+_SEED_TO_REPLACE = 2_000_000_011
 # Under --remote_download_minimal, Bazel fetches these unasked only for a run that failed.
 _DOWNLOAD_TEST_OUTPUTS = r"--remote_download_regex=.*/testlogs/.*\.(log|xml)$"
 
@@ -25,12 +26,14 @@ class BazelRunner:
         patterns: Sequence[str] = (),
         matched_tests: Collection[Label] = (),
         keep_passing_outputs: bool = False,
+        may_set_seeds: bool = True,
     ) -> None:
         """`matched_tests` are all the tests that `patterns` would run, wanted or not."""
         self._bazel = bazel
         self._patterns = patterns
         self._matched_tests = matched_tests
         self._keep_passing_outputs = keep_passing_outputs
+        self._may_set_seeds = may_set_seeds
         self._keeper = FailureKeeper()
 
     def run(self, plan: Round, on_result: OnResult) -> RoundResult:
@@ -42,7 +45,7 @@ class BazelRunner:
                 plan.failure_limit is not None and len(invocation.failed_tests) >= plan.failure_limit
             )
 
-        flags = ["--nocache_test_results", *run_count_flags(plan.counts)] if plan.fresh else []
+        flags = ["--nocache_test_results", *self._repeat_flags(plan)] if plan.fresh else []
         if self._keep_passing_outputs:
             flags.append(_DOWNLOAD_TEST_OUTPUTS)
         ending = self._bazel.test(self._patterns_for(plan), flags, invocation, should_stop)
@@ -51,6 +54,15 @@ class BazelRunner:
             result = replace(result, trouble=None, stopped_early=True)
         return self._keeper.describe(result)
 
+    def _repeat_flags(self, plan: Round) -> Iterator[str]:
+        if plan.repeat is Repeat.UNTIL_PASS:
+            yield from count_flags("--flaky_test_attempts", plan.counts)
+        elif plan.repeat is Repeat.WIDE:
+            yield from count_flags("--runs_per_test", plan.counts)
+            yield "--noruns_per_test_detects_flakes"  # with it, Bazel may cancel runs
+            if plan.seeds_used and self._may_set_seeds:
+                yield from _seed_flags(plan.seeds_used)
+
     def _patterns_for(self, plan: Round) -> list[str]:
         if not plan.build_everything:
             return list(plan.counts)
@@ -58,18 +70,31 @@ class BazelRunner:
         return [*self._patterns, *held_back, *(label for label in plan.counts if label not in self._matched_tests)]
 
 
-def run_count_flags(counts: Mapping[Label, int]) -> Iterator[str]:
+def count_flags(flag: str, counts: Mapping[Label, int]) -> Iterator[str]:
     """The commonest count for all, then the exceptions: Bazel takes the last flag that matches."""
     by_count: defaultdict[int, list[Label]] = defaultdict(list)
     for label, count in counts.items():
         by_count[count].append(label)
     for rank, (count, group) in enumerate(sorted(by_count.items(), key=lambda item: -len(item[1]))):
         if rank == 0:
-            yield f"--runs_per_test={count}"
+            yield f"{flag}={count}"
             continue
         for start in range(0, len(group), _LABELS_PER_FLAG):
             alternatives = "|".join(map(_regex_for, group[start : start + _LABELS_PER_FLAG]))
-            yield f"--runs_per_test=^(?:{alternatives})$@{count}"
+            yield f"{flag}=^(?:{alternatives})$@{count}"
+
+
+def _seed_flags(seeds_used: int) -> list[str]:
+    """Bazel's seed is the run number, so every round would replay 1, 2, 3...
+
+    It starts each test from a bash script, and bash does the arithmetic in BASH_ENV before it finds that there is no
+    such file. Unlike --run_under, this takes nothing from the user. A test that sets its own seed keeps it.
+    """
+    own_seed = f"TEST_RANDOM_SEED = {seeds_used} + (TEST_RUN_NUMBER ? TEST_RUN_NUMBER : 1)"
+    return [
+        f"--test_env=TEST_RANDOM_SEED={_SEED_TO_REPLACE}",
+        f"--test_env=BASH_ENV=/nonexistent/$((TEST_RANDOM_SEED == {_SEED_TO_REPLACE} && ({own_seed})))",
+    ]
 
 
 def _regex_for(label: Label) -> str:

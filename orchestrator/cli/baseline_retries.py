@@ -19,7 +19,7 @@ from orchestrator.cli.baseline_live import LiveRun
 from orchestrator.engine.session import Origin, Session
 from orchestrator.model.errors import CommandError
 from orchestrator.model.labels import Label
-from orchestrator.model.results import Round, RoundResult
+from orchestrator.model.results import ATTEMPTS_LIMIT, Repeat, Round, RoundResult
 from orchestrator.model.text import counted
 from orchestrator.stats.confirmation import confirming_streak
 from orchestrator.system import interrupts
@@ -86,7 +86,7 @@ class BazelRetrier:
             left = min(self.retries_to_confirm(label), self._settings.max_reruns) - retries
             if left > 0 and self._uncleared(label):
                 # Most flakes pass at the first retry, so the streak of failures is doubled, not finished at once.
-                counts[label] = min(1 + retries, left)
+                counts[label] = min(1 + retries, left, ATTEMPTS_LIMIT)
         return counts
 
     def _filter(self, label: Label) -> str:
@@ -129,7 +129,7 @@ class BazelRetrier:
             flag = f"--test_filter={test_filter}"
             bazel, how = replace(bazel, flags=[*bazel.flags, flag]), f"with {flag}"
         project.errors.line(f"Retrying {cases}, {how}")
-        result = BazelRunner(bazel, keep_passing_outputs=True).run(Round(counts), lambda *_: None)
+        result = BazelRunner(bazel, keep_passing_outputs=True).run(Round(counts, Repeat.UNTIL_PASS), lambda *_: None)
         if self._live.code_has_changed():
             self._code_has_changed = True
             self._note("The code changed during the check, so the retries excuse nothing.")

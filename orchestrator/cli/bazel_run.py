@@ -63,7 +63,7 @@ def _drive(
     skipped_decided_tests = _skip_unchanged(session, inputs)
     # A selection's patterns name no tests.
     matched_tests = () if is_selection else {*found.tests, *found.skipped}
-    runner = BazelRunner(project.bazel, found.patterns, matched_tests, observer is not None)
+    runner = BazelRunner(project.bazel, found.patterns, matched_tests, observer is not None, found.flags.may_set_seeds)
     planner = Planner(
         session,
         found.catalog,

@@ -153,7 +153,8 @@ class Judge:
 
         planner = Planner(session, Catalog(), workers=own.flags.jobs or 1, build=False)
         with showing_progress(self._project.errors, live=not self._project.verbose) as progress:
-            return Driver(BazelRunner(self._bazel), inputs, progress).drive(session, planner)
+            runner = BazelRunner(self._bazel, may_set_seeds=own.flags.may_set_seeds)
+            return Driver(runner, inputs, progress).drive(session, planner)
 
     def _judge_sets(self, stream: SavedStream, result: RoundResult) -> Iterator[Judgement]:
         """A set's own result stands, and is not history: its members' runs are. It has done its own reruns."""
@@ -188,7 +189,7 @@ class Judge:
         session = Session(self._project.store, self._project.settings, policy, handover.identity)
         origin = self._whereabouts.origin_of(stream, {test for each in handover.rounds for test in each.executions})
         for result in handover.rounds:
-            session.absorb(result, origin)
+            session.absorb(replace(result, filtered=stream.result.filtered), origin)
         return session.conclude()
 
     def _session(self, identity: str) -> Session:

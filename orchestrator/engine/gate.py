@@ -76,9 +76,13 @@ class Gate:
             return Ruling(Result.FAILED, f"{reason}; then it did not build: {trial.build_failure}", blocking=True)
         if excuse := self._quarantine_excuse(trial):
             return Ruling(Result.QUARANTINED, f"{reason}; {excuse}")
-        return Ruling(Result.FAILED, reason, blocking=True)
+        is_untried_flake = trial.passed_with_other_seeds and not trial.attempts
+        return Ruling(Result.FLAKE if is_untried_flake else Result.FAILED, reason, blocking=True)
 
     def _how_sure(self, trial: Trial) -> str:
+        if trial.passed_with_other_seeds:
+            advice = "" if self.policy.effort else "; --effort converge would rerun those that failed"
+            return f"it passed only with other seeds of --runs_per_test, which excuses nothing{advice}"
         if trial.passes:
             return "it passed only on other inputs, which excuses nothing"
         if trial.cut_short:
@@ -118,9 +122,11 @@ class Gate:
             return ""
         ours = {run.id for run in trial.runs}
         passed_earlier = {run.inputs for run in before.history if run.passed and run.id not in ours}
-        if any(not run.passed and run.has_fingerprint and run.inputs not in passed_earlier for run in trial.runs):
-            return "it was stable until its inputs changed, so this change made it flaky"
-        return ""
+        unproven = [run for run in trial.runs if not run.passed and run.inputs not in passed_earlier]
+        if not unproven:
+            return ""
+        doubt = "" if unproven[0].has_fingerprint else " (with no fingerprint, any change makes new inputs)"
+        return f"it was stable, now fails too often, and has no earlier pass on these inputs{doubt}"
 
     def _progress(self, trial: Trial, record: TestRecord) -> str:
         if record.state is not trial.record.state:

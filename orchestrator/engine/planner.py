@@ -8,8 +8,8 @@ from orchestrator.engine.session import Session
 from orchestrator.engine.trial import Trial
 from orchestrator.model.catalog import Catalog
 from orchestrator.model.labels import Label
-from orchestrator.model.policy import Effort, Mode
-from orchestrator.model.results import Round, RoundResult
+from orchestrator.model.policy import Effort, Mode, Policy
+from orchestrator.model.results import Repeat, Round, RoundResult
 from orchestrator.model.text import counted
 
 # With a limit on failures, tests start in batches: small ones stop soonest, and large ones keep Bazel busy.
@@ -22,19 +22,25 @@ class Planner:
     ) -> None:
         """`ranking` overrides the order of the tests. `build` asks for one round that builds everything."""
         self._session = session
-        self._policy = policy = session.policy
+        policy = session.policy
         self._workers = workers
         self._must_build = build
         self._troubled_rounds = 0
         self._batch_size = policy.max_failures or 0
         self._deadline = None if policy.time_budget is None else time.monotonic() + policy.time_budget
         self._trials = list(session.trials.values())
+        # This sum grows with every command, so a burn-in that takes several does not replay its seeds.
+        self._seeds_used = sum(len(trial.record.history) + trial.record.since.dropped_passes for trial in self._trials)
         if ranking:
             rank = {label: index for index, label in enumerate(ranking)}
             self._trials.sort(key=lambda trial: rank.get(trial.label, len(rank)))
         elif policy.max_failures:
             self._trials.sort(key=lambda trial: -order.failures_per_second(trial.record))
         self._prerequisites = order.prerequisites(session.trials, catalog) if policy.mode is Mode.DIAGNOSTIC else {}
+
+    @property
+    def _policy(self) -> Policy:
+        return self._session.policy
 
     def next_round(self) -> Round | None:
         if self._troubled_rounds >= reruns.LOST_ROUNDS_LIMIT:
@@ -52,13 +58,18 @@ class Planner:
         if ready:
             return self._start(ready, failures_left)
         if self._must_build:
-            return Round({}, fresh=False, build_everything=True)
+            return Round({}, Repeat.NONE, fresh=False, build_everything=True)
         return self._rerun(needs) if needs else None
 
     def observe(self, plan: Round, result: RoundResult) -> None:
         self._troubled_rounds = self._troubled_rounds + 1 if result.trouble else 0
         if plan.build_everything and not result.trouble and not result.stopped_early:
             self._must_build = False
+        if plan.repeat is Repeat.WIDE:
+            self._seeds_used += max(plan.counts.values())
+        elif plan.repeat is Repeat.UNTIL_PASS:
+            for label, attempts in plan.counts.items():
+                self._session.trials[label].attempts += attempts
 
     def _start(self, ready: list[Trial], failures_left: int | None) -> Round:
         batch = ready
@@ -67,6 +78,7 @@ class Planner:
             self._batch_size *= _BATCH_GROWTH
         return Round(
             counts={trial.label: 1 for trial in batch},
+            repeat=Repeat.NONE,
             fresh=self._policy.effort is Effort.MAX,
             # Building the rest can wait until the likeliest failures have had their turn.
             build_everything=self._must_build and len(batch) == len(ready),
@@ -74,7 +86,11 @@ class Planner:
         )
 
     def _rerun(self, needs: Mapping[Label, reruns.Need]) -> Round:
-        return Round(reruns.fill_workers(needs, self._workers), deadline=self._deadline)
+        """The runs that can change the verdict go before those that only gather evidence."""
+        for repeat in (Repeat.UNTIL_PASS, Repeat.NONE):
+            if counts := {label: need.now for label, need in needs.items() if need.repeat is repeat}:
+                return Round(counts, repeat, deadline=self._deadline)
+        return Round(reruns.fill_workers(needs, self._workers), Repeat.WIDE, self._seeds_used, deadline=self._deadline)
 
     def _ready_to_start(self, needs: Mapping[Label, reruns.Need]) -> list[Trial]:
         """The tests with no result whose prerequisites are settled. Those behind a blocking one are ruled out."""

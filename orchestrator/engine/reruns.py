@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from orchestrator.engine import lifecycle
@@ -10,6 +10,7 @@ from orchestrator.engine.trial import Trial
 from orchestrator.model.labels import Label
 from orchestrator.model.policy import Effort, Policy
 from orchestrator.model.records import State
+from orchestrator.model.results import ATTEMPTS_LIMIT, Repeat
 from orchestrator.model.settings import Settings
 from orchestrator.stats.evidence import Evidence, weigh
 from orchestrator.stats.sprt import Sprt, Standing
@@ -29,6 +30,7 @@ class Need:
 
     now: int = 0
     at_most: int = 0
+    repeat: Repeat = Repeat.WIDE
 
 
 def plan_reruns(trials: Iterable[Trial], policy: Policy, settings: Settings) -> dict[Label, Need]:
@@ -42,9 +44,9 @@ def plan_reruns(trials: Iterable[Trial], policy: Policy, settings: Settings) -> 
         if trial.label not in waiting and (allowed := runs_allowed(trial, policy)):
             need = _need(trial, policy, settings)
             if looks_sound and len(trial.runs) >= _FIRST_STRIDE:
-                need = Need(need.at_most, need.at_most)
+                need = replace(need, now=need.at_most)
             if need.now:
-                needs[trial.label] = Need(min(need.now, allowed), min(need.at_most, allowed))
+                needs[trial.label] = Need(min(need.now, allowed), min(need.at_most, allowed), need.repeat)
     return needs
 
 
@@ -57,7 +59,7 @@ def runs_allowed(trial: Trial, policy: Policy) -> int:
 
 
 def fill_workers(needs: Mapping[Label, Need], workers: int) -> dict[Label, int]:
-    """Run counts for a round. Workers that would stand idle take runs that a later round would make."""
+    """Run counts for a wide round. Workers that would stand idle take runs that a later round would make."""
     spare_each = max(0, workers - sum(need.now for need in needs.values())) // len(needs)
     return {label: min(need.now + spare_each, need.at_most) for label, need in needs.items()}
 
@@ -68,14 +70,12 @@ def own_standing(trial: Trial, settings: Settings) -> Standing:
 
 
 def _need(trial: Trial, policy: Policy, settings: Settings) -> Need:
-    done = len(trial.runs)
     if trial.is_failing:
-        if not policy.effort or trial.passes or trial.is_confirmed:
-            return Need()
-        # Most flakes pass at the first rerun, so the streak is doubled, not finished at once.
-        missing = trial.confirming_streak - done
-        return Need(min(max(done, 1), missing), missing)
-    missing = max(_passes_to_decide(trial, policy, settings), 1 if trial.loss else 0)
+        missing = max(0, trial.failures_to_confirm) if policy.effort else 0
+        return Need(min(missing, ATTEMPTS_LIMIT), missing, Repeat.UNTIL_PASS)
+    if trial.loss:
+        return Need(1, 1, Repeat.NONE)
+    done, missing = len(trial.runs), _passes_to_decide(trial, policy, settings)
     return Need(min(missing, max(_FIRST_STRIDE, _STRIDE_GROWTH * done) - done), missing)
 
 

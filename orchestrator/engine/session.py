@@ -22,6 +22,7 @@ from orchestrator.model.text import counted
 from orchestrator.model.verdicts import Judgement, Result
 
 _STORED_CASES_LIMIT = 10
+_FILTERED = "No run was recorded: a filter in --test_filter, --test_arg or --test_env leaves out some cases."
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,9 @@ class Session:
         """Take in one round. An `expected` test that the round says nothing of was lost."""
         self._rounds += 1
         self.trouble = result.trouble
+        if result.filtered and _FILTERED not in self.notes:
+            self.policy = replace(self.policy, record=False, burn_in=False)
+            self.notes.append(_FILTERED)
         self._build_errors.update(dict.fromkeys(result.build_errors))
         labels = dict.fromkeys([*expected, *result.executions, *result.unbuilt, *result.skipped])
         self.enrol(labels)
@@ -132,6 +136,8 @@ class Session:
                 continue
             run = _run_of(execution, f"{serial_prefix}{serial}", inputs, origin)
             (trial.cached if execution.cached else trial.runs).append(run)
+            if execution.overruled and not execution.cached:
+                trial.overruled.add(run)
             # A failure whose files stayed on a remote executor gives way to one that can be shown.
             if not run.passed and (trial.first_failure is None or (run.signature and not trial.signature)):
                 trial.first_failure, trial.first_failing_round = execution, self._rounds

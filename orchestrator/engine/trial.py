@@ -22,6 +22,10 @@ class Trial:
     runs: list[Run] = field(default_factory=list)
     cached: list[Run] = field(default_factory=list)
     """Results from a cache: a verdict, but no evidence."""
+    overruled: set[Run] = field(default_factory=set)
+    """Passes with one seed, beside failures with another."""
+    attempts: int = 0
+    """The attempts that have been asked for since the first run."""
     first_failure: Execution | None = None
     first_failing_round: int = 0
     lost_runs: int = 0
@@ -48,15 +52,27 @@ class Trial:
 
     @property
     def is_failing(self) -> bool:
-        """Whether some failure has no fresh pass on the same inputs to excuse it."""
+        """Whether some failure has no fresh pass, on the same inputs and with the same seed, to excuse it."""
         if not self.saw_failure:
             return False
-        excused = {run.inputs for run in self.runs if run.passed}
+        excused = {run.inputs for run in self.runs if run.passed and run not in self.overruled}
         return any(not run.passed and run.inputs not in excused for run in (*self.cached, *self.runs))
 
     @property
     def passes(self) -> int:
         return sum(run.passed for run in self.runs)
+
+    @property
+    def passed_with_other_seeds(self) -> bool:
+        """Whether all of its passes were overruled."""
+        return 0 < self.passes == len(self.overruled)
+
+    @property
+    def failures_to_confirm(self) -> int:
+        """How many more times the run that failed has to fail."""
+        if self.passed_with_other_seeds:
+            return self.confirming_streak - 1 - self.attempts
+        return 0 if self.passes or self.cut_short else self.confirming_streak - len(self.runs)
 
     @property
     def runs_spent(self) -> int:

@@ -51,8 +51,11 @@ class Job:
     label: labels.Label
     member: Member
     run: int
-    runs: int
     shard: int
+    seed: int | None = None
+    """Only a wide round gives one."""
+    attempts: int | None = None
+    """The most to make, in place of what the member's `flaky` says."""
 
 
 class Attempt:
@@ -171,9 +174,9 @@ class Attempt:
             "TEST_WORKSPACE": self._working_folder.name,
         }
         environment["PATH"] = f".:{environment['PATH']}"
-        if job.runs > 1:
+        if job.seed is not None:
             environment["TEST_RUN_NUMBER"] = str(job.run)
-            environment.setdefault("TEST_RANDOM_SEED", str(job.run))
+            environment.setdefault("TEST_RANDOM_SEED", str(job.seed))
         if member.shards > 1:
             for prefix in ("TEST", "GTEST"):
                 environment[f"{prefix}_SHARD_INDEX"] = str(job.shard)

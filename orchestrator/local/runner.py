@@ -8,7 +8,8 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
 from threading import Lock
 
@@ -18,8 +19,9 @@ from orchestrator.local.conditions import Conditions
 from orchestrator.local.manifest import BuiltSet
 from orchestrator.local.worker import Worker
 from orchestrator.model.errors import InfrastructureError
+from orchestrator.model.filters import narrows
 from orchestrator.model.labels import Label
-from orchestrator.model.results import Execution, OnResult, Outcome, Round, RoundResult
+from orchestrator.model.results import Execution, OnResult, Outcome, Repeat, Round, RoundResult
 from orchestrator.model.shards import whole_runs
 from orchestrator.system import interrupts
 
@@ -40,18 +42,23 @@ class LocalRunner:
     workers: int
 
     def run(self, plan: Round, on_result: OnResult) -> RoundResult:
-        jobs = [
-            Job(label, self.built.members[label], run, runs, shard)
-            for label, runs in plan.counts.items()
-            for run in range(1, runs + 1)
-            for shard in range(self.built.members[label].shards)
-        ]
+        jobs = [job for label in plan.counts for job in self._jobs(plan, label)]
         tally = _Tally(plan, on_result)
         with _scratch() as scratch:
             workers = [Worker(self.built, self.conditions, scratch / str(number)) for number in range(self.workers)]
             _work_through([job for job in jobs if not _is_exclusive(job)], workers, tally)
             _work_through([job for job in jobs if _is_exclusive(job)], workers[:1], tally)
-            return self.describe(tally.result(jobs))
+            filtered = narrows(self.conditions.extra_args, self.conditions.common)
+            return self.describe(replace(tally.result(jobs), filtered=filtered))
+
+    def _jobs(self, plan: Round, label: Label) -> Iterator[Job]:
+        member, count = self.built.members[label], plan.counts[label]
+        if plan.repeat is Repeat.WIDE:
+            for run, shard in product(range(1, count + 1), range(member.shards)):
+                yield Job(label, member, run, shard, seed=plan.seeds_used + run)
+        else:
+            for shard in range(member.shards):
+                yield Job(label, member, 1, shard, attempts=count if plan.repeat is Repeat.UNTIL_PASS else None)
 
 
 class _Tally:

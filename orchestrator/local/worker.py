@@ -26,7 +26,8 @@ class Worker:
     def run(self, job: Job) -> list[Execution]:
         """The job's attempts. Those that failed keep their log and XML in this worker's folder."""
         attempts = [self._attempt_once(job)]
-        while job.member.flaky and attempts[-1].outcome is Outcome.FAILED and len(attempts) < _FLAKY_ATTEMPTS:
+        most = job.attempts or (_FLAKY_ATTEMPTS if job.member.flaky else 1)
+        while attempts[-1].outcome is Outcome.FAILED and len(attempts) < most:
             attempts.append(self._attempt_once(job))
         return attempts
 

@@ -9,6 +9,8 @@ from orchestrator.model.labels import Label
 
 ERROR_LINES_KEPT = 20
 """The most of Bazel's own error lines that one build error quotes."""
+ATTEMPTS_LIMIT = 10
+"""The most attempts that Bazel makes in one round."""
 
 
 class Outcome(Enum):
@@ -55,6 +57,19 @@ class Execution:
     """Why a lost execution was lost."""
     outputs: tuple[ShardOutput, ...] = ()
     failure: Failure | None = None
+    overruled: bool = False
+    """It passed, but `bazel test` also runs the target with another seed, and that never did."""
+
+
+class Repeat(Enum):
+    """What a round's counts mean."""
+
+    NONE = "none"
+    """Each test runs as plain `bazel test` runs it."""
+    UNTIL_PASS = "until pass"
+    """Attempts: the same run, seed included, one after another until it passes."""
+    WIDE = "wide"
+    """Runs side by side, each with a seed of its own."""
 
 
 @dataclass(frozen=True)
@@ -62,6 +77,9 @@ class Round:
     """One call to a runner."""
 
     counts: Mapping[Label, int]
+    repeat: Repeat = Repeat.WIDE
+    seeds_used: int = 0
+    """A wide round's seeds begin after this one."""
     fresh: bool = True
     """False lets a cache answer."""
     build_everything: bool = False
@@ -87,6 +105,8 @@ class RoundResult:
     """Why the round as a whole gives no verdict."""
     stopped_early: bool = False
     """We ended the round, so what is missing from it was not lost."""
+    filtered: bool = False
+    """The tests were told to run only some of their cases."""
 
 
 OnResult = Callable[[Label, Outcome], None]

@@ -390,10 +390,12 @@ class TestResult(_message.Message):
     def __init__(self, test_action_output: _Optional[_Iterable[_Union[File, _Mapping]]] = ..., test_attempt_duration_millis: _Optional[int] = ..., cached_locally: bool = ..., status: _Optional[_Union[TestStatus, str]] = ..., test_attempt_start_millis_epoch: _Optional[int] = ..., execution_info: _Optional[_Union[TestResult.ExecutionInfo, _Mapping]] = ..., test_attempt_start: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., test_attempt_duration: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ...) -> None: ...
 
 class TestSummary(_message.Message):
-    __slots__ = ("overall_status",)
+    __slots__ = ("overall_status", "run_count")
     OVERALL_STATUS_FIELD_NUMBER: _ClassVar[int]
+    RUN_COUNT_FIELD_NUMBER: _ClassVar[int]
     overall_status: TestStatus
-    def __init__(self, overall_status: _Optional[_Union[TestStatus, str]] = ...) -> None: ...
+    run_count: int
+    def __init__(self, overall_status: _Optional[_Union[TestStatus, str]] = ..., run_count: _Optional[int] = ...) -> None: ...
 
 class BuildFinished(_message.Message):
     __slots__ = ("overall_success", "finish_time_millis", "exit_code", "failure_detail")
