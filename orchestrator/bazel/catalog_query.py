@@ -11,7 +11,7 @@ from orchestrator.model.labels import Label
 from orchestrator.model.text import repair_encoding
 
 # These names are those of rules/private.
-_WRAPPER_RULE, FACTS_SUFFIX = "test_set_facts", ".facts"
+_WRAPPER_RULE, _DECLARATION_SUFFIX, FACTS_SUFFIX = "orchestrated_facts_test", ".declaration", ".facts"
 _SET_RULE, SUITE_SUFFIX = "orchestrated_set_test", ".suite"
 _ATTRIBUTES = "test,tests,$implicit_tests,subsets,depends_on,assertion,requirement_id,disabled"
 
@@ -32,7 +32,7 @@ def load_catalog(bazel: Bazel, patterns: Iterable[str]) -> Catalog:
             named.extend(label for found in links.values() for label in found)
             facts = {name: _text(attributes.get(name)) for name in ("assertion", "requirement_id")}
             if kind == _WRAPPER_RULE:
-                label, disabled = label.removesuffix(FACTS_SUFFIX), _text(attributes.get("disabled"))
+                label, disabled = label.removesuffix(_DECLARATION_SUFFIX), _text(attributes.get("disabled"))
                 wrappers[label] = Wrapper(label, links["test"][0], links["depends_on"], disabled=disabled, **facts)
             elif kind == _SET_RULE:
                 sets[label] = TestSet(label, links["tests"], links["subsets"], **facts)

@@ -3,6 +3,7 @@
 load(":members.bzl", "FactsInfo", "check_members", "declare", "labels_of", "member_aspect")
 
 _FACTS_SUFFIX = ".facts"
+_DECLARATION_SUFFIX = ".declaration"
 
 def _facts_impl(ctx):
     check_members("test", [ctx.attr.test], "give the set its own `assertion` and `requirement_id`")
@@ -11,9 +12,11 @@ def _facts_impl(ctx):
     check_members("depends_on", ctx.attr.depends_on, "name its tests, or its `.suite`")
     if str(ctx.attr.test.label) in labels_of(ctx.attr.depends_on):
         fail("%s cannot depend on itself" % ctx.attr.test.label, attr = "depends_on")
-    return [FactsInfo(declarations = declare(
+    script = ctx.actions.declare_file(ctx.label.name + ".sh")
+    ctx.actions.write(script, "#!/bin/sh\n", is_executable = True)
+    return [DefaultInfo(executable = script), FactsInfo(declarations = declare(
         "wrapper",
-        str(ctx.label).removesuffix(_FACTS_SUFFIX),
+        str(ctx.label).removesuffix(_DECLARATION_SUFFIX),
         [ctx.attr.test] + ctx.attr.depends_on,
         tests = labels_of([ctx.attr.test]),
         depends_on = labels_of(ctx.attr.depends_on),
@@ -22,8 +25,9 @@ def _facts_impl(ctx):
         disabled = ctx.attr.disabled,
     ))]
 
-# The orchestrator finds this rule by its name, with `bazel query`.
-test_set_facts = rule(
+# The orchestrator finds this rule by its name, with `bazel query`. It tests nothing, but must be a test rule:
+# Bazel 7 gives any other rule's dependencies a second configuration, in which a cc_test's actions conflict with its own.
+orchestrated_facts_test = rule(
     implementation = _facts_impl,
     attrs = {
         "assertion": attr.string(),
@@ -32,6 +36,7 @@ test_set_facts = rule(
         "requirement_id": attr.string(),
         "test": attr.label(allow_files = True, aspects = [member_aspect], mandatory = True),
     },
+    test = True,
 )
 
 def test_set_test(name, test, depends_on = [], assertion = "", requirement_id = "", disabled = "", **kwargs):
@@ -48,22 +53,30 @@ def test_set_test(name, test, depends_on = [], assertion = "", requirement_id = 
       disabled: Why the orchestrator should skip the test. Empty means that it runs.
       **kwargs: Common attributes, such as `visibility` and `tags`.
     """
-    kwargs.setdefault("testonly", True)
-    test_set_facts(
+    facts = {
+        "assertion": assertion,
+        "depends_on": depends_on,
+        "disabled": disabled,
+        "requirement_id": requirement_id,
+        "test": test,
+    }
+    tags = list(kwargs.pop("tags", None) or [])
+    orchestrated_facts_test(name = name + _DECLARATION_SUFFIX, tags = depset(tags + ["manual"]).to_list(), **(facts | kwargs))
+
+    # Through an alias, `//...` checks the facts and runs nothing. The hash lets a selection see that they changed.
+    native.alias(
         name = name + _FACTS_SUFFIX,
-        test = test,
-        depends_on = depends_on,
-        assertion = assertion,
-        requirement_id = requirement_id,
-        disabled = disabled,
-        **kwargs
+        actual = name + _DECLARATION_SUFFIX,
+        tags = tags + ["facts_%d" % hash(repr(facts))],
+        testonly = True,
+        visibility = kwargs.get("visibility"),
     )
 
     # A suite, because that is the only thing besides a test that a set's own suite can hold.
     native.test_suite(
         name = name,
         tests = [test],
-        aspect_hints = [name + _FACTS_SUFFIX],
+        aspect_hints = [name + _DECLARATION_SUFFIX],
         # A suite keeps only the tests that have its tags, and none has this one.
         tags = ["manual"] + (["disabled_by_test_set_test"] if disabled else []),
         visibility = kwargs.get("visibility"),

@@ -84,6 +84,28 @@ ci_gate(name = "gate", test_set = ":set")
     assert attempt.code == 1 and "needs Python 3.11" in attempt.stderr and "rules:python=LABEL" in attempt.stderr
 
 
+def test_a_test_is_analysed_in_one_configuration_whatever_names_it(sets_on_each_bazel):
+    """In a second one, the actions of a cc_test would conflict with its own."""
+    workspace = sets_on_each_bazel.workspace
+    targets = """
+test_set_test(name = "wrapped", test = ":t", depends_on = [":first"])
+test_set_test(name = "elsewhere_w", test = ":elsewhere")
+matrix_test_set(name = "m", test_rule = script_test, script = "true", args = ["{n}"], parameters = {"n": [1]})
+test_set(name = "set", tests = [":wrapped"], subsets = [":m"])
+ci_gate(name = "gate", test_set = ":set")
+"""
+    elsewhere = {"script": "false", "target_compatible_with": ["@platforms//os:windows"]}
+    workspace.package("pkg", LOADS + targets, t="true", first="true", elsewhere=elsewhere)
+
+    found = workspace.bazel("cquery", "kind(script_test, deps(//pkg:all))")
+
+    assert sorted(line.split()[0] for line in found.stdout.splitlines()) == [
+        f"//pkg:{n}" for n in ("elsewhere", "first", "m_n_1_test", "t")
+    ], found.stderr
+    everything = workspace.bazel("test", "//...")
+    assert everything.code == 0 and "3 tests pass" in everything.output, everything.output
+
+
 def test_the_label_flag_supplies_the_interpreter(workspace):
     script = f'echo "through our own" >&2; exec "{PYTHON}" "$@"'
     workspace.write("own/python.sh", f"#!/bin/sh\n{script}\n").chmod(0o755)
