@@ -1,11 +1,16 @@
 """Sorts what may follow `bazel test` into flags and patterns."""
 
+import base64
 import re
 from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
 
+from google.protobuf.message import DecodeError
+
 from orchestrator.bazel.client import Bazel
+from orchestrator.bazel.proto.flags_pb2 import FlagCollection
+from orchestrator.model.errors import InfrastructureError
 from orchestrator.system.files import read_utf8
 
 _PATTERN_FILE_SIZE_LIMIT = 256 << 20
@@ -48,7 +53,12 @@ def _split(words: Sequence[str], flags_with_values: Callable[[], frozenset[str]]
 
 
 def _flags_with_values(bazel: Bazel) -> frozenset[str]:
-    """Only Bazel knows whether the word after a flag is its value."""
-    listing = bazel.ask("help", "completion").stdout.decode(errors="replace")
-    negatable = {f"--{name}" for name in re.findall(r"^--no(\w+)$", listing, re.MULTILINE)}
-    return frozenset(re.findall(r"^(--\w+)=", listing, re.MULTILINE)) - negatable
+    """Only Bazel knows whether the word after a flag is its value. It is not where the value is optional."""
+    answer = bazel.ask("help", "flags-as-proto")
+    try:
+        # A wrapper may print lines of its own first.
+        flags = FlagCollection.FromString(base64.b64decode(max(answer.stdout.split(), key=len))).flag_infos
+    except (ValueError, DecodeError) as error:
+        hint = "Join each flag after -- to its value with =, or check --bazel."
+        raise InfrastructureError(f"Bazel did not list its flags:\n{answer.stderr}", hint) from error
+    return frozenset(f"--{flag.name}" for flag in flags if flag.requires_value)

@@ -21,8 +21,15 @@ _INFRASTRUCTURE_SPAWN_CODES = frozenset(
         bep.Spawn.REMOTE_CACHE_EVICTED,
     }
 )
-_FAILED_DOWNLOAD = re.compile(r"Error downloading|Error accessing registry|Failed to fetch registry file")
-_WRONG_CHECKSUM = "Checksum was"
+_FAILED_DOWNLOAD = re.compile(
+    r"Error downloading|Error accessing registry|Failed to fetch registry file"
+    # As git says that it could not reach a host, or lost it.
+    r"|(?:fatal|error): (?:unable to (?:access|connect|look up)|Could not read from remote|RPC failed|early EOF"
+    r"|[Tt]he remote end hung up)"
+)
+# The host answered, and the code asks it for the wrong thing.
+_WRONG_REQUEST = re.compile(r"Checksum was|not our ref|couldn't find remote ref|does not appear to be a git repository")
+_ERROR_LINE = re.compile(r"^(?:\([\d:. -]+\) )?ERROR: (.*)", re.MULTILINE)
 _BROKEN_PACKAGE = re.compile(r"package contains errors|error loading package|errors parsing the target pattern")
 _CLOSING_LINE = re.compile(r"Build did NOT complete|Couldn't start the build|command succeeded, but|No test targets")
 # What follows is the action's command line and environment, which may hold secrets.
@@ -55,13 +62,18 @@ class BuildFailures:
         """Bazel's own error lines."""
         return "\n".join(self._error_lines)
 
+    @property
+    def failed_download(self) -> str | None:
+        told = [*(fault.message for fault in self._causes.values()), *self.bad_patterns.values(), self.summary]
+        return next(filter(is_failed_download, told), None)
+
     def note_output(self, stderr: str) -> None:
+        """The console explains a failure, and can add to one. Flags change it, so its silence shows nothing."""
         if "ERROR: " not in stderr:
             return
-        for line in printable(stderr).splitlines():
-            if line.startswith("ERROR: "):
-                self.has_broken_package |= bool(_BROKEN_PACKAGE.search(line)) and "command succeeded" not in line
-                self.note_error(line.removeprefix("ERROR: "))
+        for line in _ERROR_LINE.findall(printable(stderr)):
+            self.has_broken_package |= bool(_BROKEN_PACKAGE.search(line)) and "command succeeded" not in line
+            self.note_error(line)
 
     def note_error(self, message: str) -> None:
         line = _shown(message)
@@ -104,7 +116,7 @@ class BuildFailures:
 
 
 def is_failed_download(message: str) -> bool:
-    return bool(_FAILED_DOWNLOAD.search(message)) and _WRONG_CHECKSUM not in message
+    return bool(_FAILED_DOWNLOAD.search(message)) and not _WRONG_REQUEST.search(message)
 
 
 def _cause_keys(event: bep.BuildEvent) -> list[str]:

@@ -8,7 +8,8 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import IO
@@ -28,12 +29,14 @@ _GRACE_SECONDS = 15
 _ARGUMENT_BYTES_LIMIT = 100_000
 _PARTIAL_QUERY_RESULT = 3
 _QUERY_FAILURE = 7
+_PLACEHOLDER = "//testset_placeholder:all"
 
 
 @dataclass(frozen=True)
 class Ending:
     stopped_early: bool = False
     trouble: str | None = None
+    overrode_rc_patterns: bool = False
 
 
 @dataclass(frozen=True)
@@ -94,23 +97,60 @@ class Bazel:
         invocation: Invocation,
         should_stop: Callable[[], bool] = lambda: False,
     ) -> Ending:
-        """Run `bazel test`, feeding its events to `invocation` as they are written. `flags` outrank the user's."""
+        """Run `bazel test` on just these patterns, feeding its events to `invocation` as they are written.
+
+        `flags` outrank the user's.
+        """
+        # A pattern file is cut at `#`, and Bazel refuses one beside the patterns of an rc file.
+        if not any("#" in pattern for pattern in patterns):
+            try:
+                return self._test(flags, invocation, should_stop, in_file=patterns)
+            except UsageError:
+                if not any(self.rc_patterns):
+                    raise
+        theirs = [f"-{pattern}" for some in self.rc_patterns for pattern in some if not pattern.startswith("-")]
+        ending = self._test(flags, invocation, should_stop, in_rc=[*theirs, *patterns])
+        return replace(ending, overrode_rc_patterns=any(self.rc_patterns))
+
+    @cached_property
+    def rc_patterns(self) -> tuple[Sequence[str], Sequence[str]]:
+        """The patterns that rc files and configs put before those of the command line, and after them."""
+        asked = Invocation()
+        with suppress(UsageError):
+            self._test(["--nobuild", "--noanalyze", "--bes_backend="], asked, lambda: False, in_command=[_PLACEHOLDER])
+        if _PLACEHOLDER not in asked.patterns:
+            return (), ()
+        place = asked.patterns.index(_PLACEHOLDER)
+        return asked.patterns[:place], asked.patterns[place + 1 :]
+
+    def _test(
+        self,
+        flags: Sequence[str],
+        invocation: Invocation,
+        should_stop: Callable[[], bool],
+        in_file: Sequence[str] | None = None,
+        in_rc: Sequence[str] = (),
+        in_command: Sequence[str] = (),
+    ) -> Ending:
         with scratch_folder() as scratch, closing(StreamFollower(scratch / "events")) as stream:
-            (scratch / "patterns").write_text("".join(f"{line}\n" for line in patterns), errors="surrogateescape")
             startup = []
-            if sum(map(len, flags)) > _ARGUMENT_BYTES_LIMIT:
-                startup = [_write_rc(scratch, [_rc_line("test:testset_round", [flag]) for flag in flags])]
+            if in_rc or sum(map(len, flags)) > _ARGUMENT_BYTES_LIMIT:
+                # The last config has the last word.
+                startup = [_write_rc(scratch, [_rc_line("test:testset_round", [*flags, "--", *in_rc])])]
                 flags = ["--config=testset_round"]
+            # Without its error lines, a broken package could not be named.
             arguments = [
                 *startup,
                 "test",
                 "--keep_going",
                 "--test_keep_going",
                 *self.flags,
-                *flags,
-                *_event_flags(scratch),
-                f"--target_pattern_file={scratch / 'patterns'}",
+                "--ui_event_filters=+error",
             ]
+            arguments += [*flags, *_event_flags(scratch), *in_command]
+            if in_file is not None:
+                (scratch / "patterns").write_text("".join(f"{line}\n" for line in in_file), errors="surrogateescape")
+                arguments.append(f"--target_pattern_file={scratch / 'patterns'}")
             with self._started(arguments, scratch) as bazel:
                 ending = self._follow(bazel, stream, invocation, should_stop)
             if ending.stopped_early or ending.trouble:
@@ -226,6 +266,6 @@ def _write_rc(scratch: Path, lines: Sequence[str]) -> str:
 
 
 def _refusal(stderr: str) -> UsageError:
-    errors = [line for line in stderr.splitlines() if line.startswith(("ERROR", "FATAL", "[FATAL"))]
+    errors = [line for line in stderr.splitlines() if "ERROR" in line or "FATAL" in line]
     problem = "\n".join(["Bazel refused the command:", *(errors or stderr.splitlines())])
     return UsageError(problem, "Check the patterns, the flags after --, and that this is a Bazel workspace.")

@@ -14,7 +14,8 @@ from orchestrator.model.errors import InfrastructureError, UsageError, did_you_m
 from orchestrator.model.labels import Label
 
 _NAMES_NOTHING = re.compile(
-    r"no such (target|package)|no targets found|invalid (target|package)|not a valid|Bad target"
+    r"(while parsing '.*?': )?(no such (target|package)|no targets found)"
+    r"|.*(invalid (target|package)|not a valid|Bad target)"
 )
 
 
@@ -31,14 +32,24 @@ class Discovery:
 
 
 def discover(bazel: Bazel, patterns: Sequence[str], package: str) -> Discovery:
-    """`package` is where the user stands."""
+    """`package` is where the user stands. As in Bazel, the patterns of rc files and configs join the user's."""
+    found, met_rc_patterns = _discover(bazel, patterns, package)
+    if not met_rc_patterns:
+        return found
+    before, after = bazel.rc_patterns
+    if not all(pattern.startswith("-") for pattern in (*before, *after)):
+        patterns = [pattern for pattern in patterns if not isinstance(pattern, labels.DefaultPattern)]
+    return _discover(bazel, [*before, *patterns, *after], package)[0]
+
+
+def _discover(bazel: Bazel, patterns: Sequence[str], package: str) -> tuple[Discovery, bool]:
     positive = [pattern for pattern in patterns if not pattern.startswith("-")]
     if not positive:
-        return Discovery([], [], {}, Catalog(), BuildFlags(), "")
+        return Discovery([], [], {}, Catalog(), BuildFlags(), ""), False
     catalog = load_catalog(bazel, [pattern.removeprefix("-") for pattern in patterns])
     named = [_declared_label(pattern, package, catalog) for pattern in positive]
     patterns = [_for_bazel(pattern, package, catalog) for pattern in patterns]
-    invocation, incompatible = _analyse(bazel, patterns)
+    invocation, incompatible, met_rc_patterns = _analyse(bazel, patterns)
     if _patterns_name_nothing(invocation, bazel, positive, package):
         patterns = []
     # A disabled wrapper leaves its test out of its suite, but the report must still show it.
@@ -46,25 +57,33 @@ def discover(bazel: Bazel, patterns: Sequence[str], package: str) -> Discovery:
     disabled = {test: catalog.why_disabled(test) for test in (*invocation.requested, *members)}
     skipped = {**incompatible, **{test: f"disabled: {why}" for test, why in disabled.items() if why}}
     tests = sorted(set(invocation.requested) - skipped.keys())
-    return Discovery(patterns, tests, skipped, catalog, invocation.flags, invocation.bazel_version)
+    return Discovery(patterns, tests, skipped, catalog, invocation.flags, invocation.bazel_version), met_rc_patterns
 
 
 def tests_taken(bazel: Bazel, patterns: Sequence[str]) -> set[Label]:
     """The tests that another checkout would run for a discovery's patterns, which may name nothing there."""
     catalog = load_catalog(bazel, [pattern.removeprefix("-") for pattern in patterns])
-    invocation, incompatible = _analyse(bazel, patterns)
+    invocation, incompatible, _ = _analyse(bazel, patterns)
     return {test for test in invocation.requested if test not in incompatible and not catalog.why_disabled(test)}
 
 
-def _analyse(bazel: Bazel, patterns: Sequence[str]) -> tuple[Invocation, Mapping[Label, str]]:
-    """What Bazel makes of the patterns, and the tests that it would skip."""
+def _analyse(bazel: Bazel, patterns: Sequence[str]) -> tuple[Invocation, Mapping[Label, str], bool]:
+    """What Bazel makes of the patterns, the tests that it would skip, and whether an rc file has patterns too."""
     invocation = Invocation()
     # Analysis is not wasted: the next call finds it in Bazel's memory.
     ending = bazel.test(patterns, ["--nobuild", "--build_tests_only", "--bes_backend="], invocation)
     result = invocation.result(invocation.requested, ending.trouble)
     if result.trouble and not invocation.requested:
         raise InfrastructureError(f"Bazel could not list the tests: {result.trouble}", "Run the command again.")
-    return invocation, result.skipped
+    return invocation, result.skipped, ending.overrode_rc_patterns
+
+
+def pattern_problems(bazel: Bazel, patterns: Sequence[str]) -> list[str]:
+    """Why the patterns do not load. Only without --keep_going does an event tell of a broken package."""
+    strict = Invocation()
+    bazel.test(patterns, ["--nobuild", "--noanalyze", "--nokeep_going", "--bes_backend="], strict)
+    problems = [*strict.failures.bad_patterns.values()]
+    return problems if problems or strict.has_expanded else ["a package does not load"]
 
 
 def _declared_label(pattern: str, package: str, catalog: Catalog) -> Label | None:
@@ -85,8 +104,14 @@ def _for_bazel(pattern: str, package: str, catalog: Catalog) -> str:
 def _patterns_name_nothing(invocation: Invocation, bazel: Bazel, positive: Sequence[str], package: str) -> bool:
     """Whether every pattern is a wildcard over nothing. A mistyped pattern among good ones is an error."""
     failures = invocation.failures
-    empty = {pattern: problem for pattern, problem in failures.bad_patterns.items() if _NAMES_NOTHING.search(problem)}
-    if not empty or failures.has_broken_package:  # a broken package is a build failure, which the first round reports
+    empty = {pattern: problem for pattern, problem in failures.bad_patterns.items() if _NAMES_NOTHING.match(problem)}
+    if not empty or failures.failed_download:
+        return False
+    # A broken package declares nothing either. That is a build failure, which the first round reports.
+    in_doubt = [labels.absolute(pattern, package) for pattern in empty if "no such package" not in empty[pattern]]
+    # Bazel would replay its lenient answer to a pattern that is spelled the same.
+    packages = [f"{labels.package_of(pattern)}:all-targets" for pattern in in_doubt]
+    if packages and not all(map(_NAMES_NOTHING.match, pattern_problems(bazel, packages))):
         return False
     if set(positive) <= empty.keys() and all(map(labels.is_wildcard, empty)):
         return True

@@ -8,13 +8,13 @@ from dataclasses import replace
 
 from orchestrator.bazel import attempts
 from orchestrator.bazel.attempts import AWAITED, FAILED, LOST, PASSED
-from orchestrator.bazel.build_failures import BuildFailures, is_failed_download
+from orchestrator.bazel.build_failures import BuildFailures
 from orchestrator.bazel.flags import BuildFlags, FlagReader
 from orchestrator.bazel.proto import build_event_stream_pb2 as bep
 from orchestrator.bazel.spelling import label_of
 from orchestrator.model.labels import Label
 from orchestrator.model.results import Execution, OnResult, Outcome, RoundResult
-from orchestrator.model.text import counted
+from orchestrator.model.text import counted, repair_encoding
 
 SUCCESS, BUILD_FAILURE, COMMAND_LINE_ERROR, TESTS_FAILED, NO_TESTS_FOUND = 0, 1, 2, 3, 4
 INTERRUPTED, CACHE_EVICTED = 8, 39
@@ -40,8 +40,11 @@ class Invocation:
         self.started_ms = 0
         self.bazel_version = ""
         self.server_pid = 0
+        self.command = ""
+        self.patterns: list[str] = []
         self.commit: str | None = None
         """The commit that the stream's metadata names."""
+        self.has_expanded = False
         self.requested: list[Label] = []
         """The targets that the patterns expanded to."""
         self.failed_tests: set[Label] = set()
@@ -169,8 +172,8 @@ class Invocation:
                 unbuilt[label] = fault.message
             else:
                 errors.append(f"{label}: {fault.message}")
-        if self.exit_code == BUILD_FAILURE and not unbuilt and not errors and is_failed_download(self.failures.summary):
-            outage = outage or self.failures.summary
+        if self.exit_code == BUILD_FAILURE and not unbuilt and not errors:
+            outage = outage or self.failures.failed_download
         return unbuilt, errors, outage
 
     def _unexplained_build_errors(self, explained: bool) -> list[str]:
@@ -196,6 +199,7 @@ class Invocation:
             case "action":
                 self._add_action(event)
             case "expanded":
+                self.has_expanded = True
                 configured = [child.target_configured.label for child in event.children]
                 self.requested += map(label_of, filter(None, configured))
             case "options_parsed":
@@ -209,18 +213,21 @@ class Invocation:
             case "workspace_status":
                 self.commit = self.commit or _commit_in((item.key, item.value) for item in event.workspace_status.item)
             case "started":
-                self._start(event.started)
+                self._start(event)
             # After the last message, a `finished` is left over from an attempt that Bazel gave up.
             case "finished" if not (self.is_complete and self.exit_code is not None):
                 self._finish(event.finished)
 
-    def _start(self, started: bep.BuildStarted) -> None:
+    def _start(self, event: bep.BuildEvent) -> None:
+        started = event.started
         if self.is_restarted_by(started):
             self._reset()  # when Bazel restarts a build, its last attempt is the one judged
         self.identity = _identity_of(started)
         self.started_ms = start_time_ms(started)
         self.bazel_version = started.build_tool_version
         self.server_pid = started.server_pid
+        self.command = started.command
+        self.patterns = [repair_encoding(pattern) for child in event.children for pattern in child.pattern.pattern]
 
     def _finish(self, finished: bep.BuildFinished) -> None:
         self.failures.note_error(finished.failure_detail.message)

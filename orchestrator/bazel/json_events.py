@@ -18,6 +18,8 @@ _BETWEEN_EVENTS = re.compile(r"[\s\0\ufeff\x1a\[\],]*")
 _START = re.compile(r'[\s\0\ufeff\[]*\{\s*"[^\0-\x08]{0,2}')
 # The longest token that can be cut without leaving a string open: a pair of \uXXXX escapes.
 _LONGEST_TOKEN = 12
+_WRONG_SHAPE = (ValueError, TypeError, AttributeError, OverflowError)
+_PRIVATE_EVENTS = {"optionsParsed", "structuredCommandLine", "buildMetadata", "workspaceStatus"}
 
 _Convert = Callable[[Any], Any]
 
@@ -48,12 +50,12 @@ class JsonFrames:
         text = self._pending = self._pending + self._decoder.decode(chunk, final=not chunk)
         if chunk and len(text) < self._awaited:
             return
-        parse, convert = json.JSONDecoder().raw_decode, _message_converter(BuildEvent.DESCRIPTOR)
+        parse = json.JSONDecoder().raw_decode
         start = 0
         try:
             while (start := _after_gap(text, start)) < len(text):
                 fields, end = parse(text, start)
-                event = BuildEvent(**convert(fields))
+                event = _event_of(fields)
                 start = end
                 yield event
             self._awaited = 0
@@ -66,7 +68,7 @@ class JsonFrames:
             self._awaited = min(2 * (len(text) - start), EVENT_SIZE_LIMIT + 1)
         except RecursionError as error:
             raise self._fault(text[:start], "an event is nested too deeply") from error
-        except (ValueError, TypeError, AttributeError, OverflowError) as error:
+        except _WRONG_SHAPE as error:
             raise self._fault(text[:start], "not a build event") from error
         self.offset += self._size_of(text[:start])
         self._pending = text[start:]
@@ -76,6 +78,17 @@ class JsonFrames:
 
     def _size_of(self, text: str) -> int:
         return len(text.encode(self._encoding, self._errors))
+
+
+def _event_of(fields: Any) -> BuildEvent:
+    """People blank the command line before they share a stream, in any way that they like."""
+    convert = _message_converter(BuildEvent.DESCRIPTOR)
+    try:
+        return BuildEvent(**convert(fields))
+    except _WRONG_SHAPE:
+        if not fields or _PRIVATE_EVENTS & {*fields, *fields.get("id", ())}:
+            return BuildEvent()
+        raise
 
 
 def _after_gap(text: str, start: int) -> int:

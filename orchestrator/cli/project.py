@@ -13,7 +13,7 @@ from orchestrator.cli.options import STANDARD_STREAM
 from orchestrator.history.store import Store
 from orchestrator.history.stores import history_files, open_store
 from orchestrator.model.errors import UsageError
-from orchestrator.model.labels import Label
+from orchestrator.model.labels import EVERYTHING, Label
 from orchestrator.model.settings import Settings
 from orchestrator.report.terminal import Terminal
 from orchestrator.system.config import load_settings
@@ -91,7 +91,7 @@ class Project:
         bazel, patterns = self._bazel_and_patterns
         self._bazel_and_patterns = replace(bazel, on_event=on_event), patterns
 
-    def patterns(self, given: Sequence[str], default: Sequence[str] = ("//...",)) -> list[str]:
+    def patterns(self, given: Sequence[str], default: Sequence[str] = (EVERYTHING,)) -> list[str]:
         """The command's arguments, then those of `--target-pattern-file`, then those after `--`."""
         patterns = list(given)
         if pattern_file := self._options.get("target_pattern_file"):

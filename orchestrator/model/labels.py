@@ -7,6 +7,15 @@ Label = str
 _EVERY_TARGET = frozenset({"all", "*", "all-targets"})
 
 
+class DefaultPattern(str):
+    """One that the user did not give, and that gives way to the patterns of an rc file."""
+
+    __slots__ = ()
+
+
+EVERYTHING = DefaultPattern("//...")
+
+
 def normalize(text: str) -> Label:
     """Spell an absolute label or pattern the one way: `@@//pkg` becomes `//pkg:pkg`."""
     repository, slashes, target = repair_encoding(text).partition("//")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from orchestrator.engine.driver import Progress
 from orchestrator.model.labels import Label
-from orchestrator.model.results import Outcome, Round, RoundResult
+from orchestrator.model.results import Outcome, Repeat, Round, RoundResult
 from orchestrator.model.text import counted, inert
 from orchestrator.report.terminal import Terminal
 
@@ -122,5 +122,6 @@ def _live_line(out: Terminal, with_bar: bool) -> "rich.progress.Progress":
 
 
 def _describe(number: int, plan: Round) -> str:
-    work = f"{counted(sum(plan.counts.values()), 'run')} of {counted(len(plan.counts), 'test')}"
+    at_most = "up to " if plan.repeat is Repeat.UNTIL_PASS else ""
+    work = f"{at_most}{counted(sum(plan.counts.values()), 'run')} of {counted(len(plan.counts), 'test')}"
     return f"Round {number}: {work if plan.counts else 'building'}"

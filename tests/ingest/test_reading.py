@@ -79,6 +79,13 @@ def test_a_fault_is_named_with_its_offset(fault, cause):
     assert saved.result.trouble.startswith(f"bep: at byte {len(start):,}: ") and cause in saved.result.trouble
 
 
+@pytest.mark.parametrize("blank", [None, "", "[redacted]", [], {}, {"cmdLine": "...", "sections": "..."}])
+def test_command_lines_may_be_blanked_in_any_way(blank):
+    blanked = [{"id": {name: blank}, name: blank} for name in ("optionsParsed", "structuredCommandLine")]
+    (saved,) = read(as_json([GREEN[0], *blanked, None, *GREEN[1:]]))
+    assert (saved.result.trouble, outcomes(saved, "//a:ok")) == (None, "PP")
+
+
 def test_an_oversized_event_is_refused(monkeypatch):
     (saved,) = read(as_binary(GREEN[:2]) + b"\xff\xff\xff\x7f")
     assert "larger than the limit of 128 MiB" in saved.result.trouble
