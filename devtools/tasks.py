@@ -7,6 +7,7 @@ import pkgutil
 import shlex
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import click
@@ -14,6 +15,8 @@ import click
 from devtools import demo as demo_script
 from devtools import programs, protos, rule_reference
 from devtools.bazel import environment_with, provide_bazel
+from devtools.differential.batch import run_batch
+from devtools.differential.commands import COMMANDS
 from devtools.environment import ROOT, VENV
 
 _PASS_THROUGH = {"ignore_unknown_options": True, "allow_interspersed_args": False}
@@ -106,6 +109,30 @@ def fuzz(readers: tuple[str, ...], seconds: int) -> None:
     for reader, _, log in outcomes:
         click.echo(f"{reader}: {log}")
     sys.exit(not all(held for _, held, _ in outcomes))
+
+
+@tasks.command()
+@click.option("--count", type=click.IntRange(min=1), default=300, show_default=True, help="How many seeds to try.")
+@click.option("--first", type=click.IntRange(min=0), default=0, show_default=True, help="The first seed.")
+@click.option(
+    "--command",
+    "commands",
+    type=click.Choice(list(COMMANDS)),
+    multiple=True,
+    help="Try this command in every case. By default each case draws two.",
+)
+@click.option(
+    "--keep",
+    type=click.Path(file_okay=False, resolve_path=True, path_type=Path),
+    help="Work in this new folder, and leave the last workspace there, with a transcript and a launcher for its Bazel.",
+)
+def differential(count: int, first: int, commands: tuple[str, ...], keep: Path | None) -> None:
+    """Compare our exit codes with plain Bazel's, on generated workspaces and changes."""
+    if keep and keep.exists() and any(keep.iterdir()):
+        raise click.UsageError(f"{keep} is not empty. Give --keep a new folder.")
+    with tempfile.TemporaryDirectory(prefix="differential-") as scratch:
+        agreed = run_batch(range(first, first + count), commands, keep or Path(scratch).resolve())
+    sys.exit(not agreed)
 
 
 @tasks.command()
