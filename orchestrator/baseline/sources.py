@@ -19,8 +19,9 @@ from orchestrator.baseline.results import FAILED, Results
 from orchestrator.cases.common import SIZE_LIMIT, check_size, decode_json
 from orchestrator.cases.javascript import read_jest, read_mocha
 from orchestrator.cases.junit import parse_junit
-from orchestrator.model.cases import Reading, UnreadableCases
+from orchestrator.model.cases import Reading, UnreadableCases, with_masked_names
 from orchestrator.model.errors import UsageError
+from orchestrator.model.secrets import masked
 from orchestrator.system.files import as_utf8
 
 _HEAD_SIZE = 4096
@@ -58,6 +59,8 @@ class Reader:
         except UnreadableCases as error:
             return Results(troubles=[f"{name}: no usable result: {error}"])
         results.troubles = [why if why.startswith(name) else f"{name}: {why}" for why in results.troubles]
+        results.cases = with_masked_names(results.cases)
+        results.crashes = {file: masked(why) for file, why in results.crashes.items()}
         return relative_to(self.root, results)
 
     def _recognise(self, name: str, file: BufferedReader) -> Results:

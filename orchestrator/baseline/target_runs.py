@@ -12,7 +12,7 @@ from orchestrator.bazel.logs import last_bytes, tail_of
 from orchestrator.cases.common import check_size, shortened
 from orchestrator.cases.junit import parse_junit
 from orchestrator.cases.logs import read_log
-from orchestrator.model.cases import Case, Reading, UnreadableCases
+from orchestrator.model.cases import Case, Reading, UnreadableCases, with_masked_names
 from orchestrator.model.labels import Label
 from orchestrator.model.results import Execution, Outcome, ShardOutput
 from orchestrator.system.files import as_utf8
@@ -46,14 +46,14 @@ class RunReader:
         for output in execution.outputs:
             xml, log = self._if_current(output.xml, execution), self._if_current(output.log, execution)
             reading = self._reading(label, output, xml, log)
-            run.cases += [replace(case, file=label) for case in reading.cases]
+            run.cases += [replace(case, file=label) for case in with_masked_names(reading.cases)]
             if output.passed:
                 continue
             if not (xml or log):
                 is_out_of_sight = True
                 continue
             self.log_ends[label] = log_end = last_bytes(log, _LOG_END_SIZE) if log else b""
-            run.crash = run.crash or _sign_of_crash(reading, log_end)
+            run.crash = run.crash or shortened(_sign_of_crash(reading, log_end))
             if killed or not any(case.status is FAILED for case in reading.cases):
                 unexplained = tail_of(log) if log else ""
         if killed or unexplained is not None:

@@ -9,6 +9,7 @@ from orchestrator.bazel.proto import build_event_stream_pb2 as bep
 from orchestrator.bazel.spelling import label_of, local_path
 from orchestrator.model.labels import Label
 from orchestrator.model.results import ERROR_LINES_KEPT
+from orchestrator.model.secrets import masked
 from orchestrator.model.text import printable
 
 _MESSAGE_LENGTH_LIMIT = 1000
@@ -127,5 +128,5 @@ def _cause_keys(event: bep.BuildEvent) -> list[str]:
 
 
 def _shown(message: str) -> str:
-    text = _COMMAND_LINE.sub(r"\1", printable(message[: 8 * _MESSAGE_LENGTH_LIMIT]))
+    text = _COMMAND_LINE.sub(r"\1", printable(masked(message)[: 8 * _MESSAGE_LENGTH_LIMIT]))
     return _URL_SECRET.sub("...", _FLAG_VALUE.sub(r"\1...", text)).strip()[:_MESSAGE_LENGTH_LIMIT]

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from orchestrator.bazel.proto import build_event_stream_pb2 as bep
+from orchestrator.model import secrets
 from orchestrator.model.filters import narrows
 
 # Any flag that is not known to be harmless counts, so a mistake here only makes runs look less alike.
@@ -58,7 +59,7 @@ class BuildFlags:
         values = _values_by_name(command_line)
         last = {name: given[-1] for name, given in values.items()}
         variables = (variable for name in _INHERITING_FOR_ACTIONS for variable in values.get(name, ()))
-        test_variables = _test_variables(values.get("test_env", ()), environment)
+        test_variables = _variables_set_by(values.get("test_env", ()), environment)
         keeps_analysis = last.get("allow_analysis_cache_discard") in _OFF
         return cls(
             hashes={name: _hash(given) for name, given in values.items() if not _HARMLESS.fullmatch(name)},
@@ -98,6 +99,7 @@ class FlagReader:
 
     def note_options(self, command_line: Iterable[str]) -> None:
         self._options = list(command_line)
+        self._learn_secrets()
 
     def note_command_line(self, command_line: bep.CommandLine) -> None:
         """Only this event has the flags defined in Starlark, and the values of inherited variables."""
@@ -110,10 +112,17 @@ class FlagReader:
         variables = [value for name, value in options if name in _INHERITING and "=" not in value]
         inherited = [(variable, environment.get(variable)) for variable in variables]
         self._inherited = {"the environment variables that flags pass on": _hash(inherited)} if inherited else {}
+        secrets.learn(environment)
+        self._learn_secrets()
 
     def note_configuration(self, configuration: bep.Configuration) -> None:
         if configuration.cpu and not configuration.is_tool and not self._platform:
             self._platform = {"the platform": _hash(configuration.cpu)}
+
+    def _learn_secrets(self) -> None:
+        values = _values_by_name(self._options)
+        for flag in _INHERITING:
+            secrets.learn(_variables_set_by(values.get(flag, ()), self._environment), are_passed_on=True)
 
 
 def starlark_flags(command_line: bep.CommandLine) -> list[tuple[str, str]]:
@@ -141,8 +150,8 @@ def _values_by_name(command_line: Iterable[str]) -> Mapping[str, list[str]]:
     return values
 
 
-def _test_variables(given: Iterable[str], environment: Mapping[str, str]) -> dict[str, str]:
-    """What `--test_env` sets. A bare name takes the caller's value, and `=NAME` takes one back."""
+def _variables_set_by(given: Iterable[str], environment: Mapping[str, str]) -> dict[str, str]:
+    """The values of a flag like `--test_env`. A bare name takes the caller's value, and `=NAME` takes one back."""
     variables: dict[str, str] = {}
     for name, has_value, value in (each.partition("=") for each in given):
         if not name:

@@ -12,9 +12,10 @@ from urllib.parse import quote
 
 from orchestrator.bazel.diagnosis import diagnose
 from orchestrator.cases.junit import read_junit
-from orchestrator.model.cases import Case, CaseStatus, UnreadableCases
+from orchestrator.model.cases import Case, CaseStatus, UnreadableCases, with_masked_names
 from orchestrator.model.labels import Label
 from orchestrator.model.results import Execution, Failure, Outcome, RoundResult
+from orchestrator.model.secrets import masked
 from orchestrator.model.text import printable
 from orchestrator.system.files import cache_folder
 
@@ -26,6 +27,8 @@ _XML_SIZE_LIMIT = 32 << 20
 _KEPT_BYTES = 4 << 20
 _KEPT_SECONDS = 7 * 24 * 3600
 _FILE_NAME_LIMIT = 200
+# Read beyond what is kept, so that a secret is not cut in two before it is masked.
+_LONGEST_SECRET = 16 << 10
 _BAZELS_HEADER = re.compile(r"\A(?:exec \$\{PAGER.*\n)?Executing tests from .*\n(?:.*\n)??-{70,}\n?")
 
 
@@ -35,11 +38,13 @@ def tail_of(path: Path) -> str:
 
 
 def last_bytes(path: Path, count: int) -> bytes:
+    """With secrets masked."""
     with suppress(OSError):
         if path.is_file():
             with path.open("rb") as file:
-                file.seek(max(0, os.fstat(file.fileno()).st_size - count))
-                return file.read(count)
+                file.seek(max(0, os.fstat(file.fileno()).st_size - count - _LONGEST_SECRET))
+                text = file.read(count + _LONGEST_SECRET).decode(errors="surrogateescape")
+                return masked(text).encode(errors="surrogateescape")[-count:]
     return b""
 
 
@@ -100,7 +105,7 @@ def _failing_cases(xml: Path | None) -> list[Case]:
     with suppress(OSError, UnreadableCases):
         if xml and xml.is_file() and xml.stat().st_size <= _XML_SIZE_LIMIT:
             cases = read_junit(xml.read_bytes())
-            return [case for case in cases if case.status is CaseStatus.FAILED and not case.stand_in]
+            return with_masked_names([case for case in cases if case.status is CaseStatus.FAILED and not case.stand_in])
     return []
 
 

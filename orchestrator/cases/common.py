@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 
 from orchestrator.model.cases import UnreadableCases
+from orchestrator.model.secrets import masked
 
 SIZE_LIMIT = 256 << 20
 ERROR_LENGTH = 2000
@@ -34,7 +35,7 @@ def check_size(size: int) -> None:
 
 def shortened(error: str) -> str:
     """Keeps both ends: some frameworks state the error first, and others last."""
-    error = error.strip()
+    error = masked(error).strip()
     half = ERROR_LENGTH // 2
     return error if len(error) <= ERROR_LENGTH else f"{error[:half]}\n...\n{error[-half:]}"
 

@@ -4,6 +4,9 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from msgspec import Struct
+from msgspec.structs import replace
+
+from orchestrator.model.secrets import masked_name
 
 
 class CaseStatus(StrEnum):
@@ -27,6 +30,14 @@ class Case(Struct, frozen=True, gc=False):
     """Not a real case: it stands for a whole target that reported none."""
     fatal: bool = False
     """A failure that keeps other cases from running, such as a failed import or set-up."""
+
+
+def with_masked_names(cases: list[Case]) -> list[Case]:
+    """A parameter can put a secret in a case's name."""
+    names = "\n".join(case.name for case in cases)
+    if masked_name(names) == names:
+        return cases
+    return [replace(case, name=masked_name(case.name), group=masked_name(case.group)) for case in cases]
 
 
 class UnreadableCases(Exception):
