@@ -18,7 +18,7 @@ import psycopg
 from devtools.programs import TOOLS, conda_create, conda_install, free_port
 
 _VERSION = "17"
-_USER = "testset"
+USER = "testset"
 
 
 def server_programs(scratch: Path) -> Path:
@@ -82,7 +82,7 @@ class Postgres:
             raise click.ClickException(f"{program} failed:\n{done.stderr}{log.read_text() if log.exists() else ''}")
 
     def _url(self, database: str) -> str:
-        return f"postgresql://{_USER}:{self.password}@127.0.0.1:{self.port}/{database}"
+        return f"postgresql://{USER}:{self.password}@127.0.0.1:{self.port}/{database}"
 
 
 @contextmanager
@@ -95,7 +95,7 @@ def running_postgres() -> Iterator[Postgres]:
         server = Postgres(server_programs(folder), folder, free_port(), secrets.token_hex(12))
         (folder / "password").write_text(server.password)
         (folder / "password").chmod(0o644)
-        access = [f"--username={_USER}", "--pwfile=password", "--auth=scram-sha-256"]
+        access = [f"--username={USER}", "--pwfile=password", "--auth=scram-sha-256"]
         server.call("initdb", "--pgdata=data", "--no-sync", "--encoding=UTF8", "--locale=C", *access)
         server.start()
         try:

@@ -1,4 +1,7 @@
-"""Connections, transactions and errors: all that differs between SQLite and PostgreSQL."""
+"""Connections, transactions and errors: all that differs between SQLite and PostgreSQL.
+
+Behind a pooler such as PgBouncer, each transaction may get another session, so nothing may outlast a transaction.
+"""
 
 import os
 import sqlite3
@@ -123,10 +126,12 @@ def _engine_for(address: Address) -> Engine:
     if address.file:
         # Left to itself, the driver would begin a transaction only at the first write, after our reads.
         return create_engine(address.url, connect_args={"timeout": LOCK_TIMEOUT_SECONDS, "isolation_level": None})
+    patience = {key: value for key, value in _PATIENCE.items() if key not in address.url.query}
     try:
         return create_engine(
             address.url,
-            connect_args={key: value for key, value in _PATIENCE.items() if key not in address.url.query},
+            # A prepared statement belongs to its session.
+            connect_args={**patience, "prepare_threshold": None},
             # At any stricter level, a writer would read from before its wait for the lock.
             isolation_level="READ COMMITTED",
             # A connection lies idle for as long as the tests take.
