@@ -1,18 +1,32 @@
 """Each way to install the project does the main job in a workspace of its own.
 
 All three start from the commit at HEAD, as a user's install would: changes that are not committed are not tested.
+The oldest and the newest versions that pyproject.toml allows are tried on the working tree.
 """
 
 import json
+import re
+import sys
+import tomllib
 
 import pytest
+from packaging.requirements import Requirement
 
 from devtools.environment import PYTHON, ROOT, VENV
+from devtools.postgres import running_postgres
+from devtools.programs import conda_install
 from devtools.workspace import Folder
 
 pytestmark = pytest.mark.slow
 
 UV = [VENV / "bin/uv", "--native-tls", "--quiet"]
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+OLDEST_PYTHON, NEWEST_PYTHON = PROJECT["requires-python"].removeprefix(">="), "3.15"
+# A sample of the labelled changes of every language, since a grammar's names for its nodes vary by version.
+JUDGE_DODGES = """
+from benchmarks.dodging_cases import KNOWN, cases_in, flags
+print([case["id"] for case in cases_in(KNOWN)[::3] if bool(flags(case)) != case["dodge"]])
+"""
 
 
 def succeed(folder, *command):
@@ -90,3 +104,87 @@ def test_the_module_through_git_override(head, workspace):
 
     finished = workspace.bazel("test", "//pkg:set", "--test_output=all")
     assert finished.code == 0 and "//pkg:steady [stable]" in finished.output, finished.output
+
+
+def install_for_python(site, version, *dependencies):
+    is_ours = sys.version.startswith(f"{version}.")
+    if not is_ours and (prefix := conda_install("python", version)) is None:
+        pytest.skip(f"installing Python {version} needs micromamba or conda")
+    succeed(site, *UV, "venv", "--clear", "--python", PYTHON if is_ours else prefix / "bin/python", "venv")
+    install = [*UV, "pip", "install", "--python=venv"]
+    succeed(site, *install, "--only-binary=:all:", *dependencies)
+    succeed(site, *install, "--no-deps", "--no-cache", ROOT)
+
+
+def use_every_command(site, workspace, postgres):
+    def testset(*arguments, code=0, **environment):
+        finished = workspace.call(site.root / "venv/bin/testset", *arguments, **environment)
+        assert finished.code == code, finished.output
+        assert not re.search(r"Traceback|\wWarning:|out of reach", finished.stderr), finished.stderr
+        return finished
+
+    workspace.write(".gitignore", "/bazel-*\n/out/\n/report.html\n/MODULE.bazel.lock\n/.tests/\n")
+    workspace.write(".github/CODEOWNERS", "/app/** @app-team\n")
+    do_the_main_job(workspace, site.root / "venv/bin/testset")
+    assert "Next:" in testset("init", "--merge-driver").stdout
+    assert "no such option" in testset("status", "--typo", code=2).stderr.lower()
+    assert "not one of" in testset("run", "--state=stabel", code=2).stderr
+    assert "complete" in testset("completion", "bash").stdout
+    typing = {"_TESTSET_COMPLETE": "bash_complete", "COMP_WORDS": "testset status //pkg:st", "COMP_CWORD": "2"}
+    assert testset(**typing).stdout.split() == ["plain,//pkg:steady"]
+
+    workspace.package("app", answer={"script": "grep -q right app/answer.txt", "data": ["answer.txt"]})
+    workspace.write("app/answer.txt", "right")
+    good = workspace.commit()
+    testset("baseline", "//app/...")
+    workspace.write("app/answer.txt", "wrong")
+    culprit = workspace.commit()
+    testset("check", "//app/...", "--markdown=out/check.md", code=1)
+    assert testset("select", "//app/...", "--changed-files=app/answer.txt").stdout.split() == ["//app:answer"]
+    assert culprit in testset("bisect", "//app:answer", "--good", good, "--json=-").stdout
+    stream = workspace.outside / "bep.bin"
+    workspace.bazel("test", "//app/...", f"--build_event_binary_file={stream}")
+    assert "<failure" in testset("ingest", stream, "--junit=-", code=1).stdout
+    assert "@app-team" in testset("status", "//app:answer", "--json=-").stdout
+    assert "//app:answer" in testset("report", "--html=out/report.html", "--markdown=-").stdout
+
+    for url in ("sqlite:///.tests/history.db", postgres.new_database()):
+        testset("history", "import", ".tests/status", TESTSET_HISTORY_URL=url)
+        testset("ingest", stream, "--variant=other", code=1, TESTSET_HISTORY_URL=url)
+        testset("history", "rename", "//pkg:steady", "//pkg:moved", TESTSET_HISTORY_URL=url)
+        exported = testset("history", "export", TESTSET_HISTORY_URL=url).json
+        assert exported["tests"]["@@//pkg:moved"] == workspace.stored("//pkg:steady")
+        assert list(exported["variants"]["other"]["tests"]) == ["@@//app:answer"]
+
+    # So many files are scanned by several processes, which Python starts in a new way from 3.14.
+    for number in range(260):
+        workspace.write(f"unit/test_{number}.py", f"def test_it():\n    assert {'f() == 1' if number else True}\n")
+    for command in ("scan", "diff"):
+        assert testset("dodging", command, "--json=-", code=1).json["summary"]["high"] == 1
+    testset("dodging", "audit", "--since=1d")
+    judged = site.call(site.root / "venv/bin/python", "-c", JUDGE_DODGES, PYTHONPATH=str(ROOT))
+    assert judged.stdout == "[]\n", judged.output
+
+
+@pytest.fixture(scope="module")
+def postgres():
+    with running_postgres() as server:
+        yield server
+
+
+def test_the_oldest_python_with_the_oldest_version_of_each_dependency(site, workspace, postgres):
+    extras = [line for lines in PROJECT["optional-dependencies"].values() for line in lines]
+    pins = []
+    for needed in map(Requirement, [*PROJECT["dependencies"], *extras]):
+        (lowest,) = (bound.version for bound in needed.specifier if bound.operator == ">=")
+        needed.specifier &= f"=={lowest}"
+        pins.append(str(needed))
+    install_for_python(site, OLDEST_PYTHON, *pins)
+    use_every_command(site, workspace, postgres)
+
+
+def test_the_newest_python(site, workspace, postgres):
+    # These are the versions that the Bazel module installs, for whichever Python it finds.
+    locked = ["--constraint", ROOT / "requirements/dev.txt"]
+    install_for_python(site, NEWEST_PYTHON, "--requirement", ROOT / "pyproject.toml", "--all-extras", *locked)
+    use_every_command(site, workspace, postgres)
