@@ -182,8 +182,9 @@ def prune(patterns: tuple[str, ...], dry_run: bool, yes: bool, only: str | None,
         chosen = chosen - matched if pattern.startswith("-") else chosen | matched
     root = project.workspace.bazel_root
     # A package that a sparse checkout leaves out is not gone.
-    unseen = {file.parent for file in git.left_out(root) if file.name in BUILD_FILES}
-    chosen = {label for label in chosen if root / labels.package_of(label).lstrip("/") not in unseen}
+    left_out = (path.rpartition("/") for path in git.left_out(root))
+    unseen = {f"//{folder}" for folder, _, name in left_out if name in BUILD_FILES}
+    chosen = {label for label in chosen if labels.package_of(label) not in unseen}
     gone = missing_tests(project.bazel, root, chosen) if chosen else []
     for label in gone:
         project.out.line(label)

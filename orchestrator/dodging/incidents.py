@@ -86,8 +86,8 @@ def load_incidents(root: Path) -> list[Incident]:
     """The incidents of the workspace at `root`, oldest first. A damaged file raises a `UsageError`."""
     incidents = [parse_incident(read_utf8(path, _SIZE_LIMIT), path) for path in (root / FOLDER).glob("*.json")]
     with suppress(git.Refusal):  # without a dismissal, its signal blocks
-        left_out = (path for path in git.left_out(root / FOLDER) if path.suffix == ".json")
-        incidents += [parse_incident(as_utf8(git.left_out_content(path)), path) for path in left_out]
+        left_out = (name for name in git.left_out(root, FOLDER) if name.endswith(".json"))
+        incidents += [parse_incident(as_utf8(git.left_out_content(root, name)), root / name) for name in left_out]
     return sorted(incidents, key=lambda incident: (incident.opened, incident.id))
 
 

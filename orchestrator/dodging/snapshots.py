@@ -120,7 +120,7 @@ class Commit:
 
     def _mode_of(self, path: str) -> bytes | None:
         folder, _, name = path.rpartition("/")
-        return self._tree(folder).get(name)
+        return None if "//" in f"/{path}" else self._tree(folder).get(name)
 
     def _tree(self, folder: str) -> dict[str, bytes]:
         """The mode of each name in a folder. Git calls a lost object "missing", as it does a path that is not there."""
@@ -149,8 +149,8 @@ class WorkingTree(Disk):
         super().__init__(top)
         self._objects = objects
         self._left_out: dict[str, set[str]] = defaultdict(set)
-        for file in git.left_out(top):
-            folder, _, name = file.relative_to(top).as_posix().rpartition("/")
+        for path in git.left_out(top):
+            folder, _, name = path.rpartition("/")
             self._left_out[folder].add(name)
             while folder:
                 folder, _, name = folder.rpartition("/")

@@ -63,23 +63,15 @@ def top_level(folder: Path) -> Path | None:
     return Path(found) if found else None
 
 
-def left_out(place: Path) -> list[Path]:
-    """The tracked files at or under `place` that a sparse checkout keeps off the disk. They are not deleted."""
-    folder, name = _from_nearest_folder(place)
-    listing = ask_git(folder, "ls-files", "-z", "-t", "--", f":(literal){name}") or ""
-    skipped = (folder / entry[2:] for entry in listing.split("\0") if entry.startswith("S "))
-    return [file for file in skipped if not os.path.lexists(file)]
+def left_out(folder: Path, place: str = ".") -> list[str]:
+    """The tracked files at or under `place` that a sparse checkout keeps off the disk. Names start from `folder`."""
+    listing = ask_git(folder, "ls-files", "-z", "-t", "--", f":(literal){place}") or ""
+    skipped = (entry[2:] for entry in listing.split("\0") if entry.startswith("S "))
+    return [name for name in skipped if not os.path.lexists(f"{folder}/{name}")]
 
 
-def left_out_content(file: Path) -> bytes:
-    """What one of the files that are `left_out` holds."""
-    folder, name = _from_nearest_folder(file)
+def left_out_content(folder: Path, name: str) -> bytes:
     return os.fsencode(ask_git(folder, "cat-file", "blob", f":0:./{name}") or "")
-
-
-def _from_nearest_folder(place: Path) -> tuple[Path, Path]:
-    folder = next(folder for folder in (place, *place.parents) if os.path.isdir(folder))  # noqa: PTH112 (never raises)
-    return folder, place.relative_to(folder)
 
 
 def _call(folder: Path, *arguments: str) -> subprocess.CompletedProcess[bytes]:
