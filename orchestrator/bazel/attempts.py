@@ -59,6 +59,14 @@ def executions_of(attempts: Mapping[Slot, Attempt]) -> list[Execution]:
     return [execution for shards in runs.values() for execution in whole_runs(list(shards.values()))]
 
 
+def last_attempts(attempts: Mapping[Slot, Attempt]) -> set[tuple[object, ...]]:
+    """How and when each shard of each run ended. Nothing if one of them was lost."""
+    last = {slot[:3]: attempts[slot] for slot in sorted(attempts)}
+    if any(attempt.outcome is LOST for attempt in last.values()):
+        return set()
+    return {(*slot[1:], attempt.outcome, attempt.started, attempt.duration_ms) for slot, attempt in last.items()}
+
+
 def without_cancelled(attempts: Mapping[Slot, Attempt]) -> Mapping[Slot, Attempt]:
     """Once a run of a shard passes, Bazel may cancel the shard's other runs. The rest are numbered anew."""
     if not any(attempt is _CUT_SHORT for attempt in attempts.values()):

@@ -61,6 +61,8 @@ class Bazel:
     """Let Bazel write to our standard error."""
     on_event: Callable[[BuildEvent], None] | None = None
     """Shown every event of every `bazel test`."""
+    command: str = "test"
+    """Or `coverage`."""
 
     def ask(self, command: str, *arguments: str, first_events: int = 0) -> Answer:
         """Run a command other than `test`, with those of the user's flags that it understands.
@@ -141,7 +143,7 @@ class Bazel:
             # Without its error lines, a broken package could not be named.
             arguments = [
                 *startup,
-                "test",
+                self.command,
                 "--keep_going",
                 "--test_keep_going",
                 *self.flags,

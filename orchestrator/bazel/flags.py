@@ -9,13 +9,14 @@ from dataclasses import dataclass, field, replace
 
 from orchestrator.bazel.proto import build_event_stream_pb2 as bep
 from orchestrator.model import secrets
-from orchestrator.model.filters import narrows
+from orchestrator.model.filters import bare_words, narrows
 
 # Any flag that is not known to be harmless counts, so a mistake here only makes runs look less alike.
 _HARMLESS = re.compile(
     r"""(experimental_)?(
       announce_rc | attempt_to_print_relative_paths | bes_\w+ | build | build_event_\w+ | build_metadata
-    | build_tests_only | build_tag_filters | cache_test_results | color | config | curses | disk_cache\w*
+    | build_tests_only | build_tag_filters | cache_test_results | color | combined_report | config
+    | curses | disk_cache\w*
     | execution_log_\w+ | explain | flaky_test_attempts | generate_json_trace_profile | invocation_id | isatty
     | jobs | keep_going | local_test_jobs | lockfile_mode | logging | profile | progress_\w+ | registry
     | remote_(cache_|exec_|downloader_)?header | remote_cache | remote_download_\w+ | remote_timeout
@@ -46,6 +47,7 @@ class BuildFlags:
     stops_at_failure: bool = False
     is_stamped: bool = False
     filters_cases: bool = False
+    has_bare_test_arguments: bool = False
     may_set_seeds: bool = True
     """False where that would undo a flag of the user's. On Bazel 7 it discards the analysis."""
     inherited_variables: Sequence[str] = ()
@@ -67,6 +69,7 @@ class BuildFlags:
             stops_at_failure=last.get("test_keep_going") in _OFF,
             is_stamped=last.get("stamp", "0") not in _OFF,
             filters_cases=bool(last.get("test_filter")) or narrows(values.get("test_arg", ()), test_variables),
+            has_bare_test_arguments=bool(bare_words(values.get("test_arg", ()))),
             may_set_seeds=not (keeps_analysis or {"TEST_RANDOM_SEED", "BASH_ENV"} & test_variables.keys()),
             inherited_variables=tuple(sorted({variable for variable in variables if variable and "=" not in variable})),
         )
@@ -96,6 +99,16 @@ class FlagReader:
         native = BuildFlags.of(self._options, self._environment)
         hashes = {**native.hashes, **self._starlark}
         return replace(native, hashes=hashes, surroundings={**self._inherited, **self._platform})
+
+    @property
+    def saw_options(self) -> bool:
+        """False where they were blanked: whoever saved a stream gave at least the flag for that."""
+        return bool(self._options)
+
+    def variables_unlike(self, other: "FlagReader", names: Iterable[str]) -> list[str]:
+        """Those of the caller's variables that differ, or may."""
+        ours, theirs = self._environment, other._environment
+        return sorted({name for name in names if not ours or ours.get(name) != theirs.get(name)})
 
     def note_options(self, command_line: Iterable[str]) -> None:
         self._options = list(command_line)

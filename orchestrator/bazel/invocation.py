@@ -12,6 +12,7 @@ from orchestrator.bazel.build_failures import BuildFailures
 from orchestrator.bazel.flags import BuildFlags, FlagReader
 from orchestrator.bazel.proto import build_event_stream_pb2 as bep
 from orchestrator.bazel.spelling import label_of
+from orchestrator.model.filters import RULES_THAT_TAKE_CASE_NAMES
 from orchestrator.model.labels import Label
 from orchestrator.model.results import Execution, OnResult, Outcome, RoundResult
 from orchestrator.model.text import counted, repair_encoding
@@ -23,12 +24,13 @@ ORDERLY_EXITS = frozenset({SUCCESS, BUILD_FAILURE, TESTS_FAILED, NO_TESTS_FOUND}
 # The names that CI services and workspace status scripts give the commit, most trusted first.
 _COMMIT_KEYS = ("COMMIT_SHA", "GIT_COMMIT", "GIT_SHA", "BUILD_SCM_REVISION", "BUILD_SCM_HASH", "BUILD_SCM_COMMIT")
 _COMMIT = re.compile(r"\w[\w.-]{0,63}")
+_CHOSEN_FILTER = re.compile(r'default value for --instrumentation_filter: "(.*)"')
 _SET_KIND_PREFIX = "orchestrated_"
 _SHORT_ANNOUNCEMENT = 3
 
 
 class Invocation:
-    """A stream holds the caller's environment and command line; of those, only hashes are kept."""
+    """A stream holds the caller's environment and command line; of those, only hashes are given out."""
 
     def __init__(self, on_result: OnResult | None = None, keep_passing_outputs: bool = False) -> None:
         self._on_result = on_result
@@ -41,6 +43,7 @@ class Invocation:
         self.bazel_version = ""
         self.server_pid = 0
         self.command = ""
+        self.workspace_folder = ""
         self.patterns: list[str] = []
         self.commit: str | None = None
         """The commit that the stream's metadata names."""
@@ -49,6 +52,9 @@ class Invocation:
         """The targets that the patterns expanded to."""
         self.failed_tests: set[Label] = set()
         """Tests that Bazel has finished with, retries and all."""
+        self.external_tests: set[Label] = set()
+        self.instrumentation_filter = ""
+        """What `bazel coverage` chose to instrument, where it was not told."""
         self.sets: set[Label] = set()
         """The tests that are themselves a `test_set` or a `ci_gate`."""
         self.run_counts: dict[Label, int] = {}
@@ -57,8 +63,9 @@ class Invocation:
         self.exit_code: int | None = None
         self.is_complete = False
         self._exit_name = ""
-        self._flags = FlagReader()
-        self._tests: set[Label] = set()
+        self._takes_case_names = False
+        self.command_line = FlagReader()
+        self.tests: set[Label] = set()
         self._built: set[str] = set()
         self._aborted_aspects: set[Label] = set()
         self._incompatible: set[Label] = set()
@@ -71,7 +78,7 @@ class Invocation:
 
     @property
     def flags(self) -> BuildFlags:
-        return self._flags.flags
+        return self.command_line.flags
 
     def add(self, event: bep.BuildEvent) -> None:
         match event.WhichOneof("payload"):
@@ -79,6 +86,8 @@ class Invocation:
                 self._add_result(event)
             case "progress":
                 self.failures.note_output(event.progress.stderr)
+                if self.command == "coverage" and (chosen := _CHOSEN_FILTER.search(event.progress.stderr)):
+                    self.instrumentation_filter = chosen[1]
             case "configured":
                 self._add_configured(event)
             case "completed":
@@ -100,7 +109,7 @@ class Invocation:
         """`known_tests` tells tests from other targets where Bazel did not get as far as saying."""
         executions = self._executions()
         trouble = trouble or self._trouble()
-        unbuilt, build_errors, outage = self._build_faults((self._tests, executions, set(known_tests)), bool(trouble))
+        unbuilt, build_errors, outage = self._build_faults((self.tests, executions, set(known_tests)), bool(trouble))
         if self.exit_code == BUILD_FAILURE and not trouble and not outage:
             never_ran = (label for label in self._reported_unbuilt if not _ran(executions.get(label, ())))
             unbuilt = dict.fromkeys(sorted(never_ran), self._why_the_build_failed()) | unbuilt
@@ -115,16 +124,22 @@ class Invocation:
             executions=executions,
             unbuilt=unbuilt,
             build_errors=build_errors,
-            skipped=dict.fromkeys(self._incompatible & self._tests, "incompatible with the target platform"),
+            skipped=dict.fromkeys(self._incompatible & self.tests, "incompatible with the target platform"),
             trouble=trouble or outage,
-            filtered=self.flags.filters_cases,
+            started=self.started_ms // 1000 or None,
+            filtered=self.flags.filters_cases or (self._takes_case_names and self.flags.has_bare_test_arguments),
         )
 
     def unfinished(self) -> tuple[set[Label], set[Label]]:
         """The tests, and the other targets, that Bazel was asked for and did not get built."""
         reached = {*map(label_of, self._built), *map(label_of, self._attempts), *self._incompatible}
-        left = {*self.requested, *self._tests} - reached
-        return left & self._tests, left - self._tests | self._aborted_aspects
+        left = {*self.requested, *self.tests} - reached
+        return left & self.tests, left - self.tests | self._aborted_aspects
+
+    def last_attempts(self) -> dict[Label, set[tuple[object, ...]]]:
+        """What tells each test's final results from those of any other invocation. A test that lost one has none."""
+        found = {label_of(spelling): attempts.last_attempts(tried) for spelling, tried in self._attempts.items()}
+        return {label: last for label, last in found.items() if last}
 
     def _executions(self) -> dict[Label, list[Execution]]:
         while self._unread_announcements:
@@ -203,11 +218,11 @@ class Invocation:
                 configured = [child.target_configured.label for child in event.children]
                 self.requested += map(label_of, filter(None, configured))
             case "options_parsed":
-                self._flags.note_options(event.options_parsed.cmd_line)
+                self.command_line.note_options(event.options_parsed.cmd_line)
             case "structured_command_line":
-                self._flags.note_command_line(event.structured_command_line)
+                self.command_line.note_command_line(event.structured_command_line)
             case "configuration":
-                self._flags.note_configuration(event.configuration)
+                self.command_line.note_configuration(event.configuration)
             case "build_metadata":
                 self.commit = _commit_in(event.build_metadata.metadata.items()) or self.commit
             case "workspace_status":
@@ -227,6 +242,7 @@ class Invocation:
         self.bazel_version = started.build_tool_version
         self.server_pid = started.server_pid
         self.command = started.command
+        self.workspace_folder = repair_encoding(started.workspace_directory)
         self.patterns = [repair_encoding(pattern) for child in event.children for pattern in child.pattern.pattern]
 
     def _finish(self, finished: bep.BuildFinished) -> None:
@@ -247,7 +263,10 @@ class Invocation:
     def _add_configured(self, event: bep.BuildEvent) -> None:
         configured = event.configured
         if configured.test_size:
-            self._tests.add(label := label_of(event.id.target_configured.label))
+            self.tests.add(label := label_of(event.id.target_configured.label))
+            self._takes_case_names |= configured.target_kind.startswith(RULES_THAT_TAKE_CASE_NAMES)
+            if "external" in configured.tag:
+                self.external_tests.add(label)
             if configured.target_kind.startswith(_SET_KIND_PREFIX):
                 self.sets.add(label)
 

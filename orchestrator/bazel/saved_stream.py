@@ -30,6 +30,8 @@ class SavedStream:
     invocation: Invocation
     damage: str | None = None
     """Where and why the reading stopped."""
+    written_ms: float | None = None
+    """When its file last changed."""
 
     @classmethod
     def unreadable(cls, name: str, cause: str) -> "SavedStream":

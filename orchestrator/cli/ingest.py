@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -15,6 +16,7 @@ from orchestrator.cli.reports import publish, report_options
 from orchestrator.model.errors import ExitCode, UsageError
 from orchestrator.model.policy import Effort, Policy
 from orchestrator.report.model import Report
+from orchestrator.system.files import changed_ms
 
 
 @click.command(cls=options.PassesToBazel)
@@ -80,7 +82,8 @@ def _read(files: Sequence[Path]) -> list[SavedStream]:
             continue
         try:
             with path.open("rb") as file:
-                streams += read_streams(str(path), file)
+                written_ms = changed_ms(path) if path.is_file() else None
+                streams += [replace(stream, written_ms=written_ms) for stream in read_streams(str(path), file)]
         except (FileNotFoundError, NotADirectoryError, IsADirectoryError) as error:
             hint = "Name the file that bazel test wrote for --build_event_binary_file or --build_event_json_file."
             raise UsageError(f"{path}: {error.strerror}", hint) from error

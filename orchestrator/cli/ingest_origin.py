@@ -1,7 +1,8 @@
-"""Which code a saved stream tested, and whether that is the code in this workspace."""
+"""Which commit a saved stream tested, as far as git and the times of files can say."""
 
 import hashlib
 import re
+import time
 from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
@@ -12,6 +13,11 @@ from orchestrator.engine.session import Origin
 from orchestrator.model.labels import Label
 from orchestrator.system import git
 from orchestrator.system.checkout import Checkout
+from orchestrator.system.files import changed_ms
+from orchestrator.system.head_times import HeadTimes
+
+# A file's clock ticks more coarsely than Bazel's.
+_CLOCK_SLACK_MS = 50
 
 
 class Whereabouts:
@@ -23,39 +29,60 @@ class Whereabouts:
         self._given_commit = self._resolved(given_commit.strip()) if given_commit else None
 
     def commit_of(self, invocation: Invocation) -> str | None:
-        return self._named_commit(invocation) or self._head
+        return self._named_commit(invocation) or (None if self.staleness(invocation) else self._head)
 
-    def code_difference(self, invocation: Invocation) -> str | None:
-        """How the workspace differs from what the stream tested, or may."""
+    def staleness(self, invocation: Invocation) -> str:
+        """Why the stream cannot be of HEAD, where the user has not said that another commit is meant."""
+        began = invocation.started_ms
+        if self._given_commit or not self._head or not began or self._named_commit(invocation) == self._head:
+            return ""
+        times = self._head_times
+        earlier_head = times.head_at(began) if self._ran_here(invocation) else None
+        if earlier_head:
+            return "" if earlier_head == self._head else f"it began before HEAD ({self._head[:12]}) was checked out"
+        return f"it began before HEAD ({self._head[:12]}) was committed" if began < times.committed_ms else ""
+
+    def commit_difference(self, invocation: Invocation) -> str:
         commit = self.commit_of(invocation)
         if commit is None or self._head is None:
             return "the commit, which is unknown outside a git checkout"
-        if commit != self._head:
-            return f"the commit ({commit[:12]} in the stream, {self._head[:12]} here)"
-        # A named commit vouches for a later checkout of it. That HEAD is the one is only a guess, so it is checked.
-        is_named = self._named_commit(invocation) is not None
-        for path, changed_ms in self._uncommitted if is_named else (*self._uncommitted, *self._tracked):
-            if changed_ms > invocation.started_ms:
-                advice = "" if is_named else "; if this is only a later checkout of the same commit, pass --commit"
-                return f"the files ({path} changed after the stream began{advice})"
-        return None
+        return "" if commit == self._head else f"the commit ({commit[:12]} in the stream, {self._head[:12]} here)"
+
+    def checkout_change(self, stream: SavedStream) -> str:
+        """How the tracked files may differ from those that the stream tested."""
+        if not self._ran_here(stream.invocation):
+            return "the checkout (the stream is from another folder)"
+        if stream.invocation.started_ms > (stream.written_ms or time.time() * 1000) + _CLOCK_SLACK_MS:
+            return "the clock (the stream began after it was written, so file times show nothing)"
+        return self._file_change(stream.invocation, [*self._uncommitted, *self._tracked])
 
     def origin_of(self, stream: SavedStream, tests: Iterable[Label]) -> Origin:
         """What can be said of the stream's inputs without Bazel."""
-        flags = stream.invocation.flags.digest
-        if self.code_difference(stream.invocation):
+        invocation = stream.invocation
+        # A named commit vouches for a later checkout of it. That HEAD is the one is only a guess, so it is checked.
+        is_named = self._named_commit(invocation) is not None
+        if self.commit_difference(invocation) or (
+            self._file_change(invocation, self._uncommitted) if is_named else self.checkout_change(stream)
+        ):
             return self.foreign_origin(stream, tests)
-        checkout = Checkout(self._root, f"{flags} {stream.invocation.bazel_version}", self._own_files)
+        checkout = Checkout(self._root, f"{invocation.flags.digest} {invocation.bazel_version}", self._own_files)
         return Origin(checkout.commit, checkout.branch, checkout.identify(tests))
 
     def foreign_origin(self, stream: SavedStream, tests: Iterable[Label]) -> Origin:
-        """Inputs that other streams of the same commit and flags share, and that no run in this workspace does."""
+        """Inputs that no run in this workspace shares. Streams that name one commit and have the same flags do."""
         invocation = stream.invocation
-        commit = self.commit_of(invocation)
-        known = commit if commit and commit != "unknown" else stream.result.identity
+        commit, named = self.commit_of(invocation), self._named_commit(invocation)
+        known = named if named and named != "unknown" else stream.result.identity
         inputs = hashlib.sha256(repr((known, invocation.flags.digest, invocation.bazel_version)).encode()).hexdigest()
         branch = git.current_branch(self._root) if commit and commit == self._head else None
         return Origin(commit, branch, dict.fromkeys(tests, inputs[:12]))
+
+    def _ran_here(self, invocation: Invocation) -> bool:
+        """Our root may be above Bazel's, or below it."""
+        if not invocation.workspace_folder:
+            return True
+        theirs, ours = Path(invocation.workspace_folder), self._root.resolve()
+        return theirs.is_relative_to(ours) or ours.is_relative_to(theirs)
 
     def _named_commit(self, invocation: Invocation) -> str | None:
         own = invocation.commit
@@ -67,6 +94,15 @@ class Whereabouts:
         """In full, if this repository has it."""
         asked = ("rev-parse", "--verify", "--quiet", "--end-of-options", f"{commit}^{{commit}}")
         return (self._head and git.ask_git(self._root, *asked)) or commit
+
+    @staticmethod
+    def _file_change(invocation: Invocation, times: Iterable[tuple[str, float]]) -> str:
+        changed = (path for path, when in times if when > invocation.started_ms)
+        return next((f"the files ({path} changed after the stream began)" for path in changed), "")
+
+    @cached_property
+    def _head_times(self) -> HeadTimes:
+        return HeadTimes(self._root)
 
     @cached_property
     def _uncommitted(self) -> list[tuple[str, float]]:
@@ -90,9 +126,5 @@ class Whereabouts:
                 continue
             path = top / name
             # A deletion leaves its time on the folder.
-            for place in (path, *path.parents) if deleted_too else (path,):
-                try:
-                    yield name, place.lstat().st_mtime * 1000
-                    break
-                except OSError:
-                    continue
+            places = (path, *path.parents) if deleted_too else (path,)
+            yield name, next(filter(None, map(changed_ms, places)), 0)

@@ -1,5 +1,6 @@
 """`testset burn-in` and `testset deflake`."""
 
+import time
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
@@ -62,6 +63,7 @@ def deflake(tests: tuple[str, ...], json_file: Path | None) -> ExitCode:
     if not (names := project.patterns(tests, default=())):
         raise click.UsageError("Name the tests to deflake; `testset status --state flaky` lists them.")
     labels = project.resolve_tests(names, include_unstored=False)
+    time.sleep(1 - time.time() % 1)  # runs are dated in seconds, and no earlier one may share the deflake's
     return _move(project, labels, lifecycle.deflake, State.FLAKY, json_file)
 
 

@@ -40,7 +40,8 @@ class Gate:
         if trial.saw_failure and (objection := self._objection_to_flake(trial)):
             return Ruling(Result.FLAKE, f"{_tally(trial)}; {objection}", blocking=True)
         if trial.loss or not trial.has_result:
-            return Ruling(Result.INCONCLUSIVE, trial.loss or "the command ended before it ran")
+            held_back = f"; not rerun, as {trial.held_back}" if trial.held_back else ""
+            return Ruling(Result.INCONCLUSIVE, (trial.loss or "the command ended before it ran") + held_back)
         if trial.saw_failure:
             return Ruling(Result.FLAKE, f"{_tally(trial)}, on the same inputs")
         return Ruling(Result.PASSED, _tally(trial))
@@ -80,6 +81,8 @@ class Gate:
         return Ruling(Result.FLAKE if is_untried_flake else Result.FAILED, reason, blocking=True)
 
     def _how_sure(self, trial: Trial) -> str:
+        if trial.held_back:
+            return f"not rerun, as {trial.held_back}"
         if trial.passed_with_other_seeds:
             advice = "" if self.policy.effort else "; --effort converge would rerun those that failed"
             return f"it passed only with other seeds of --runs_per_test, which excuses nothing{advice}"

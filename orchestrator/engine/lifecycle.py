@@ -36,13 +36,13 @@ def deflake(record: TestRecord, now: datetime) -> TestRecord:
     return _enter(cleared, State.BURNING_IN, 0, "deflaked", now)
 
 
-def predate_deflake(runs: Sequence[Run], record: TestRecord) -> bool:
-    """Whether all of the runs are known to have begun before the test's history was last cleared."""
+def since_deflake(runs: Sequence[Run], record: TestRecord) -> Sequence[Run]:
+    """The runs that began after the last deflake. Had the others come in time, it would have cleared them."""
     try:
         cleared = datetime.fromisoformat(record.deflaked or "").timestamp()
     except ValueError:
-        return False
-    return bool(runs) and all(run.time is not None and run.time < cleared for run in runs)
+        return runs
+    return [run for run in runs if run.time is None or run.time >= cleared]
 
 
 def add_runs(record: TestRecord, runs: Sequence[Run], now: datetime) -> TestRecord:

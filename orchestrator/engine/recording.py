@@ -40,7 +40,7 @@ class Recorder:
         def add(label: Label, record: TestRecord) -> TestRecord:
             if not holds_any(record.history, tests[label].runs):
                 first_saved.add(label)
-            return lifecycle.add_runs(record, tests[label].runs, now)
+            return lifecycle.add_runs(record, lifecycle.since_deflake(tests[label].runs, record), now)
 
         try:
             self._store.update(tests, add)
@@ -73,21 +73,18 @@ class Recorder:
 def send_spool(store: Store, hypotheses: Hypotheses, leaving: str = "") -> None:
     """Record the runs that have been waiting for the database."""
     if isinstance(store, SpoolingStore):
-        store.spool.send(
-            lambda variant, tests: _record(store.of_variant(variant), tests, hypotheses, is_late=True), leaving
-        )
+        store.spool.send(lambda variant, tests: _record(store.of_variant(variant), tests, hypotheses), leaving)
 
 
-def _record(
-    store: Store, tests: Contributions, hypotheses: Hypotheses, is_late: bool = False
-) -> Mapping[Label, TestRecord]:
+def _record(store: Store, tests: Contributions, hypotheses: Hypotheses) -> Mapping[Label, TestRecord]:
     now = datetime.now(UTC)
 
     def change(label: Label, stored: TestRecord) -> TestRecord:
         test = tests[label]
-        if is_late and lifecycle.predate_deflake(test.runs, stored):
-            return stored  # had they come in time, the deflake would have cleared them
-        record = lifecycle.record_runs(stored, test.runs, hypotheses, now)
+        runs = lifecycle.since_deflake(test.runs, stored)
+        if test.runs and not runs:
+            return stored
+        record = lifecycle.record_runs(stored, runs, hypotheses, now)
         moves_breaker = test.failed or (test.failed is False and record.breaker)
         if not moves_breaker or (not test.checkpointed and holds_any(stored.history, test.runs)):
             return record

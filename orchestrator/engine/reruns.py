@@ -51,7 +51,7 @@ def plan_reruns(trials: Iterable[Trial], policy: Policy, settings: Settings) -> 
 
 
 def runs_allowed(trial: Trial, policy: Policy) -> int:
-    if trial.lost_rounds >= LOST_ROUNDS_LIMIT:
+    if trial.held_back or trial.lost_rounds >= LOST_ROUNDS_LIMIT:
         return 0
     # A cached result stands in for the first run.
     first_run = 0 if trial.cached and not policy.max_reruns else 1
@@ -123,6 +123,6 @@ def _spare_known_failures(trials: list[Trial], settings: Settings) -> set[Label]
         if all(trial.is_confirmed for trial in sample):
             for trial in rest:
                 trial.cut_short = f"a shared cause: {len(group)} tests failed alike, and {sample[0].label} is confirmed"
-        elif not any(trial.passes or trial.is_ruled_out or trial.lost_rounds for trial in sample):
+        elif not any(trial.passes or trial.is_ruled_out or trial.held_back or trial.lost_rounds for trial in sample):
             waiting.update(trial.label for trial in rest if not trial.passes)
     return waiting

@@ -92,6 +92,11 @@ class Session:
             else:
                 self._take(trial, result, origin)
 
+    def hold_back(self, reasons: Mapping[Label, str]) -> None:
+        """Never rerun these tests."""
+        for label, reason in reasons.items():
+            self.trials[label].held_back = reason
+
     def checkpoint(self) -> None:
         """Save the runs so far without deciding on them, since a streak of failures may be half done."""
         tests = {
@@ -134,7 +139,7 @@ class Session:
             if execution.outcome is Outcome.LOST:
                 losses.append(execution.cause or silence.cause)
                 continue
-            run = _run_of(execution, f"{serial_prefix}{serial}", inputs, origin)
+            run = _run_of(execution, f"{serial_prefix}{serial}", inputs, origin, result.started)
             (trial.cached if execution.cached else trial.runs).append(run)
             if execution.overruled and not execution.cached:
                 trial.overruled.add(run)
@@ -169,13 +174,13 @@ class Session:
         return Contribution(trial.runs_to_record(), failed, trial.signature, label in self._recorder.checkpointed)
 
 
-def _run_of(execution: Execution, identity: str, inputs: str, origin: Origin) -> Run:
+def _run_of(execution: Execution, identity: str, inputs: str, origin: Origin, round_started: int | None) -> Run:
     failure = execution.failure or Failure()
     return Run(
         passed=execution.outcome is Outcome.PASSED,
         commit=origin.commit and _storable(origin.commit),
         id=identity,
-        time=execution.started,
+        time=execution.started or round_started,
         branch=origin.branch and _storable(origin.branch),
         inputs=inputs,
         duration_ms=execution.duration_ms,

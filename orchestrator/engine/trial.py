@@ -35,6 +35,8 @@ class Trial:
     build_failure: str = ""
     skip_reason: str = ""
     blocked_by: Label = ""
+    held_back: str = ""
+    """Why it must not be rerun."""
     cut_short: str = ""
     """Why its failure counts as confirmed without the reruns."""
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 
 FILTER_VARIABLE = "TESTBRIDGE_TEST_ONLY"
 """How `--test_filter` reaches a test."""
@@ -12,19 +13,23 @@ _NARROWING_OPTION = re.compile(
     r"|--?[\w.-]*(filter|grep|only|select|skip|exclude|ignore|pattern|list|collect|last-failed)[\w-]*(=.*)?",
     re.IGNORECASE | re.DOTALL,
 )
+_LIKE_A_CASE = re.compile(r"test|::", re.IGNORECASE)
+RULES_THAT_TAKE_CASE_NAMES = ("py_test", "rust_test")
+"""Their frameworks take any bare word for the name of a case."""
 
 
 def narrows(arguments: Sequence[str], variables: Mapping[str, str]) -> bool:
-    """Whether further arguments and variables for every test leave out cases."""
+    """Whether further arguments and variables for every test leave out cases, whatever the framework."""
     if variables.get(FILTER_VARIABLE) or variables.get("GTEST_FILTER"):
         return True
     words = [*arguments, *variables.get("PYTEST_ADDOPTS", "").split()]
-    return any(
-        _NARROWING_OPTION.fullmatch(word) if word.startswith("-") else _names_a_case(word, before)
-        for before, word in zip(["", *words], words, strict=False)
-    )
+    return any(map(_NARROWING_OPTION.fullmatch, words)) or any(map(_LIKE_A_CASE.search, bare_words(words)))
 
 
-def _names_a_case(word: str, before: str) -> bool:
-    """A bare word does, unless it is the value of the option before it."""
-    return bool(word) and not (before.startswith("-") and "=" not in before and before not in ("--", "-v", "-q"))
+def bare_words(arguments: Sequence[str]) -> list[str]:
+    """The arguments that are neither options nor their values."""
+    return [
+        word
+        for before, word in pairwise(["", *arguments])
+        if word and word[0] != "-" and (not before.startswith("-") or "=" in before or before in ("--", "-v", "-q"))
+    ]

@@ -105,6 +105,8 @@ class RoundResult:
     """Why the round as a whole gives no verdict."""
     stopped_early: bool = False
     """We ended the round, so what is missing from it was not lost."""
+    started: int | None = None
+    """Stands in for the executions that do not say when they began."""
     filtered: bool = False
     """The tests were told to run only some of their cases."""
 

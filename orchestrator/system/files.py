@@ -5,6 +5,7 @@ import json
 import os
 import secrets
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -97,6 +98,15 @@ def _replace(path: Path, chunks: Iterable[bytes]) -> None:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def changed_ms(path: Path) -> float:
+    """When a file or its link last changed, which `touch` and `cp -p` cannot set back. 0 if it is not there."""
+    times = [0.0]
+    for look in (path.lstat, path.stat):
+        with suppress(OSError):
+            times.append(look().st_ctime * 1000)
+    return max(times)
 
 
 def cache_folder() -> Path:

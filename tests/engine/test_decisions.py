@@ -156,6 +156,13 @@ def test_a_demotion_blocks_only_on_inputs_that_never_passed_before():
     assert outline(suite.one("FP" * 50, effort=CONVERGE)) == ("flake", "flaky", 8, True)
 
 
+def test_a_demotion_blocks_with_no_fingerprint_too():
+    suite = Suite(t=State.STABLE)
+    suite.bazel.identify = lambda labels: dict.fromkeys(labels, "a checkout")
+    test = suite.one("FP" + "F" * 99, effort=CONVERGE)
+    assert (test.result, test.blocking) == ("flake", True) and "no fingerprint" in test.reason
+
+
 def test_flakes_block_where_the_settings_say_so():
     assert Suite(Settings(treat_flaky_as_regression=True)).one("FP", effort=CONVERGE).blocking
 

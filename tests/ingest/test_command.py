@@ -1,5 +1,6 @@
 import gzip
 import json
+import time
 
 import pytest
 
@@ -75,6 +76,60 @@ def test_the_commit_is_the_flag_then_the_metadata_then_head(folder):
     ingest(folder, stream({"//a:t": "P"}, metadata={"COMMIT_SHA": "beef01"}))
     ingest(folder, stream({"//a:t": "P"}))
     assert [run["commit"] for run in folder.stored("//a:t")["history"]] == ["cafe01", "beef01", head]
+
+
+def began_at(events, seconds):
+    events[0]["started"]["startTimeMillis"] = str(seconds * 1000)
+    return events
+
+
+def test_a_stream_from_before_head_gives_no_verdict_and_is_not_heads_history(folder):
+    earlier = folder.commit()
+    green, red, named = (
+        stream({"//a:t": "P"}),
+        stream({"//a:t": "F"}),
+        stream({"//a:t": "P"}, 0, (), {"GIT_SHA": earlier}),
+    )
+    time.sleep(0.05)
+    head = folder.commit()
+    for old in green, red, named:
+        done = ingest(folder, old)
+        assert (done.code, results(done)) == (3, {"//a:t": "inconclusive"}) and "--commit" in done.stderr
+    assert [run["commit"] for run in folder.stored("//a:t")["history"]] == [None, None, earlier]
+    assert ingest(folder, green, "--commit", earlier).code == 0
+    assert ingest(folder, began_at(stream({"//a:t": "P"}, metadata={"GIT_SHA": head}), 1000)).code == 0
+    assert ingest(folder, began_at(stream({"//a:t": "P"}), 1000)).code == 3
+
+
+def test_a_stream_left_by_the_last_job_is_old_even_if_head_was_committed_before_it(folder):
+    older = folder.commit()
+    folder.commit()
+    left_behind = stream({"//a:t": "P"})
+    assert ingest(folder, left_behind).code == 0
+    folder.git("checkout", "--quiet", older)
+    assert ingest(folder, left_behind).code == 3
+
+
+@pytest.mark.parametrize("is_older_than_head", [True, False])
+def test_streams_of_unknown_commits_demote_nothing(folder, is_older_than_head):
+    folder.set_states({"//a:t": "stable"})
+    folder.commit()
+    for number, run in enumerate("PFPFPFPFPF"):
+        events = stream({"//a:t": run})
+        events[0]["started"]["workspaceDirectory"] = "/another/checkout"
+        folder.write(f"{number}.json", as_json(began_at(events, 1000 + number) if is_older_than_head else events))
+    folder.testset("ingest", *(f"{number}.json" for number in range(10)))
+    assert (folder.stored("//a:t")["state"], len(history(folder, "//a:t"))) == ("stable", 10)
+
+
+def test_a_stream_from_before_a_deflake_does_not_undo_it(folder):
+    folder.set_states({"//a:t": "flaky"})
+    before = stream({"//a:t": "FPFPFPF"})
+    folder.testset("deflake", "//a:t")
+    ingest(folder, before)
+    assert (folder.stored("//a:t")["state"], history(folder, "//a:t")) == ("burning_in", "")
+    ingest(folder, stream({"//a:t": "FPFPFPF"}))
+    assert folder.stored("//a:t")["state"] == "flaky"
 
 
 def test_streams_promote_and_demote_but_a_breakage_does_not(folder):

@@ -1,3 +1,6 @@
+import json
+import re
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -5,7 +8,7 @@ from hypothesis import strategies as st
 from devtools.workspace import OWN_PYTHON_FLAG
 from orchestrator.bazel.client import Bazel
 from orchestrator.bazel.invocation import Invocation
-from tests.ingest.streams import as_binary, history, read, results, stream
+from tests.ingest.streams import as_binary, as_json, history, read, results, stream
 
 SETTING = """
 def _setting(ctx):
@@ -109,13 +112,74 @@ def test_a_pass_on_other_code_excuses_nothing(workspace):
     bazel_test(workspace, "//a:t")
     workspace.package("a", t="true")
     edited = converge(workspace)
-    assert edited.code == 1 and "a/BUILD.bazel changed" in edited.stderr
+    assert edited.code == 1 and "Bazel's cache here no longer holds that run" in edited.stderr
     workspace.commit()
-    assert converge(workspace).code == 1
+    assert converge(workspace).code == 3
     moved = ingest(workspace, "--effort", "converge", "--commit", broken[:10])
     assert moved.code == 1 and f"the commit ({broken[:12]} in the stream" in moved.stderr
-    runs = workspace.stored("//a:t")["history"]
-    assert not {run["inputs"] for run in runs if run["passed"]} & {run["inputs"] for run in runs if not run["passed"]}
+    assert history(workspace, "//a:t") == "F"
+
+
+INHERITING_RULE = """
+def _impl(ctx):
+    script = ctx.actions.declare_file(ctx.label.name + ".sh")
+    ctx.actions.write(script, '#!/bin/sh\\n[ -z "$STRICT" ]', is_executable = True)
+    return [DefaultInfo(executable = script), RunEnvironmentInfo(inherited_environment = ctx.attr.env_inherit)]
+
+inheriting_test = rule(_impl, attrs = {"env_inherit": attr.string_list()}, test = True)
+"""
+
+
+# Bazel caches no run of an external test, so its inputs are told by other means.
+@pytest.mark.parametrize(
+    ("fixture", "tags"),
+    [("workspace", []), ("oldest_workspace", ["exclusive", "no-cache"]), ("workspace", ["external"])],
+)
+def test_only_the_inputs_of_the_run_that_failed_can_excuse_it(request, bazel, fixture, tags):
+    workspace = request.getfixturevalue(fixture)
+    workspace.write("inheriting.bzl", INHERITING_RULE)
+    workspace.write(".gitignore", "/bazel-*\n/bep.*\n/.tests\nignored.txt\n")
+    rules = f"""load("//:inheriting.bzl", "inheriting_test")
+inheriting_test(name = "inherits", env_inherit = ["STRICT"], tags = {tags})"""
+
+    def reading(files):
+        return {"script": f"! grep -q bad a/{files}", "data": [files], "tags": tags}
+
+    flake = workspace.counting("flake", "[ $((n % 2)) = 0 ]")
+    flake["tags"] += tags
+    workspace.package("a", rules, stashed=reading("code.txt"), ignored=reading("ignored.txt"))
+    workspace.package("b", flake=flake)
+    workspace.write("a/code.txt", "good")
+    head = workspace.commit()
+
+    def outcome(*arguments, **environment):
+        done = ingest(workspace, "--effort", "converge", "--commit", head, *arguments, **environment)
+        return done.code, results(done)
+
+    workspace.write("a/code.txt", "bad")
+    bazel_test(workspace, "//a:stashed")
+    workspace.git("stash")
+    stream = (workspace.root / "bep.json").read_text()
+    an_hour_ahead = re.sub(r'(?<="startTimeMillis":")\d+', lambda time: str(int(time[0]) + 3_600_000), stream)
+    assert outcome() == (1, {"//a:stashed": "failed"})
+    workspace.write("bep.bin", an_hour_ahead)
+    assert outcome() == (1, {"//a:stashed": "failed"})
+
+    workspace.write("a/ignored.txt", "bad")
+    bazel_test(workspace, "//a:ignored", "//a:inherits", "//b:flake", STRICT="1")
+    workspace.write("a/ignored.txt", "good")
+    assert outcome() == (1, {"//a:ignored": "failed", "//a:inherits": "failed", "//b:flake": "flake"})
+
+
+def test_a_stream_with_a_blanked_command_line_is_matched_by_bazels_cache(workspace):
+    workspace.package(flake=workspace.counting("flake", "[ $n != 1 ]"))
+    workspace.commit()
+    bazel_test(workspace, "//:flake", "--runs_per_test=2")
+    events = [json.loads(line) for line in (workspace.root / "bep.json").read_text().splitlines()]
+    private = ("optionsParsed", "structuredCommandLine", "unstructuredCommandLine")
+    workspace.write("bep.bin", as_json({**event, **dict.fromkeys(event.keys() & private, "")} for event in events))
+    done = converge(workspace)
+    assert (done.code, results(done)) == (0, {"//:flake": "flake"})
 
 
 def test_lost_runs_are_made_up_but_a_cut_stream_never_passes(workspace):
@@ -144,6 +208,12 @@ def test_tests_lost_with_the_executor_are_run_again(workspace):
     assert ingest(workspace).code == 3
     done = converge(workspace)
     assert (done.code, results(done)) == (0, {"//a:never": "skipped", "//a:t": "passed"})
+
+    workspace.write("broken/BUILD.bazel", "unclosed(")
+    bazel_test(workspace, "//...", "--ui_event_filters=-error")
+    died = (workspace.root / "bep.json").read_text().replace('"PASSED"', '"REMOTE_FAILURE"')
+    workspace.write("bep.bin", died.replace('{"name":"BUILD_FAILURE","code":1}', '{"name":"REMOTE_ERROR","code":34}'))
+    assert converge(workspace).code == 3
 
 
 def test_an_excused_flake_does_not_hide_the_build_that_it_stopped(workspace):

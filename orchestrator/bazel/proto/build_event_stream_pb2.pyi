@@ -207,20 +207,22 @@ class Aborted(_message.Message):
     def __init__(self, reason: _Optional[_Union[Aborted.AbortReason, str]] = ..., description: _Optional[str] = ...) -> None: ...
 
 class BuildStarted(_message.Message):
-    __slots__ = ("uuid", "start_time_millis", "build_tool_version", "command", "server_pid", "start_time")
+    __slots__ = ("uuid", "start_time_millis", "build_tool_version", "command", "workspace_directory", "server_pid", "start_time")
     UUID_FIELD_NUMBER: _ClassVar[int]
     START_TIME_MILLIS_FIELD_NUMBER: _ClassVar[int]
     BUILD_TOOL_VERSION_FIELD_NUMBER: _ClassVar[int]
     COMMAND_FIELD_NUMBER: _ClassVar[int]
+    WORKSPACE_DIRECTORY_FIELD_NUMBER: _ClassVar[int]
     SERVER_PID_FIELD_NUMBER: _ClassVar[int]
     START_TIME_FIELD_NUMBER: _ClassVar[int]
     uuid: str
     start_time_millis: int
     build_tool_version: str
     command: str
+    workspace_directory: str
     server_pid: int
     start_time: _timestamp_pb2.Timestamp
-    def __init__(self, uuid: _Optional[str] = ..., start_time_millis: _Optional[int] = ..., build_tool_version: _Optional[str] = ..., command: _Optional[str] = ..., server_pid: _Optional[int] = ..., start_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
+    def __init__(self, uuid: _Optional[str] = ..., start_time_millis: _Optional[int] = ..., build_tool_version: _Optional[str] = ..., command: _Optional[str] = ..., workspace_directory: _Optional[str] = ..., server_pid: _Optional[int] = ..., start_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
 
 class OptionsParsed(_message.Message):
     __slots__ = ("cmd_line",)
