@@ -18,6 +18,8 @@ _STATUS_WORDS = {
     **dict.fromkeys(["skipped", "skip", "disabled", "notrun", "ignored", "pending", "untested"], _SKIPPED),
     **dict.fromkeys(["suppressed", "filtered", "cancelled"], _SKIPPED),
 }
+# After one of these pytest runs no further file.
+_ENDS_PYTEST = frozenset({"collection failure", "internal error"})
 _ABOVE_ZERO = re.compile(r"\s*0*[1-9]")
 _STAND_IN_MARK = re.compile(r"\s*Generated test\.log[^\n]*\n?")
 _DECLARED_ENCODING = re.compile(rb"""\s*<\?xml[^>]{0,100}?encoding=["']([\w.-]+)""")
@@ -80,6 +82,21 @@ class _Suite:
     cases_before: int
     failures_before: int
 
+    def declares(self, *keys: str) -> bool:
+        return any(_ABOVE_ZERO.match(self.attributes.get(key, "")) for key in keys)
+
+    def is_continued(self, last_of_class: dict[str, int]) -> bool:
+        """Whether one of these cases comes after the suite's start, and has the suite's name as its class."""
+        return bool(self.name) and last_of_class.get(self.name, -1) >= self.cases_before
+
+    @property
+    def is_from_bazels_runner(self) -> bool:
+        return "id" in self.attributes and self.attributes.get("package") == ""
+
+    @property
+    def title(self) -> str:
+        return f'the suite "{self.name[:100]}"' if self.name else "it"
+
 
 @dataclass(slots=True)
 class _Details:
@@ -107,6 +124,8 @@ class _Reader:
         self._failures = 0
         self._depth = 0
         self._suites: list[_Suite] = []
+        self._lacking_cases: list[_Suite] = []
+        self._lacking_failures: list[_Suite] = []
         self._case: dict[str, str] | None = None
         self._case_depth = 0
         self._details: _Details | None = None
@@ -121,6 +140,7 @@ class _Reader:
         parser.EndElementHandler = self._end
         parser.EntityDeclHandler = parser.AttlistDeclHandler = _refuse_declaration
         parser.Parse(data, True)
+        self._check_counts()
         output = "".join(self._suite_output)
         if self._may_be_stand_in and (mark := _STAND_IN_MARK.match(output)):
             only = self._cases[0]
@@ -174,17 +194,25 @@ class _Reader:
             self._parser.CharacterDataHandler, self._text_depth = None, 0
         if self._case is None:
             if tag in _SUITES:
-                self._check_counts(self._suites.pop())
+                self._end_suite(self._suites.pop())
         elif self._depth == self._case_depth:
             self._end_case(self._case, self._suites[-1], of_suite=tag != "testcase")
             self._case = self._details = None
         self._depth -= 1
 
+    def _end_suite(self, suite: _Suite) -> None:
+        if suite.declares("tests") and len(self._cases) == suite.cases_before:
+            self._lacking_cases.append(suite)
+        if suite.declares("failures", "errors") and self._failures == suite.failures_before:
+            self._lacking_failures.append(suite)
+
     def _end_case(self, attributes: dict[str, str], suite: _Suite, of_suite: bool) -> None:
         name = attributes.get("name", "")
         group = attributes.get("classname")
         self._may_be_stand_in = not self._cases and group is None and name == suite.name
-        if group is None:
+        # googletest reports a failed set-up or tear-down, of a suite or of the whole program, as a nameless case.
+        of_suite = of_suite or (not name and group == "")
+        if group is None or of_suite:
             group = suite.name
         if not name or name == group:
             name, group = name or group or "(unnamed)", ""
@@ -194,6 +222,8 @@ class _Reader:
         if "status" in attributes or "result" in attributes:
             words = (attributes.get(key, "").lower() for key in ("status", "result"))
             status = next((_STATUS_WORDS[word] for word in words if word in _STATUS_WORDS), _PASSED)
+        if attributes.keys() == {"time"} and self._details is None:  # pytest names a case only once it has ended
+            self._details, of_suite = _Details(failed=True, messages=["the run was interrupted"]), True
         file = attributes.get("file") or suite.file
         duration = milliseconds(attributes.get("time"))
         if self._details is None and status is not _FAILED:
@@ -203,7 +233,7 @@ class _Reader:
         if details.failed or status is _FAILED:
             self._failures += 1
             fatal = of_suite or is_set_up(name)
-            if "collection failure" in details.messages:  # pytest then runs no file at all
+            if _ENDS_PYTEST.intersection(details.messages):
                 fatal, file = True, ""
             self._cases.append(Case(name, _FAILED, file, duration, details.error, group, fatal=fatal))
         else:
@@ -211,17 +241,23 @@ class _Reader:
             status = _SKIPPED if details.skipped else status
             self._cases.append(Case(name, status, file, duration, "", group, details.retries))
 
-    def _check_counts(self, suite: _Suite) -> None:
-        """Tools count in many ways, so only a count with nothing at all behind it shows that results were lost."""
+    def _check_counts(self) -> None:
+        """Tools count in many ways, so only a count with nothing at all behind it shows that results were lost.
 
-        def declares(key: str) -> bool:
-            return _ABOVE_ZERO.match(suite.attributes.get(key, "")) is not None
-
-        name = f'the suite "{suite.name[:100]}"' if suite.name else "it"
-        if declares("tests") and len(self._cases) == suite.cases_before:
-            raise UnreadableCases(f"{name} counts {suite.attributes['tests'][:20]} tests but lists none")
-        if (declares("failures") or declares("errors")) and self._failures == suite.failures_before:
-            raise UnreadableCases(f"{name} counts failures but lists none")
+        A suite's cases may stand in later suites, under its name as their class. Bazel's JUnit runner writes inner
+        suites of any name after the outer one, which counts their cases, and also counts cases that a filter left out.
+        """
+        if not (self._lacking_cases or self._lacking_failures):
+            return
+        last_case = {case.group: index for index, case in enumerate(self._cases)}
+        last_failure = {case.group: index for index, case in enumerate(self._cases) if case.status is _FAILED}
+        for suite in self._lacking_cases:
+            if not (self._cases if suite.is_from_bazels_runner else suite.is_continued(last_case)):
+                raise UnreadableCases(f"{suite.title} counts {suite.attributes['tests'][:20]} tests but lists none")
+        for suite in self._lacking_failures:
+            failures_follow = self._failures > suite.failures_before
+            if not (failures_follow if suite.is_from_bazels_runner else suite.is_continued(last_failure)):
+                raise UnreadableCases(f"{suite.title} counts failures but lists none")
 
 
 def _refuse_declaration(*_: object) -> None:

@@ -8,6 +8,9 @@ from hypothesis import strategies as st
 from orchestrator.cases.junit import NESTING_LIMIT, parse_junit, read_junit
 from orchestrator.model.cases import UnreadableCases
 
+BAZELS = 'package="" id="0"'
+OTHER_SUITE = '<testsuite name="[1]" tests="1"><testcase classname="C" name="a[1]"/></testsuite>'
+
 
 def statuses(xml):
     return {case.name: case.status for case in read_junit(xml.encode())}
@@ -60,6 +63,35 @@ def test_surefire_flakes_and_errors_of_a_suite():
     assert (of_suite.name, of_suite.fatal, of_suite.error) == ("S", True, "no db")
 
 
+@pytest.mark.parametrize("outer", ['name="C"', f'name="AllTests" {BAZELS}'])
+def test_a_suite_may_count_the_cases_of_those_that_follow_it(outer):
+    failing = '<testsuite name="[2]"><testcase classname="C" name="a[2]"><failure/></testcase></testsuite>'
+    xml = f'<testsuites><testsuite {outer} tests="2" failures="1"/>{OTHER_SUITE}{failing}</testsuites>'
+    assert statuses(xml) == {"C.a[1]": "passed", "C.a[2]": "failed"}
+
+
+def test_bazels_runner_counts_the_cases_that_a_filter_left_out():
+    xml = f'<testsuites>{OTHER_SUITE}<testsuite name="[2]" {BAZELS} tests="1"/></testsuites>'
+    assert statuses(xml) == {"C.a[1]": "passed"}
+
+
+@pytest.mark.parametrize(
+    ("case", "name"),
+    [
+        ('<testcase name="" classname="" status="run"><failure message="no db"/></testcase>', "Suite"),
+        ('<testcase time="0.001"/>', "Suite"),
+        (
+            '<testcase classname="pytest" name="internal"><error message="internal error"/></testcase>',
+            "pytest.internal",
+        ),
+    ],
+    ids=["googletest's set-up", "pytest's interruption", "pytest's own error"],
+)
+def test_a_failure_outside_any_case_ends_the_run(case, name):
+    [found] = read_junit(f'<testsuite name="Suite">{case}</testsuite>'.encode())
+    assert (found.name, found.status, found.fatal) == (name, "failed", True)
+
+
 def test_bazels_stand_in_is_told_from_a_case():
     xml = '<testsuite name="p/t"><testcase name="p/t" status="run"/><system-out>\n{}\nok 1</system-out></testsuite>'
     stand_in = parse_junit(xml.format("Generated test.log (if the file is not UTF-8):").encode())
@@ -72,6 +104,11 @@ def test_bazels_stand_in_is_told_from_a_case():
     [
         ('<testsuite tests="3"/>', "counts 3 tests but lists none"),
         ('<testsuite failures="1"><testcase name="a"/></testsuite>', "counts failures but lists none"),
+        (f'<testsuites><testsuite name="Lost" tests="1"/>{OTHER_SUITE}</testsuites>', '"Lost" counts 1 tests'),
+        (f'<testsuites>{OTHER_SUITE}<testsuite name="C" tests="1"/></testsuites>', '"C" counts 1 tests'),
+        (f'<testsuites><testsuite name="C" failures="1"/>{OTHER_SUITE}</testsuites>', "counts failures but"),
+        (f'<testsuites><testsuite {BAZELS} failures="1"/>{OTHER_SUITE}</testsuites>', "counts failures but"),
+        (f'<testsuites><testsuite {BAZELS} tests="2"/></testsuites>', "counts 2 tests but lists none"),
         ('<testsuite><testcase name="a"/>', "cut short"),
         ("<html/>", "not JUnit XML"),
         ('<!DOCTYPE t [<!ENTITY a "b">]><testsuite name="&a;"/>', "never expanded"),
