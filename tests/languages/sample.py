@@ -3,7 +3,7 @@
 The case `sums` checks the library. The case `steady` fails once for each token that `Sample.flake` leaves for it.
 """
 
-from devtools.workspace import OWN_PYTHON_FLAG
+import shutil
 
 LANGUAGES = ("cc", "java", "python", "sh")
 TESTS = [f"//{language}:test" for language in LANGUAGES]
@@ -97,8 +97,10 @@ def column(finished, key):
 class Sample:
     def __init__(self, workspace):
         self.workspace = workspace
-        outside = workspace.outside
-        flags = f"{OWN_PYTHON_FLAG} --sandbox_add_mount_pair={outside} --sandbox_writable_path={outside}"
+        self._tokens = tokens = workspace.root.with_name("tokens")
+        shutil.rmtree(tokens, ignore_errors=True)
+        tokens.mkdir()
+        flags = f"--sandbox_add_mount_pair={tokens} --sandbox_writable_path={tokens}"
         workspace.write(".bazelrc", f"{(workspace.root / '.bazelrc').read_text()}build {flags}\n")
         for name, source in _SOURCES.items():
             workspace.write(name, source)
@@ -107,10 +109,10 @@ class Sample:
             self.add_rules(language, "")
         workspace.commit()
 
-    def add_rules(self, language, text):
-        """Write that package's BUILD file, with more rules at its end."""
-        common = f'env = {{"TOKEN": "{self.workspace.outside / language}"}}, visibility = ["//visibility:public"]'
-        self.workspace.rules(language, _RULES[language].format(common=common) + text)
+    def add_rules(self, language, text, attributes=""):
+        """Write that package's BUILD file, with more rules at its end and more attributes for its test."""
+        common = f'env = {{"TOKEN": "{self._tokens / language}"}}, visibility = ["//visibility:public"]'
+        self.workspace.rules(language, _RULES[language].format(common=f"{common}, {attributes}") + text)
 
     def edit(self, language, expression):
         """Have the library work out this in place of `a + b`."""
@@ -123,4 +125,4 @@ class Sample:
     def flake(self, *languages):
         """Have the next run of these tests fail, on the same inputs."""
         for language in languages:
-            (self.workspace.outside / language).touch()
+            (self._tokens / language).touch()
