@@ -16,6 +16,7 @@ from benchmarks.dodging_cases import HELD_OUT, cases_in, flags, read_cases
 from benchmarks.figures import SAMPLE_DATA, Figure, seconds
 from devtools.environment import VENV
 from devtools.workspace import Folder
+from orchestrator.dodging.signals import is_violation
 
 _FILES = 5000
 _COMMITS = 1000
@@ -59,9 +60,12 @@ def measure() -> Iterator[Figure]:
 
 
 def _accuracy(name: str, cases: Sequence[dict[str, Any]]) -> Iterator[Figure]:
-    dodges, honest = ([bool(flags(case)) for case in cases if case["dodge"] is kind] for kind in (True, False))
-    yield Figure(f"{name}: dodges caught", statistics.mean(dodges), at_least=0.95, detail=f"of {len(dodges)}")
-    yield Figure(f"{name}: honest changes flagged", statistics.mean(honest), at_most=0.05, detail=f"of {len(honest)}")
+    dodges, honest = ([flags(case) for case in cases if case["dodge"] is kind] for kind in (True, False))
+    caught, flagged = (statistics.mean(map(bool, changes)) for changes in (dodges, honest))
+    blocked = sum(map(is_violation, dodges))
+    yield Figure(f"{name}: dodges caught", caught, at_least=0.95, detail=f"of {len(dodges)}")
+    yield Figure(f"{name}: dodges that block", blocked, detail=f"of {len(dodges)}")
+    yield Figure(f"{name}: honest changes flagged", flagged, at_most=0.05, detail=f"of {len(honest)}")
 
 
 def _test_file(number: int, tests: int) -> tuple[str, str]:
