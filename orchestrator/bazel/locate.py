@@ -19,6 +19,7 @@ _SET_BY_BAZEL_RUN = (
     "RUNFILES_",
     "RUN_UNDER_RUNFILES",
     "TEST_",
+    "TESTSET_FIXED_VARIABLES",
     "XML_OUTPUT_FILE",
 )
 
@@ -42,4 +43,18 @@ def bazel_environment() -> dict[str, str]:
     environment = {name: value for name, value in os.environ.items() if not name.startswith(dropped)}
     if under_test_rule:
         environment["PATH"] = environment.get("PATH", os.defpath).removeprefix(".:")
+    if "BAZELISK_SKIP_WRAPPER" in environment:
+        _undo_bazelisk(environment)
     return environment
+
+
+def _undo_bazelisk(environment: dict[str, str]) -> None:
+    """Bazelisk started the `bazel run` that started us. Called again, it must do just what it did then."""
+    # It sets BAZEL_REAL only where it went through tools/bazel. That stays, for we may call tools/bazel ourselves.
+    if "BAZEL_REAL" in environment:
+        del environment["BAZELISK_SKIP_WRAPPER"]
+    # It put the folder of what it ran first on the PATH, and will again. Another PATH can mean a whole new build.
+    first, _, rest = environment.get("PATH", "").partition(os.pathsep)
+    named = environment.get("BAZEL") or "bazelisk"
+    if shutil.which("bazel", path=first) and (found := shutil.which(named)) and Path(found).parent != Path(first):
+        environment["PATH"] = rest

@@ -1,33 +1,40 @@
 """What Bazel would give every test: the environment, the timeouts, and extra arguments."""
 
 import getpass
+import json
 import os
+import sys
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from pathlib import Path
+from functools import cache
 
 from orchestrator.local.manifest import Manifest, Member
+from orchestrator.local.run_under import is_under_a_wrapper
+from orchestrator.model import labels
 from orchestrator.model.errors import UsageError
 
-_SNAPSHOT_VARIABLE = "TESTSET_TEST_ENVIRONMENT"
+_LAUNCHER_VARIABLE = "TESTSET_STARTED_AS"
+_FIXED_VARIABLES = "TESTSET_FIXED_VARIABLES"
 _TIMEOUT_VARIABLE = "TESTSET_TEST_TIMEOUT"
 _DEFAULT_TIMEOUTS = {"short": 60, "moderate": 300, "long": 900, "eternal": 3600}
 # Bazel set these for the set itself. Each member gets its own, or none.
 _PER_TEST_VARIABLES = frozenset(
     {
         *("_", "OLDPWD", "SHLVL", "BASH_FUNC_is_absolute%%", "BASH_FUNC_rlocation%%"),
-        *("RUNFILES_MANIFEST_FILE", "RUNFILES_MANIFEST_ONLY", "TEST_RUN_NUMBER"),
+        *("RUNFILES_MANIFEST_FILE", "RUNFILES_MANIFEST_ONLY"),
         *("TEST_SHARD_INDEX", "TEST_SHARD_STATUS_FILE", "TEST_TOTAL_SHARDS"),
         *("GTEST_SHARD_INDEX", "GTEST_SHARD_STATUS_FILE", "GTEST_TOTAL_SHARDS"),
-        _TIMEOUT_VARIABLE,
+        *(_FIXED_VARIABLES, _TIMEOUT_VARIABLE),
     }
 )
+# The flags that act when a test runs, and leave no mark on what was built.
+RUN_TIME_FLAGS = frozenset({"test_arg", "test_env", "test_filter", "test_runner_fail_fast", "test_timeout"})
 
 
 def is_inside_bazel_test() -> bool:
-    """The launcher decides that, and then leaves us a snapshot of the environment."""
-    return _SNAPSHOT_VARIABLE in os.environ
+    """The launcher decides that, and then gives us a snapshot of the environment as standard input."""
+    return _LAUNCHER_VARIABLE in os.environ
 
 
 @dataclass(frozen=True)
@@ -40,53 +47,93 @@ class Conditions:
     extra_args: tuple[str, ...] = ()
 
     @classmethod
-    def here(cls, manifest: Manifest) -> "Conditions":
-        given = _snapshot() if is_inside_bazel_test() else dict(os.environ)
-        if "TEST_SRCDIR" in given:  # Bazel's test wrapper started us
-            given["PATH"] = given.get("PATH", os.defpath).removeprefix(".:")
-            if given.get("HOME") == given.get("TEST_TMPDIR"):
-                given.pop("HOME", None)
-        defaults = {"PATH": given.get("PATH", os.defpath), "TZ": "UTC", "USER": _user()}
-        passed_on = _passed_on_by_bazel(given, manifest) if is_inside_bazel_test() else _passed_on_by_default(given)
-        conditions = cls({**defaults, **passed_on, **manifest.env}, given)
+    def inside_bazel_test(cls, manifest: Manifest) -> "Conditions":
+        """Bazel has already filtered the set's environment, and applied its flags to it."""
+        given = _without_test_wrapper(_snapshot())
+        if is_under_a_wrapper(os.environ[_LAUNCHER_VARIABLE]):
+            raise _refusal("--run_under", manifest)
+        if not (timeouts := given.get(_TIMEOUT_VARIABLE) or manifest.timeouts):
+            problem = "Bazel does not tell a set this --test_timeout, so it cannot hold its members to it"
+            raise UsageError(problem, f"Give the same value as --test_env={_TIMEOUT_VARIABLE}=VALUE.")
+        ours = _PER_TEST_VARIABLES | {*manifest.env_inherit} - {*manifest.passed_on}
+        passed_on = {name: value for name, value in given.items() if name not in ours}
+        common = _defaults(given) | passed_on | json.loads(given[_FIXED_VARIABLES])
+        return cls(common, given, _parse_timeouts(timeouts, _TIMEOUT_VARIABLE))
+
+    @classmethod
+    def in_workspace(cls, manifest: Manifest, options: Iterable[tuple[str, str]], launched: bool) -> "Conditions":
+        """`options` are those of `bazel test`. A set that `launched` us adds the flags of its `bazel run`."""
+        given = _without_test_wrapper(os.environ)
+        common = _defaults(given) | {"TMPDIR": given.get("TMPDIR", "/tmp")}
+        common |= {name: given[name] for name in manifest.passed_on if name in given}
+        common |= {"PATH": manifest.path} if manifest.path else {}
+        common |= json.loads(given.get(_FIXED_VARIABLES, "{}")) if launched else {}
+        conditions = cls(common, given, _parse_timeouts(manifest.timeouts or "-1", "--test_timeout"))
+        # --test_env outranks --action_env, wherever it stands.
+        for name, value in sorted(options, key=lambda option: option[0] != "action_env"):
+            if name == "run_under" or (name == "runs_per_test" and value.rpartition("@")[2] != "1"):
+                raise _refusal(f"--{name}", manifest)
+            conditions = conditions._with_option(name, value)
         if timeouts := given.get(_TIMEOUT_VARIABLE):
             return replace(conditions, timeouts=_parse_timeouts(timeouts, _TIMEOUT_VARIABLE))
         return conditions
 
-    def with_flags(self, flags: Iterable[str]) -> "Conditions":
-        """Apply those of Bazel's flags that act when a test runs, and so leave no mark on what was built."""
-        common, timeouts, extra_args = dict(self.common), self.timeouts, self.extra_args
-        for name, _, value in (flag.partition("=") for flag in flags):
-            if name == "--test_arg":
-                extra_args += (value,)
-            elif name == "--test_filter":
-                common["TESTBRIDGE_TEST_ONLY"] = value
-            elif name == "--test_timeout":
-                timeouts = _parse_timeouts(value, name)
-            elif name == "--test_env" and value in self.inheritable:
-                common[value] = self.inheritable[value]
-        return Conditions(common, self.inheritable, timeouts, extra_args)
+    def _with_option(self, name: str, value: str) -> "Conditions":
+        match name:
+            case "test_arg":
+                return replace(self, extra_args=(*self.extra_args, value))
+            case "test_timeout":
+                return replace(self, timeouts=_parse_timeouts(value, f"--{name}"))
+            case "test_filter":
+                return self._with_variable("TESTBRIDGE_TEST_ONLY", value or None)
+            case "test_runner_fail_fast":
+                return self._with_variable("TESTBRIDGE_TEST_RUNNER_FAIL_FAST", "1" if value in ("1", "true") else None)
+            case "action_env" | "test_env":
+                variable, is_fixed, fixed = value.partition("=")
+                if not variable:  # `=NAME` takes one back
+                    return self._with_variable(fixed, _defaults(self.inheritable).get(fixed))
+                default = _defaults(self.inheritable).get(variable)
+                return self._with_variable(variable, fixed if is_fixed else self.inheritable.get(variable, default))
+        return self
+
+    def _with_variable(self, name: str, value: str | None) -> "Conditions":
+        others = {other: text for other, text in self.common.items() if other != name}
+        return replace(self, common=others if value is None else others | {name: value})
 
     def environment_of(self, member: Member) -> dict[str, str]:
         inherited = {name: self.inheritable[name] for name in member.env_inherit if name in self.inheritable}
         return {**self.common, **member.env, **inherited}
 
 
-def _snapshot() -> dict[str, str]:
-    entries = os.fsdecode(Path(os.environ[_SNAPSHOT_VARIABLE]).read_bytes()).split("\0")
-    return {name: value for name, _, value in (entry.partition("=") for entry in entries) if name}
+@cache
+def _snapshot() -> Mapping[str, str]:
+    entries = os.fsdecode(sys.stdin.buffer.read()).split("\0")
+    found = {name: value for name, _, value in (entry.partition("=") for entry in entries) if name}
+    if _FIXED_VARIABLES not in found:
+        hint = "The program that --@rules_test_set//rules:python names must pass its standard input on to Python."
+        raise UsageError("The test's environment did not reach the set", hint)
+    return found
 
 
-def _passed_on_by_bazel(given: Mapping[str, str], manifest: Manifest) -> dict[str, str]:
-    """Bazel has already filtered the set's environment, and applied `--test_env` to it."""
-    ours = {*_PER_TEST_VARIABLES, *manifest.env_inherit}
-    if "TEST_RUN_NUMBER" in given and given.get("TEST_RANDOM_SEED") == given["TEST_RUN_NUMBER"]:
-        ours.add("TEST_RANDOM_SEED")
-    return {name: value for name, value in given.items() if name not in ours}
+def _without_test_wrapper(environment: Mapping[str, str]) -> dict[str, str]:
+    """Undo what Bazel's test wrapper did to the user's variables, if it started us."""
+    given = dict(environment)
+    if "TEST_SRCDIR" in given:
+        given["PATH"] = given.get("PATH", os.defpath).removeprefix(".:")
+        if given.get("HOME") == given.get("TEST_TMPDIR"):
+            given.pop("HOME", None)
+    return given
 
 
-def _passed_on_by_default(given: Mapping[str, str]) -> dict[str, str]:
-    return {"TMPDIR": given.get("TMPDIR", "/tmp")}
+def _defaults(given: Mapping[str, str]) -> dict[str, str]:
+    return {"PATH": given.get("PATH", os.defpath), "TZ": "UTC", "USER": _user()}
+
+
+def _refusal(flag: str, manifest: Manifest) -> UsageError:
+    hint = (
+        f"Have Bazel run them: testset run {labels.normalize(manifest.label)}, with the flag after -- or in .bazelrc."
+    )
+    return UsageError(f"The local runner cannot apply {flag} to a set's members", hint)
 
 
 def _user() -> str:

@@ -18,6 +18,7 @@ from orchestrator.model.labels import Label
 
 _MANIFEST = "_test_set/manifest.json"
 _STATUS = "_test_set/workspace/status"
+_DATABASE = "_test_set/workspace/database"
 _REBUILD_HINT = "Build the set again, with the same release of rules_test_set as this testset."
 
 
@@ -54,10 +55,13 @@ class _Declaration(msgspec.Struct, frozen=True):
 class Manifest(msgspec.Struct, frozen=True):
     schema: Literal[1]
     label: str
-    tags: list[str]
     workspace: str
-    env: dict[str, str]
-    """What Bazel's flags set for every test."""
+    path: str | None
+    """The PATH that Bazel gives every test, unless that is the user's."""
+    passed_on: list[str]
+    """The user's variables that Bazel's flags pass on to every test."""
+    timeouts: str
+    """The value of `--test_timeout`. Empty where the rule could not find it out."""
     env_inherit: list[str]
     """What the set takes from the user's environment, for its own sake or a member's."""
     members: list[Member]
@@ -95,6 +99,11 @@ class BuiltSet:
     def status_path(self) -> Path:
         """A read-only copy of the workspace's status file, as it was when the set was built."""
         return Path(self._locate(_STATUS))
+
+    @property
+    def database_variable(self) -> str:
+        """The variable that named a database for the history when the set was built, if one did."""
+        return Path(self._locate(_DATABASE)).read_text()
 
     @cached_property
     def members(self) -> Mapping[Label, Member]:

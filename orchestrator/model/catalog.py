@@ -32,7 +32,9 @@ class Catalog:
     wrappers: Mapping[Label, Wrapper] = field(default_factory=dict)
     sets: Mapping[Label, TestSet] = field(default_factory=dict)
     suites: Mapping[Label, tuple[Label, ...]] = field(default_factory=dict)
-    """Plain `test_suite` targets and the members that they list."""
+    """Plain `test_suite` targets and the members that their tags keep."""
+    with_aliases: frozenset[Label] = frozenset()
+    """Those that reach a member through an `alias`. The members here are what the aliases stand for."""
 
     def reachable_from(self, *roots: Label) -> Iterator[Label]:
         """The roots, and every set, suite, wrapper and test under them, once each."""
@@ -48,6 +50,12 @@ class Catalog:
     def tests_under(self, *roots: Label) -> list[Label]:
         """The test targets that these labels stand for. A plain test stands for itself."""
         return [label for label in self.reachable_from(*roots) if self._members(label) is None]
+
+    def tests_run_by(self, label: Label) -> list[Label]:
+        """As `tests_under`, but a disabled wrapper leads nowhere."""
+        disabled = {name: () for name, wrapper in self.wrappers.items() if wrapper.disabled}
+        enabled = {name: wrapper for name, wrapper in self.wrappers.items() if name not in disabled}
+        return Catalog(enabled, self.sets, {**self.suites, **disabled}).tests_under(label)
 
     def wrappers_of(self, test: Label) -> list[Wrapper]:
         return self._wrappers_by_test.get(test, [])

@@ -11,9 +11,19 @@ if [ -z "$runfiles" ]; then
 fi
 
 if %{runs_a_set} && [ -n "${BAZEL_TEST:-}" ] && [ -z "${BUILD_WORKSPACE_DIRECTORY:-}" ]; then
-  # The members' environment starts from this one, before we or Python add to it.
-  env -0 >"$TEST_TMPDIR/environment"
-  export TESTSET_TEST_ENVIRONMENT="$TEST_TMPDIR/environment"
+  for word in "$@"; do
+    case $word in -h | --help | --)
+      echo "--test_arg=$word would not reach the members: a set takes only the flags of testset run" >&2
+      exit 2
+    esac
+  done
+  # The members' environment starts from this one, before we or Python add to it. It goes to our standard input,
+  # through a file that has lost its name by then, so that nothing is left however we end.
+  exec 3>"$TEST_TMPDIR/environment" <"$TEST_TMPDIR/environment"
+  rm "$TEST_TMPDIR/environment"
+  env -0 >&3
+  exec 3>&-
+  export TESTSET_STARTED_AS="$0"
   # There is no workspace: a copy of its config stands in, and relative paths lead to the test's outputs.
   export BUILD_WORKSPACE_DIRECTORY="$runfiles/_test_set/workspace"
   export BUILD_WORKING_DIRECTORY="$TEST_UNDECLARED_OUTPUTS_DIR"

@@ -58,7 +58,7 @@ def _declare_set(name, test_rule, cases, cases_attribute, assertion, requirement
         test_rule(name = stem + "_test", **attributes)
         test_set_test(name = stem + "_wrapped", test = stem + "_test", visibility = visibility, **facts)
 
-    # Bazel would replay the set's pass though a member asks never to be cached, and the user has no way to tag the set.
+    # The user has no way to tag the set, and its tags should say that it is never cached.
     is_external = any(["external" in (case.attributes.get("tags") or []) for case in cases])
     test_set(
         name = name,

@@ -6,7 +6,7 @@ load(":members.bzl", "SUITE_ATTRIBUTES", "member_aspect", "suite_members")
 RunnableInfo = provider(
     doc = "The tests that a target stands for. Each field is a depset.",
     fields = {
-        "files": "Every file that they need.",
+        "files": "Every file that they need, or that `bazel test` would build for them.",
         "inherited": "The variables that they take from the user's environment.",
         "requirements": "What they ask of the place where they run, such as `no-sandbox`.",
         "tests": "A JSON object for each.",
@@ -15,6 +15,8 @@ RunnableInfo = provider(
 
 # A set runs in one place, so it takes on whatever one of its members needs.
 _SHARED_REQUIREMENTS = [
+    "block-network",
+    "external",
     "local",
     "no-cache",
     "no-remote",
@@ -94,7 +96,7 @@ def _runnable_test(target, ctx):
         tags = tags,
     )
     return RunnableInfo(
-        files = depset([layout] + repo_mapping + linked, transitive = [files]),
+        files = depset([layout] + repo_mapping + linked, transitive = [files, target[DefaultInfo].files]),
         inherited = depset(inherited),
         requirements = depset([tag for tag in tags if tag in _SHARED_REQUIREMENTS]),
         tests = depset([json.encode(test)]),

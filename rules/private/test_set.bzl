@@ -46,8 +46,8 @@ def test_set(name, tests = [], subsets = [], assertion = "", requirement_id = ""
 
     Args:
       name: The set's name.
-      tests: Wrappers, plain tests and test suites.
-      subsets: Other sets.
+      tests: Wrappers, plain tests and test suites, or aliases of them.
+      subsets: Other sets, or aliases of them.
       assertion: What the set shows, as a sentence.
       requirement_id: The requirement that it is evidence for.
       **kwargs: Common attributes of tests, such as `visibility`, `tags` and `timeout` (by default `eternal`).

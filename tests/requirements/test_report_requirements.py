@@ -19,6 +19,15 @@ test_set(name = "inner", tests = ["good_wrapped", "unrun"])
 test_set(name = "outer", subsets = ["inner"], requirement_id = "nested")
 test_set(name = "empty", requirement_id = "empty")
 test_set(name = "half", tests = ["good"], requirement_id = "shared")
+alias(name = "good_alias", actual = "good_wrapped")
+test_set(name = "aliased", tests = ["good_alias"], requirement_id = "aliased")
+script_test(name = "slow", script = "true", size = "large", tags = ["nightly"])
+test_suite(name = "daily", tests = ["good", "slow"], tags = ["-nightly", "manual"])
+test_suite(name = "medium", tests = ["good", "slow"], tags = ["+medium"])
+test_set(name = "filtered", tests = ["daily", "medium"], requirement_id = "filtered")
+test_suite(name = "none", tests = ["good"], tags = ["nightly"])
+test_set(name = "filtered_out", tests = ["none"], requirement_id = "filtered_out")
+test_set_test(name = "none_wrapped", test = "none", disabled = "this must not disable what the suite leaves out")
 """
 
 
@@ -39,9 +48,12 @@ def test_only_a_requirement_whose_tests_are_all_stable_and_passed_holds(workspac
         "off": ("unproven", "//a:off: disabled: too slow"),
         "nested": ("unproven", "//a:unrun: left out: no run is recorded"),
         "empty": ("unproven", "//a:empty: lists no tests"),
+        "aliased": ("holds", "1 stable test passed"),
+        "filtered": ("holds", "1 stable test passed"),
+        "filtered_out": ("unproven", "//a:none: lists no tests"),
         "shared": ("unproven", "//b:t: left out: no run is recorded"),
     }
-    assert "9 requirements: 1 holding, 7 unproven, 1 failing" in finished.stderr
+    assert "12 requirements: 3 holding, 8 unproven, 1 failing" in finished.stderr
     with (workspace.root / "r.csv").open(encoding="utf-8-sig", newline="") as file:
         row = next(csv.DictReader(file))
     assert (row["requirement"], row["status"], row["assertion"]) == ("'1.10", "holds", "'=1+1 | <b>naïve</b>")

@@ -192,4 +192,4 @@ def test_outside_bazel_test_members_still_get_bazels_environment(sets):
     with_flags = shown(workspace.run("//pkg:set", "--runner", "local", "--", *flags).json)
     assert with_flags == shown(workspace.run("//pkg:set", "--", *flags).json)
     assert "WANTED=yes" in with_flags and "STRAY" not in with_flags
-    assert len(workspace.stored("//pkg:shows")["history"]) == 4
+    assert len(workspace.stored("//pkg:shows")["history"]) == 2  # the filtered runs stay out

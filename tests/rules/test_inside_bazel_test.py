@@ -115,21 +115,19 @@ ci_gate(name = "gate", test_set = ":set", mode = "detection")
         assert finished.code == 3 and complaint in finished.output and "Traceback" not in finished.output
 
 
-def test_a_pass_that_rests_on_a_mute_says_that_the_cache_may_outlast_it(sets):
+def test_a_pass_that_rests_on_a_mute_ends_with_it(sets):
     workspace = sets.workspace
     workspace.package("pkg", 'test_set(name = "set", tests = [":broken"])', broken="false")
     workspace.set_states({"//pkg:broken": "stable"})
     assert workspace.testset("mute", "//pkg:broken", "--reason", "an outage", "--until", "1d").code == 0
 
-    finished, report = sets.test("//pkg:set")
-    assert finished.code == 0
-    assert any("//pkg:broken is muted" in note and '["external"]' in note for note in report["notes"])
-    assert "(cached)" in sets.test("//pkg:set", "--build_event_binary_file=events")[0].output
+    assert sets.test("//pkg:set")[0].code == 0
+    assert "(cached)" not in sets.test("//pkg:set", "--build_event_binary_file=events")[0].output
     assert workspace.testset("ingest", "events").code == 0
 
     assert workspace.testset("unmute", "//pkg:broken").code == 0
     replayed = workspace.testset("ingest", "events", "--json", "-")
-    assert (replayed.code, results(replayed.json)["broken"]) == (1, ("failed", 0))
+    assert (replayed.code, results(replayed.json)["broken"]) == (1, ("failed", 1))
     assert sets.test("//pkg:set")[0].code == 3
 
 
@@ -150,7 +148,6 @@ def test_runs_are_apart_from_each_other(sets):
     found = results(report)
     assert (found["litters"], found["exclusive"]) == (("passed", 10), ("passed", 10))
     assert (found["needs_litter"][0], found["numbered"][0]) == ("failed", "flake")
-    assert any("tagged external" in note for note in report["notes"])
 
 
 def _has_ended(pid_file):
