@@ -16,7 +16,8 @@ from orchestrator.cases.common import SIZE_LIMIT
 from orchestrator.model.cases import Case, UnreadableCases
 from orchestrator.model.errors import InfrastructureError, UsageError
 from orchestrator.model.settings import Verification
-from orchestrator.system.files import read_utf8, write_atomically
+from orchestrator.system import git
+from orchestrator.system.files import as_utf8, read_utf8, write_atomically
 
 _Content = TypeVar("_Content")
 
@@ -50,7 +51,8 @@ class BaselineFiles:
 
         def read(path: Path, decode: Callable[[bytes], _Content]) -> _Content | None:
             try:
-                return decode(read_utf8(path, SIZE_LIMIT)) if os.path.lexists(path) else None
+                content = read_utf8(path, SIZE_LIMIT) if os.path.lexists(path) else git.content_if_left_out(path)
+                return None if content is None else decode(as_utf8(content))
             except UnreadableCases as error:
                 unreadable[path] = str(error)
             except UsageError as error:

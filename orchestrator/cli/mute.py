@@ -21,7 +21,7 @@ _REASON_LENGTH_LIMIT = 1000
 _shared = options.stacked(options.json_option, options.variant_option, options.bazel_options)
 
 
-class _LastDay(click.ParamType[date]):
+class _LastDay(click.ParamType):  # type: ignore[type-arg]  # generic only from click 8.4
     name = "date"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> date:

@@ -45,6 +45,17 @@ def since_deflake(runs: Sequence[Run], record: TestRecord) -> Sequence[Run]:
     return [run for run in runs if run.time is None or run.time >= cleared]
 
 
+def not_outlived(runs: Sequence[Run], record: TestRecord) -> Sequence[Run]:
+    """The runs that neither a deflake nor the trimming of a full history would have removed by now."""
+    runs, history = since_deflake(runs, record), record.history
+    earliest = min((run.time for run in runs if run.time is not None), default=None)
+    # The newest run is at hand, where the oldest has to be fetched.
+    if earliest is None or len(history) < HISTORY_LIMIT or earliest >= (history[-1].time or 0):
+        return runs
+    oldest = min(run.time or 0 for run in history)
+    return [run for run in runs if run.time is None or run.time >= oldest]
+
+
 def add_runs(record: TestRecord, runs: Sequence[Run], now: datetime) -> TestRecord:
     """Append runs without deciding anything. One that is already there gives way to its newer copy."""
     if not runs:

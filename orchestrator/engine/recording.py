@@ -40,7 +40,7 @@ class Recorder:
         def add(label: Label, record: TestRecord) -> TestRecord:
             if not holds_any(record.history, tests[label].runs):
                 first_saved.add(label)
-            return lifecycle.add_runs(record, lifecycle.since_deflake(tests[label].runs, record), now)
+            return lifecycle.add_runs(record, lifecycle.not_outlived(tests[label].runs, record), now)
 
         try:
             self._store.update(tests, add)
@@ -81,7 +81,7 @@ def _record(store: Store, tests: Contributions, hypotheses: Hypotheses) -> Mappi
 
     def change(label: Label, stored: TestRecord) -> TestRecord:
         test = tests[label]
-        runs = lifecycle.since_deflake(test.runs, stored)
+        runs = lifecycle.not_outlived(test.runs, stored)
         if test.runs and not runs:
             return stored
         record = lifecycle.record_runs(stored, runs, hypotheses, now)

@@ -1,7 +1,6 @@
 """History in one JSON file, fit to be kept in git."""
 
 import glob
-import os
 from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from functools import cached_property
@@ -71,12 +70,8 @@ class StatusFile:
     @cached_property
     def _left_out(self) -> Contents:
         """The history that a sparse checkout keeps off the disk. A file that was started afresh would replace it."""
-        folder = next(filter(os.path.isdir, self._path.parents))
-        try:
-            names = git.left_out(folder, str(self._path.relative_to(folder)))
-        except git.Refusal:
-            return {}
-        return status_format.parse(as_utf8(git.left_out_content(folder, names[0])), self._path) if names else {}
+        content = git.content_if_left_out(self._path)
+        return {} if content is None else status_format.parse(as_utf8(content), self._path)
 
     def _is_as_last_read(self) -> bool:
         """Goes by content: two writes can share a size, a timestamp and even an inode."""

@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
 from orchestrator.model.errors import InfrastructureError
@@ -72,6 +73,15 @@ def left_out(folder: Path, place: str = ".") -> list[str]:
 
 def left_out_content(folder: Path, name: str) -> bytes:
     return os.fsencode(ask_git(folder, "cat-file", "blob", f":0:./{name}") or "")
+
+
+def content_if_left_out(file: Path) -> bytes | None:
+    """What a file that is not on disk holds, if a sparse checkout is the reason. These files need no git."""
+    folder = next(filter(os.path.isdir, file.parents))
+    with suppress(Refusal):
+        if names := left_out(folder, str(file.relative_to(folder))):
+            return left_out_content(folder, names[0])
+    return None
 
 
 def _call(folder: Path, *arguments: str) -> subprocess.CompletedProcess[bytes]:

@@ -179,3 +179,11 @@ def test_reports_keep_text_as_text(bench):
     ]
     assert "- `<b>'@all'</b>` in `a_test.py`" in bench.text("out.markdown")
     assert "&lt;b&gt;`@all`" in bench.text("out.html")
+
+
+def test_a_baseline_that_a_sparse_checkout_leaves_out_still_counts(bench):
+    baseline = bench.known("total passed")
+    bench.folder.commit()
+    bench.folder.git("sparse-checkout", "set", "other")
+    assert not baseline.exists()
+    assert bench.check("total failed").code == 1

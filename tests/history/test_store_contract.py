@@ -10,9 +10,11 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from orchestrator.engine import lifecycle
+from orchestrator.engine.session import Origin
 from orchestrator.history.stores import open_store
 from orchestrator.model.history import extended, revised, without_oldest
 from orchestrator.model.records import Breaker, Run, State, TestRecord
+from orchestrator.model.results import Execution, Outcome, RoundResult
 from orchestrator.model.settings import Settings
 
 A, B = "//pkg:a", "//pkg:b"
@@ -169,3 +171,18 @@ def test_the_commands_work_the_same(site):
         A: ("burning_in", 1),
         B: ("new", 1),
     }
+
+
+def test_a_run_older_than_all_of_a_full_history_is_not_added_as_its_newest(site):
+    def record(name, outcome, count, started):
+        session, runs = site.session(), [Execution(outcome, started=started)] * count
+        session.absorb(RoundResult(name, {"//pkg:a": runs}), Origin("abc", "main", {"//pkg:a": name}))
+        session.conclude()
+
+    record("old", Outcome.FAILED, 1, 1000)
+    record("first", Outcome.PASSED, 250, 2000)
+    record("second", Outcome.PASSED, 250, 4000)
+    record("old", Outcome.FAILED, 1, 1000)
+    assert site.outcomes("//pkg:a") == "P" * 500
+    record("slow", Outcome.FAILED, 1, 3000)
+    assert site.outcomes("//pkg:a") == "P" * 499 + "F"

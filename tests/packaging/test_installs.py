@@ -126,6 +126,10 @@ def use_every_command(site, workspace, postgres):
     workspace.write(".gitignore", "/bazel-*\n/out/\n/report.html\n/MODULE.bazel.lock\n/.tests/\n")
     workspace.write(".github/CODEOWNERS", "/app/** @app-team\n")
     do_the_main_job(workspace, site.root / "venv/bin/testset")
+    for command in re.findall(r"(?m)^  ([a-z-]+)  ", testset("--help").stdout.partition("Commands:")[2]):
+        testset(command, "--help")
+    testset("mute", "//pkg:broken", "--reason=Known", "--until=2d")
+    assert workspace.stored("//pkg:broken")["mute"]["reason"] == "Known"
     assert "Next:" in testset("init", "--merge-driver").stdout
     assert "no such option" in testset("status", "--typo", code=2).stderr.lower()
     assert "not one of" in testset("run", "--state=stabel", code=2).stderr
