@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from orchestrator.bazel.catalog_query import SUITE_SUFFIX, list_tests, load_catalog
+from orchestrator.bazel.catalog_query import list_tests, load_catalog, patterns_for
 from orchestrator.bazel.client import Bazel
 from orchestrator.bazel.flags import BuildFlags
 from orchestrator.bazel.invocation import Invocation
@@ -48,12 +48,18 @@ def _discover(bazel: Bazel, patterns: Sequence[str], package: str) -> tuple[Disc
         return Discovery([], [], {}, Catalog(), BuildFlags(), ""), False
     catalog = load_catalog(bazel, [pattern.removeprefix("-") for pattern in patterns])
     named = [_declared_label(pattern, package, catalog) for pattern in positive]
-    patterns = [_for_bazel(pattern, package, catalog) for pattern in patterns]
-    invocation, incompatible, met_rc_patterns = _analyse(bazel, patterns)
+    members = catalog.tests_under(*filter(None, named))
+    patterns = [each for pattern in patterns for each in _for_bazel(bazel, pattern, package, catalog)]
+    # Bazel skips an incompatible test in a suite, but not one that is named, as these are in place of their suite.
+    own = {labels.absolute(pattern, package) for pattern in positive}
+    for_suites = {*members} & {*patterns} - own
+    invocation, incompatible, met_rc_patterns = _analyse(bazel, patterns, skip_named=bool(for_suites))
+    if for_suites:
+        incompatible = {test: why for test, why in incompatible.items() if test not in own}
+        patterns = [pattern for pattern in patterns if pattern not in incompatible]
     if _patterns_name_nothing(invocation, bazel, positive, package):
         patterns = []
     # A disabled wrapper leaves its test out of its suite, but the report must still show it.
-    members = catalog.tests_under(*filter(None, named))
     disabled = {test: catalog.why_disabled(test) for test in (*invocation.requested, *members)}
     skipped = {**incompatible, **{test: f"disabled: {why}" for test, why in disabled.items() if why}}
     tests = sorted(set(invocation.requested) - skipped.keys())
@@ -67,11 +73,14 @@ def tests_taken(bazel: Bazel, patterns: Sequence[str]) -> set[Label]:
     return {test for test in invocation.requested if test not in incompatible and not catalog.why_disabled(test)}
 
 
-def _analyse(bazel: Bazel, patterns: Sequence[str]) -> tuple[Invocation, Mapping[Label, str], bool]:
+def _analyse(
+    bazel: Bazel, patterns: Sequence[str], skip_named: bool = False
+) -> tuple[Invocation, Mapping[Label, str], bool]:
     """What Bazel makes of the patterns, the tests that it would skip, and whether an rc file has patterns too."""
     invocation = Invocation()
     # Analysis is not wasted: the next call finds it in Bazel's memory.
-    ending = bazel.test(patterns, ["--nobuild", "--build_tests_only", "--bes_backend="], invocation)
+    skipping = ["--skip_incompatible_explicit_targets"] if skip_named else []
+    ending = bazel.test(patterns, ["--nobuild", "--build_tests_only", "--bes_backend=", *skipping], invocation)
     result = invocation.result(invocation.requested, ending.trouble)
     if result.trouble and not invocation.requested:
         raise InfrastructureError(f"Bazel could not list the tests: {result.trouble}", "Run the command again.")
@@ -95,10 +104,10 @@ def _declared_label(pattern: str, package: str, catalog: Catalog) -> Label | Non
     return next((label for label in spellings if label in catalog.sets or label in catalog.wrappers), None)
 
 
-def _for_bazel(pattern: str, package: str, catalog: Catalog) -> str:
+def _for_bazel(bazel: Bazel, pattern: str, package: str, catalog: Catalog) -> list[str]:
     sign = "-" if pattern.startswith("-") else ""
     label = _declared_label(pattern.removeprefix(sign), package, catalog)
-    return f"{sign}{label}{SUITE_SUFFIX}" if label in catalog.sets else pattern
+    return [f"{sign}{each}" for each in patterns_for(bazel, catalog, label)] if label else [pattern]
 
 
 def _patterns_name_nothing(invocation: Invocation, bazel: Bazel, positive: Sequence[str], package: str) -> bool:

@@ -21,6 +21,7 @@ _HARMLESS = re.compile(
     | jobs | keep_going | local_test_jobs | lockfile_mode | logging | profile | progress_\w+ | registry
     | remote_(cache_|exec_|downloader_)?header | remote_cache | remote_download_\w+ | remote_timeout
     | remote_upload_local_results | repository_cache | runs_per_test\w* | show_\w+ | subcommands
+    | skip_incompatible_explicit_targets
     | target_pattern_file | terminal_columns | test_(keep_going|output|summary|verbose_timeout_warnings)
     | test_(lang|size|tag|timeout)_filters | tool_tag | ui_\w+ | verbose_\w+ | zip_undeclared_test_outputs
     )""",
