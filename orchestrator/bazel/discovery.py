@@ -3,9 +3,11 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from orchestrator.bazel.catalog_query import list_tests, load_catalog, patterns_for
 from orchestrator.bazel.client import Bazel
+from orchestrator.bazel.existence import is_broken
 from orchestrator.bazel.flags import BuildFlags
 from orchestrator.bazel.invocation import Invocation
 from orchestrator.model import labels
@@ -117,10 +119,8 @@ def _patterns_name_nothing(invocation: Invocation, bazel: Bazel, positive: Seque
     if not empty or failures.failed_download:
         return False
     # A broken package declares nothing either. That is a build failure, which the first round reports.
-    in_doubt = [labels.absolute(pattern, package) for pattern in empty if "no such package" not in empty[pattern]]
-    # Bazel would replay its lenient answer to a pattern that is spelled the same.
-    packages = [f"{labels.package_of(pattern)}:all-targets" for pattern in in_doubt]
-    if packages and not all(map(_NAMES_NOTHING.match, pattern_problems(bazel, packages))):
+    root = Path(invocation.workspace_folder)
+    if any(is_broken(bazel, root, labels.package_of(labels.absolute(pattern, package))) for pattern in empty):
         return False
     if set(positive) <= empty.keys() and all(map(labels.is_wildcard, empty)):
         return True

@@ -1,5 +1,6 @@
 """Finds the tests that a checkout no longer has. A package that does not load is not taken for one that is gone."""
 
+import os
 from collections.abc import Collection
 from pathlib import Path
 
@@ -15,6 +16,16 @@ BUILD_FILES = ("BUILD.bazel", "BUILD")
 
 def is_package(folder: Path) -> bool:
     return any((folder / name).is_file() for name in BUILD_FILES)
+
+
+def is_broken(bazel: Bazel, root: Path, package: str) -> bool:
+    """Whether a package of ours, or one under `//folder/...`, is there and does not load."""
+    if not package.startswith("//"):
+        return False
+    top = root / package.removesuffix("...").strip("/")
+    folders = (Path(folder) for folder, _, _ in os.walk(top)) if package.endswith("...") else [top]
+    packages = [f"//{'/'.join(folder.relative_to(root).parts)}:*" for folder in folders if is_package(folder)]
+    return bool(packages) and bazel.query(f'kind("^$", {query_set(packages)})').exit_code != 0
 
 
 def missing_tests(bazel: Bazel, root: Path, tests: Collection[Label]) -> list[Label]:

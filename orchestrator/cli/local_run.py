@@ -78,7 +78,9 @@ class _LocalRun:
 
     def in_workspace(self) -> Report:
         # Nothing says which flags the set was built with, so these runs share their inputs with no other command's.
-        inputs = Checkout(self._project.workspace.root, secrets.token_hex(), self._project.own_files)
+        inputs = Checkout(
+            self._project.workspace.root, secrets.token_hex(), self._project.own_files, self._project.warn
+        )
         return self._report(self._project.store, inputs)
 
     def inside_bazel_test(self) -> Report:

@@ -1,6 +1,6 @@
 """Installs the orchestrator's pinned packages for the host's Python."""
 
-_CANDIDATES = ["python3", "python3.14", "python3.13", "python3.12", "python3.11"]
+_CANDIDATES = ["python3", "python3.15", "python3.14", "python3.13", "python3.12", "python3.11"]
 
 # `python3` may be a version manager's shim, so the interpreter is asked where it really is.
 _FIND_SELF = "import sys; assert sys.version_info >= (3, 11); print(sys.executable)"

@@ -55,7 +55,7 @@ def test_no_report_baseline_history_or_kept_log_holds_a_secret(workspace):
         ]
 
     said = [workspace.testset("run", *reports("run"), **VARIABLES)]
-    said.append(workspace.testset("baseline", "capture", **VARIABLES))
+    said.append(workspace.testset("baseline", **VARIABLES))
     workspace.call(workspace.environment["BAZEL"], "test", "//:all", f"--build_event_binary_file={stream}", **VARIABLES)
     # Only the stream knows the values now.
     said.append(workspace.testset("ingest", stream, *reports("ingest"), BAZEL="absent"))
