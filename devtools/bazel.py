@@ -28,8 +28,7 @@ def provide_bazel(version: str | None = None) -> Path:
             return provide_bazel(CURRENT)
         if own.is_relative_to(programs.TOOLS) or registry.central_registry_is_reachable():
             return own
-        home = programs.TOOLS / f"bazel-{hashlib.sha256(bytes(own)).hexdigest()[:12]}"
-        return _write_launcher(home, [str(own)], [])
+        return _write_launcher(_home_for(own), [str(own)], [])
     return _write_launcher(programs.TOOLS / f"bazel-{version}", *_install(version))
 
 
@@ -44,6 +43,11 @@ def provide_language_bazel() -> Path:
     return _write_script(rc.parent, program, [*startup_flags, f"--bazelrc={offline}", f"--bazelrc={rc}"])
 
 
+def for_small_workspaces(bazel: Path) -> Path:
+    """The same Bazel without Java's optimising compiler, which costs the tests more processor time than it saves."""
+    return _write_script(_home_for(bazel) / "small", [str(bazel)], ["--host_jvm_args=-XX:TieredStopAtLevel=1"])
+
+
 def download_release(version: str, destination: Path, releases: str = _RELEASES) -> Path:
     if destination.exists():
         return destination
@@ -56,6 +60,10 @@ def environment_with(bazel: Path) -> dict[str, str]:
     """An environment in which both `bazel` and `testset` mean ours."""
     path = os.pathsep.join([str(bazel.parent), str(ROOT / ".venv/bin"), os.environ.get("PATH", os.defpath)])
     return {**os.environ, "BAZEL": str(bazel), "PATH": path}
+
+
+def _home_for(bazel: Path) -> Path:
+    return programs.TOOLS / f"bazel-{hashlib.sha256(bytes(bazel)).hexdigest()[:12]}"
 
 
 def _install(version: str) -> tuple[list[str], list[str]]:

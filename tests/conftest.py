@@ -2,7 +2,7 @@ import pytest
 from hypothesis import settings
 
 from benchmarks.figures import SAMPLE_DATA
-from devtools.bazel import OLDEST, provide_bazel, provide_language_bazel
+from devtools.bazel import OLDEST, for_small_workspaces, provide_bazel, provide_language_bazel
 from devtools.languages.workspace import LanguageWorkspace
 from devtools.workspace import BazelWorkspace, Folder
 
@@ -31,17 +31,17 @@ def sample_data():
 
 @pytest.fixture(scope="session")
 def bazel():
-    return provide_bazel()
+    return for_small_workspaces(provide_bazel())
 
 
 @pytest.fixture(scope="session")
 def oldest_bazel():
-    return provide_bazel(OLDEST)
+    return for_small_workspaces(provide_bazel(OLDEST))
 
 
 @pytest.fixture(scope="session")
 def language_bazel():
-    return provide_language_bazel()
+    return for_small_workspaces(provide_language_bazel())
 
 
 def _shared_server(tmp_path_factory, bazel):
