@@ -1,6 +1,5 @@
 """Provides a working Bazel."""
 
-import hashlib
 import os
 import shlex
 import subprocess
@@ -28,7 +27,7 @@ def provide_bazel(version: str | None = None) -> Path:
             return provide_bazel(CURRENT)
         if own.is_relative_to(programs.TOOLS) or registry.central_registry_is_reachable():
             return own
-        return _write_launcher(_home_for(own), [str(own)], [])
+        return _write_launcher(programs.home_for("bazel", str(own)), [str(own)], [])
     return _write_launcher(programs.TOOLS / f"bazel-{version}", *_install(version))
 
 
@@ -45,7 +44,8 @@ def provide_language_bazel() -> Path:
 
 def for_small_workspaces(bazel: Path) -> Path:
     """The same Bazel without Java's optimising compiler, which costs the tests more processor time than it saves."""
-    return _write_script(_home_for(bazel) / "small", [str(bazel)], ["--host_jvm_args=-XX:TieredStopAtLevel=1"])
+    home = programs.home_for("small-bazel", str(bazel))
+    return _write_script(home, [str(bazel)], ["--host_jvm_args=-XX:TieredStopAtLevel=1"])
 
 
 def download_release(version: str, destination: Path, releases: str = _RELEASES) -> Path:
@@ -60,10 +60,6 @@ def environment_with(bazel: Path) -> dict[str, str]:
     """An environment in which both `bazel` and `testset` mean ours."""
     path = os.pathsep.join([str(bazel.parent), str(ROOT / ".venv/bin"), os.environ.get("PATH", os.defpath)])
     return {**os.environ, "BAZEL": str(bazel), "PATH": path}
-
-
-def _home_for(bazel: Path) -> Path:
-    return programs.TOOLS / f"bazel-{hashlib.sha256(bytes(bazel)).hexdigest()[:12]}"
 
 
 def _install(version: str) -> tuple[list[str], list[str]]:

@@ -28,6 +28,11 @@ _DOWNLOAD_TIMEOUT_SECONDS = 60
 TOOLS = Path(os.environ.get("TESTSET_DEV_TOOLS") or Path.home() / ".cache/rules_test_set_dev")
 
 
+def home_for(name: str, *recipe: str) -> Path:
+    """A folder for each recipe, since another checkout may be running on what another recipe installed."""
+    return TOOLS / f"{name}-{hashlib.sha256(repr(recipe).encode()).hexdigest()[:12]}"
+
+
 def install_once(home: Path, install: Callable[[Path], None]) -> Path:
     """Have `install` fill the folder, unless it has. Other processes wait, and a broken-off install starts over."""
     done = home / "installed"

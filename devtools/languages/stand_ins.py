@@ -4,7 +4,6 @@ Bazel 7 has the rules built in, so each `rules_*` module only hands on to them. 
 coverage merger are the real ones, compiled from Debian's sources.
 """
 
-import hashlib
 import shutil
 import sys
 from functools import partial
@@ -57,9 +56,7 @@ _TOOLCHAINS = {"rules_java": "//toolchains:all", "rules_python": "//:all"}
 
 def provide_stand_ins(bazel_version: str) -> Path:
     """An rc file that puts the stand-ins in place of the modules."""
-    # Another checkout may be running on another revision of them, so each revision has its own folder.
-    recipe = [bytes(_PYTHON), *(path.read_bytes() for path in _SOURCES)]
-    home = programs.TOOLS / f"languages-{bazel_version}-{hashlib.sha256(b''.join(recipe)).hexdigest()[:12]}"
+    home = programs.home_for("languages", bazel_version, str(_PYTHON), *(path.read_text() for path in _SOURCES))
     return programs.install_once(home, partial(_install, bazel_version)) / "bazelrc"
 
 

@@ -49,3 +49,19 @@ def test_a_coverage_stream_is_judged_like_any_other(sample):
     code, broken = ingest(workspace, "coverage", *COVERED, flags=["--effort", "converge", "--max-reruns", "1"])
     assert (code, broken.code, column(broken, "result")) == (3, 1, dict.fromkeys(COVERED, "failed")), broken.output
     assert column(broken, "failing_cases") == {test: SUMS[test] for test in COVERED}
+
+
+def test_a_flake_under_coverage_is_excused_by_a_rerun_under_coverage(sample):
+    workspace, converge = sample.workspace, ["--effort", "converge", "--max-reruns", "1"]
+    # A rerun without coverage would pass, and must excuse nothing.
+    uncovered = """sh_test(name = "uncovered", srcs = ["uncovered.sh"])"""
+    workspace.write("sh/uncovered.sh", '#!/bin/sh\n[ -z "$COVERAGE" ]\n').chmod(0o755)
+    sample.add_rules("sh", uncovered)
+    workspace.commit()
+    sample.flake(*LANGUAGES)
+    code, flaked = ingest(workspace, "coverage", *COVERED, flags=converge)
+    assert (code, flaked.code, column(flaked, "result")) == (3, 0, dict.fromkeys(COVERED, "flake")), flaked.output
+    assert column(flaked, "failing_cases") == {test: STEADY[test] for test in COVERED}
+
+    code, broken = ingest(workspace, "coverage", "//sh:uncovered", flags=converge)
+    assert (code, broken.code, column(broken, "result")) == (3, 1, {"//sh:uncovered": "failed"}), broken.output
