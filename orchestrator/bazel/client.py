@@ -72,8 +72,8 @@ class Bazel:
         with scratch_folder() as scratch, closing(StreamFollower(scratch / "events")) as stream:
             # Bazel skips a `common` flag that a command lacks, and wants each config to be defined for the command.
             configs = [flag.partition("=")[2] for flag in self.flags if flag.startswith("--config=")]
-            lines = [f"common:{config} --logging=3" for config in configs] + [_rc_line("common", self.flags)]
-            rc = [_write_rc(scratch, lines)] if self.flags else []
+            lines = [f"common:{config} --logging=3" for config in configs] + [rc_line("common", self.flags)]
+            rc = [write_rc(scratch, lines)] if self.flags else []
             words = [*rc, command, *arguments, *(_event_flags(scratch) if first_events else ())]
             with (scratch / "out").open("w+b") as out, self._started(words, scratch, out) as bazel:
                 code = self._wait(bazel, stream)
@@ -138,7 +138,7 @@ class Bazel:
             startup = []
             if in_rc or sum(map(len, flags)) > _ARGUMENT_BYTES_LIMIT:
                 # The last config has the last word.
-                startup = [_write_rc(scratch, [_rc_line("test:testset_round", [*flags, "--", *in_rc])])]
+                startup = [write_rc(scratch, [rc_line("test:testset_round", [*flags, "--", *in_rc])])]
                 flags = ["--config=testset_round"]
             # Without its error lines, a broken package could not be named.
             arguments = [
@@ -257,12 +257,12 @@ def _event_flags(scratch: Path) -> list[str]:
     return [f"--build_event_binary_file={scratch / 'events'}", "--nobuild_event_binary_file_path_conversion"]
 
 
-def _rc_line(command: str, flags: Sequence[str]) -> str:
+def rc_line(command: str, flags: Sequence[str]) -> str:
     # In an rc file a backslash escapes the next character even inside quotes.
     return " ".join([command, *(shlex.quote(flag.replace("\\", "\\\\")) for flag in flags if "\n" not in flag)])
 
 
-def _write_rc(scratch: Path, lines: Sequence[str]) -> str:
+def write_rc(scratch: Path, lines: Sequence[str]) -> str:
     (scratch / "bazelrc").write_text("\n".join(lines) + "\n", errors="surrogateescape")
     return f"--bazelrc={scratch / 'bazelrc'}"
 

@@ -92,7 +92,9 @@ def _analyse(
 def pattern_problems(bazel: Bazel, patterns: Sequence[str]) -> list[str]:
     """Why the patterns do not load. Only without --keep_going does an event tell of a broken package."""
     strict = Invocation()
-    bazel.test(patterns, ["--nobuild", "--noanalyze", "--nokeep_going", "--bes_backend="], strict)
+    # Bazel would replay a lenient answer to the same patterns and filters, so this has a filter of its own.
+    flags = ["--nobuild", "--noanalyze", "--nokeep_going", "--build_tag_filters=-testset_strict", "--bes_backend="]
+    bazel.test(patterns, flags, strict)
     problems = [*strict.failures.bad_patterns.values()]
     return problems if problems or strict.has_expanded else ["a package does not load"]
 

@@ -117,7 +117,7 @@ class FlagReader:
 
     def note_command_line(self, command_line: bep.CommandLine) -> None:
         """Only this event has the flags defined in Starlark, and the values of inherited variables."""
-        if not (options := _canonical_options(command_line)):
+        if not (options := canonical_options(command_line)):
             return
         self._environment = environment = dict(
             value.partition("=")[::2] for name, value in options if name == "client_env"
@@ -141,10 +141,10 @@ class FlagReader:
 
 def starlark_flags(command_line: bep.CommandLine) -> list[tuple[str, str]]:
     """The name and value of each flag that is defined in Starlark."""
-    return [(name, value) for name, value in _canonical_options(command_line) if "//" in name]
+    return [(name, value) for name, value in canonical_options(command_line) if "//" in name]
 
 
-def _canonical_options(command_line: bep.CommandLine) -> list[tuple[str, str]]:
+def canonical_options(command_line: bep.CommandLine) -> list[tuple[str, str]]:
     """Bazel sends several forms of its command line. Only the canonical one has everything expanded."""
     if command_line.command_line_label != "canonical":
         return []
