@@ -1,3 +1,6 @@
+import os
+from pathlib import Path
+
 import pytest
 from hypothesis import settings
 
@@ -81,3 +84,14 @@ def oldest_workspace(_oldest_workspace_root, oldest_bazel):
 def language_workspace(_language_workspace_root, language_bazel):
     """The same again, with rules for C++, Python, Java and shell."""
     return LanguageWorkspace(_language_workspace_root, language_bazel)
+
+
+@pytest.fixture
+def files_holding():
+    """Finds the files under some folders that hold a secret. No link is followed."""
+
+    def find(secret, *folders):
+        paths = (Path(folder, name) for top in folders for folder, _, names in os.walk(top) for name in names)
+        return [path for path in paths if not path.is_symlink() and path.is_file() and secret in path.read_bytes()]
+
+    return find

@@ -10,6 +10,7 @@ import msgspec
 from orchestrator.bazel.client import Bazel
 from orchestrator.bazel.flags import BuildFlags
 from orchestrator.bazel.graph import Digest, Graph, Node, digest_of, digest_of_variables
+from orchestrator.bazel.graph_setup import flags_that_differ
 from orchestrator.bazel.memo import Memo
 from orchestrator.bazel.sources import Sources, surroundings_stamp, workspace_stamp
 from orchestrator.model.errors import CommandError
@@ -35,6 +36,8 @@ class _Survey(msgspec.Struct):
     graph: Graph | None
     workspace: Digest
     surroundings: Digest = b""
+    problem: str = ""
+    """Why there is no graph."""
 
 
 class _Digests(NamedTuple):
@@ -58,6 +61,8 @@ class Fingerprinter:
         self._latest: _Digests | None = None
         self._memo: Memo[_Survey] | None = None
         self._expected: tuple[BuildFlags, str] | None = None
+        self.withheld: dict[Label, str] = {}
+        """Each test that was given no fingerprint when it was asked about, and why."""
 
     def expect(self, flags: BuildFlags, bazel_version: str) -> None:
         """Give no fingerprints unless they are for these flags and this version."""
@@ -77,51 +82,80 @@ class Fingerprinter:
     def of(self, tests: Iterable[Label]) -> dict[Label, str]:
         """As `fingerprints` gives them."""
         tests = list(tests)
-        graph = self._current_graph(tests) if tests else None
-        if graph is None or graph.setup.is_stamped or not self._is_expected(graph):
+        if not tests:
             return {}
-        digests = self._digests(graph)
+        survey = self._current_survey(tests)
+        graph = survey.graph
+        if graph is None or self._objection_to(graph):
+            self.withheld |= dict.fromkeys(tests, self._objection_to(graph) if graph else survey.problem)
+            return {}
+        sources = self._sources = self._sources or Sources(self._root, graph.setup.output_base)
         host = f"{platform.system()} {platform.machine()} {graph.setup.digest}".encode()
-        setting = digest_of([host, digest_of_variables(graph.setup.inherited_variables)])
+        variables = digest_of_variables(graph.setup.inherited_variables)
+        setting = digest_of([host, variables, *sources.digest_of_files(graph.setup.files)])
+        digests = self._digests(graph, sources)
         found = {}
         for test in tests:
-            configured = {digests[place] for place in graph.places.get(test, ())}
+            configured = {digests.whole[place] for place in graph.places.get(test, ())}
             if configured and None not in configured:
                 digest = digest_of([setting, *sorted(filter(None, configured))])
                 found[test] = FINGERPRINT_PREFIX + digest.hex()[:_HEX_DIGITS]
+            else:
+                self.withheld[test] = self._gap_under(test, digests)
         return found
 
-    def _digests(self, graph: Graph) -> list[Digest | None]:
-        sources = self._sources = self._sources or Sources(self._root, graph.setup.output_base)
+    def _digests(self, graph: Graph, sources: Sources) -> _Digests:
         own = [self._own_digest(node, sources) for node in graph.nodes]
         sources.save()
         if self._latest is None or self._latest.graph is not graph or self._latest.own != own:
             self._latest = _Digests(graph, own, graph.digests(own))
-        return self._latest.whole
+        return self._latest
 
     def _own_digest(self, node: Node, sources: Sources) -> Digest | None:
-        if node.is_stamped or (node.path and f"{node.path}/".startswith(self._own_prefixes)):
+        if node.is_stamped or self._is_ours(node):
             return None
         digest = sources.own_digest(node)
         if digest and node.inherited_variables:
             return digest + digest_of_variables(node.inherited_variables)
         return digest
 
-    def _is_expected(self, graph: Graph) -> bool:
-        if self._expected is None:
-            return True
-        flags, version = self._expected
-        # The flags that are defined in Starlark are not listed with the others, and the graph has its own record.
-        built_in = {name: value for name, value in flags.hashes.items() if "/" not in name}
-        return (built_in, version) == (graph.setup.flags, graph.setup.bazel_version)
+    def _is_ours(self, node: Node) -> bool:
+        return bool(node.path) and f"{node.path}/".startswith(self._own_prefixes)
 
-    def _current_graph(self, tests: Collection[Label]) -> Graph | None:
+    def _gap_under(self, test: Label, digests: _Digests) -> str:
+        """What it is that has no digest."""
+        graph, own, whole = digests
+        below = graph.places.get(test, [])
+        while (place := next((each for each in below if whole[each] is None), None)) is not None:
+            node, below = graph.nodes[place], graph.nodes[place].deps
+            if own[place] is not None:
+                continue
+            if node.is_stamped:
+                return f"{node.label} is stamped"
+            if self._is_ours(node):
+                return f"{node.label} is a file that testset writes"
+            return f"{node.label} cannot be read" if node.path else f"Bazel does not show all that {node.label} needs"
+        return "Bazel cannot analyse the test"
+
+    def _objection_to(self, graph: Graph) -> str:
+        """Why no test gets a fingerprint from this graph, if none does."""
+        if graph.setup.is_stamped:
+            return "the build has --stamp"
+        if self._expected:
+            flags, version = self._expected
+            if version != graph.setup.bazel_version:
+                return f"Bazel's version changed from {version} to {graph.setup.bazel_version}"
+            if differing := flags_that_differ(graph.setup, flags):
+                return f"the flags of `bazel cquery` and of the tests differ in {', '.join(differing)}"
+        return graph.doubt
+
+    def _current_survey(self, tests: Collection[Label]) -> _Survey:
         stamp = workspace_stamp(self._root, self._own_files)
         survey = self._survey
         if survey is None or not self._tests.issuperset(tests) or not self._still_holds(survey, stamp):
             self._tests.update(tests)
             survey = self._survey = self._take_survey(stamp)
-        return survey.graph
+        return survey
 
     def _still_holds(self, survey: _Survey, stamp: Digest) -> bool:
         if survey.workspace != stamp:
@@ -129,16 +163,19 @@ class Fingerprinter:
         return survey.graph is None or survey.surroundings == surroundings_stamp(self._root, survey.graph.setup)
 
     def _take_survey(self, stamp: Digest) -> _Survey:
-        from orchestrator.bazel.graph_query import query_graph
+        from orchestrator.bazel.graph_query import graph_of_tests
 
         try:
-            graph = query_graph(self._bazel, self._root, sorted(self._tests)).graph()
-        except (CommandError, OSError):
-            return _Survey(None, stamp)
+            graph = graph_of_tests(self._bazel, self._root, sorted(self._tests))
+        except CommandError as error:
+            # The other lines are Bazel's own, and may quote a flag's value.
+            return _Survey(None, stamp, problem=error.problem.partition("\n")[0].rstrip(":"))
+        except OSError as error:
+            return _Survey(None, stamp, problem=str(error))
         if workspace_stamp(self._root, self._own_files) != stamp:
-            return _Survey(None, stamp)
+            return _Survey(None, stamp, problem="the workspace's files changed while Bazel read them")
         survey = _Survey(graph, stamp, surroundings_stamp(self._root, graph.setup))
         # What kept a test out of the graph may be gone next time, with no file changed.
-        if self._memo and self._tests <= graph.places.keys():
+        if self._memo and self._tests <= graph.places.keys() and not graph.doubt:
             self._memo.write(survey)
         return survey

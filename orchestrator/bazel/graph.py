@@ -16,7 +16,7 @@ _DIGEST_BYTES = 16
 
 
 class Node(msgspec.Struct, array_like=True, gc=False):
-    """A target in one configuration."""
+    """A target in one configuration, or an aspect of the command line on that target."""
 
     label: Label
     definition: Digest | None
@@ -44,12 +44,20 @@ class Setup(msgspec.Struct):
     is_stamped: bool = False
     rc_files: list[str] = []
     output_base: str = ""
+    files: list[str] = []
+    """What flags name by path, such as the platform mappings. Some may not exist."""
+    aspects: list[str] = []
+    registered: list[str] = []
+    """The patterns of toolchains and execution platforms that flags add."""
+    streams_output: bool = False
 
 
 class Graph(msgspec.Struct, dict=True):
     nodes: list[Node]
     """Dependencies first."""
     setup: Setup
+    doubt: str = ""
+    """Why any target may read more than the graph shows."""
 
     @cached_property
     def places(self) -> dict[Label, list[int]]:
@@ -82,6 +90,12 @@ class PathEraser:
         for path in self._paths:
             text = text.replace(path, b"%checkout%")
         return text
+
+
+def folder_of(package: str, root: Path, output_base: str) -> Path:
+    """A package is named as in a label: `//a/b`, or `@@repository//a/b`."""
+    repository, _, folder = package.partition("//")
+    return (Path(output_base, "external", repository.lstrip("@")) if repository else root) / folder
 
 
 def digest_of(parts: Iterable[bytes]) -> Digest:

@@ -69,13 +69,15 @@ def trace(
 def _by_file_times(
     bazel: Bazel, root: Path, stream: Invocation, own: Invocation, tests: Collection[Label]
 ) -> dict[Label, str]:
-    from orchestrator.bazel.graph_query import query_graph
+    from orchestrator.bazel.graph_query import graph_of_tests
 
     try:
-        graph = query_graph(bazel, root, sorted(tests)).graph()
+        graph = graph_of_tests(bazel, root, sorted(tests))
         asked_for = {node.label: node.inherited_variables for node in graph.nodes}
     except CommandError as error:
         return dict.fromkeys(tests, f"what Bazel can say of its inputs ({error.problem})")
+    if graph.doubt:
+        return dict.fromkeys(tests, f"what Bazel can say of its inputs ({graph.doubt})")
     changes: list[str] = []
     for node in graph.nodes:  # dependencies come first
         changed = (path for path in _files_of(node, graph, root) if changed_ms(path) > stream.started_ms)

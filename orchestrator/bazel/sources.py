@@ -4,7 +4,7 @@ import hashlib
 import os
 import stat
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -41,6 +41,14 @@ class Sources:
         except (OSError, ValueError):
             return None
 
+    def digest_of_files(self, paths: Iterable[str]) -> list[Digest]:
+        """One for each that is a file which can be read."""
+        digests = []
+        for path in paths:
+            with suppress(OSError, ValueError):
+                digests += [self._digest(path, ())] if Path(path).is_file() else []
+        return digests
+
     def save(self) -> None:
         if not self._seen.items() <= self._known.items():
             self._known |= self._seen
@@ -76,8 +84,8 @@ def workspace_stamp(root: Path, own_files: Collection[Path]) -> Digest:
 
 
 def surroundings_stamp(root: Path, setup: Setup) -> Digest:
-    """The same for what is outside the workspace: rc files and other repositories."""
-    parts = [_describe(str(Path(path).expanduser())) for path in (*_RC_FILES, *setup.rc_files)]
+    """The same for what is outside the workspace: rc files, files that flags name, and other repositories."""
+    parts = [_describe(str(Path(path).expanduser())) for path in (*_RC_FILES, *setup.rc_files, *setup.files)]
     for entry in _entries(f"{setup.output_base}/external"):
         # Bazel rewrites a repository's marker when it fetches it, but a link can lead to files that someone edits.
         parts.append(_describe(entry.path))

@@ -3,11 +3,12 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from google.protobuf.message import DecodeError
-
+from orchestrator.bazel import spelling
+from orchestrator.bazel.build_failures import BuildFailures
 from orchestrator.bazel.catalog_query import query_set
 from orchestrator.bazel.client import Bazel
-from orchestrator.bazel.graph_query import label_of, path_of
+from orchestrator.bazel.discovery import pattern_problems
+from orchestrator.bazel.graph_query import label_of, path_of, query_declared
 from orchestrator.bazel.invocation import Invocation
 from orchestrator.bazel.proto import build_event_stream_pb2 as bep
 from orchestrator.bazel.proto import query_pb2 as proto
@@ -15,13 +16,17 @@ from orchestrator.model import labels
 from orchestrator.model.errors import InfrastructureError
 from orchestrator.model.labels import Label
 
+STARLARK_SUFFIXES = (".bzl", ".scl")
+
 
 @dataclass(frozen=True)
 class Buildable:
     targets: Sequence[Label]
-    """What `bazel test` of the patterns would build besides tests."""
+    """All that `bazel test` of the patterns would build, the tests included, whether it would run them or not."""
     load_errors: Sequence[str]
     """Why some package's targets are not known."""
+    broken: Collection[Label] = ()
+    """The targets that Bazel cannot analyse, or on which an aspect fails."""
 
 
 @dataclass(frozen=True)
@@ -36,28 +41,46 @@ class Declared:
 class _Sorter(Invocation):
     def __init__(self) -> None:
         super().__init__()
-        self.not_to_build: set[Label] = set()
+        self.broken: set[Label] = set()
+        self.incompatible: set[Label] = set()
 
     def add(self, event: bep.BuildEvent) -> None:
         super().add(event)
-        if event.configured.test_size:
-            self.not_to_build.add(labels.normalize(event.id.target_configured.label))
-        elif event.aborted.reason == bep.Aborted.SKIPPED:
-            self.not_to_build.add(labels.normalize(event.id.target_completed.label))
+        if label := event.id.target_completed.label or event.id.target_configured.label:
+            if event.aborted.reason == bep.Aborted.SKIPPED:
+                self.incompatible.add(spelling.label_of(label))
+            elif event.aborted.reason in (bep.Aborted.LOADING_FAILURE, bep.Aborted.ANALYSIS_FAILURE):
+                self.broken.add(spelling.label_of(label))
 
 
 def list_buildable(bazel: Bazel, patterns: Sequence[str]) -> Buildable:
     if not patterns:
         return Buildable([], [])
     invocation = _Sorter()
-    ending = bazel.test(patterns, ["--nobuild", "--bes_backend="], invocation)
+    ending = bazel.test(patterns, ["--nobuild", "--keep_going", "--bes_backend="], invocation)
     if trouble := invocation.result(trouble=ending.trouble).trouble:
         raise InfrastructureError(f"Bazel could not list the targets: {trouble}", "Run the command again.")
-    failures = invocation.failures
-    errors = [f"{pattern}: {problem}" for pattern, problem in failures.bad_patterns.items()]
-    if failures.has_broken_package:
-        errors = [failures.summary]
-    return Buildable(sorted(set(invocation.requested) - invocation.not_to_build), errors)
+    errors = [*invocation.failures.bad_patterns.values()] or pattern_problems(bazel, patterns)
+    if errors and invocation.failures.summary:  # the console names the line, where the user's flags let it speak
+        errors = [invocation.failures.summary]
+    return Buildable(sorted(set(invocation.requested) - invocation.incompatible), errors, invocation.broken)
+
+
+def suite_errors(bazel: Bazel, patterns: Sequence[str]) -> list[str]:
+    """A suite that lists what is no test fails `bazel test`, and no event says so."""
+    excluded = query_set(pattern.removeprefix("-") for pattern in patterns if pattern.startswith("-"))
+    included = [pattern for pattern in patterns if not pattern.startswith("-")]
+    wildcards = query_set(filter(labels.is_wildcard, included))
+    named = query_set(pattern for pattern in included if not labels.is_wildcard(pattern))
+    taken = f'({wildcards} except attr(tags, "[\\[ ]manual[,\\]]", {wildcards}) except {excluded}) union {named}'
+    # A package that does not load is reported elsewhere, if it is not excluded.
+    suites = [label_of(each.rule.name) for each in _query(bazel, f'kind("^test_suite rule$", {taken})')]
+    if not suites:
+        return []
+    answer = bazel.query(f"tests({query_set(suites)})", "--strict_test_suite", "--output=label")
+    failures = BuildFailures()
+    failures.note_output(answer.stderr)
+    return [failures.summary or "A test_suite lists a target that is no test"] if answer.exit_code else []
 
 
 def declared_under(bazel: Bazel, roots: Collection[Label]) -> Declared:
@@ -76,13 +99,11 @@ def declared_under(bazel: Bazel, roots: Collection[Label]) -> Declared:
 
 def defining_files(bazel: Bazel, targets: Iterable[Label]) -> list[Label]:
     """The BUILD files of the targets, and the .bzl files that those load, directly or not."""
-    one_of_each = {labels.package_of(target): target for target in targets}.values()
+    # An aspect's .bzl files are in the graph, and are no targets.
+    named = (target for target in targets if not target.endswith(STARLARK_SUFFIXES))
+    one_of_each = {labels.package_of(target): target for target in named}.values()
     return [label_of(file.source_file.name) for file in _query(bazel, f"buildfiles({query_set(one_of_each)})")]
 
 
 def _query(bazel: Bazel, expression: str, *options: str) -> Sequence[proto.Target]:
-    answer = bazel.query(expression, "--output=proto", "--consistent_labels", "--proto:output_rule_attrs=", *options)
-    try:
-        return proto.QueryResult.FromString(answer.stdout).target
-    except DecodeError as error:
-        raise InfrastructureError(f"The answer of bazel query is unreadable: {error}") from error
+    return query_declared(bazel, expression, "--proto:output_rule_attrs=", *options)

@@ -7,7 +7,7 @@ from orchestrator.bazel.discovery import Discovery, discover
 from orchestrator.bazel.runner import BazelRunner
 from orchestrator.cli.inputs import inputs_of
 from orchestrator.cli.project import Project
-from orchestrator.cli.regression import is_regression_run, omission_notes, read_change
+from orchestrator.cli.regression import is_regression_run, limits_of, omission_notes, read_change
 from orchestrator.engine import reruns
 from orchestrator.engine.driver import Driver, Inputs, Observer, Progress
 from orchestrator.engine.planner import Planner
@@ -44,11 +44,10 @@ def run_with_bazel(project: Project, patterns: list[str], policy: Policy, observ
 
 
 def _select(project: Project, change: "Change", found: Discovery, policy: Policy) -> "Selection":
-    from orchestrator.selection.selector import Limits, Selector
+    from orchestrator.selection.selector import Selector
 
-    limits = Limits(policy.states, project.option("max_test_percentage"), policy.time_budget)
     selector = Selector(project.bazel, project.workspace.bazel_root, found, project.store)
-    return selector.select(change, limits, with_build_targets=True)
+    return selector.select(change, limits_of(project, policy), with_build_targets=True)
 
 
 def _drive(
@@ -72,7 +71,7 @@ def _drive(
         build=bool(found.patterns),
     )
     judgement = Driver(runner, inputs, progress, observer).drive(session, planner)
-    judgement = replace(judgement, nothing_to_test=skipped_decided_tests)
+    judgement = replace(judgement, nothing_to_test=skipped_decided_tests, notes=[*judgement.notes, *inputs.notes()])
     return Report(judgement, project.settings, found.catalog, project.variant, inputs.commit)
 
 

@@ -8,6 +8,7 @@ import click
 
 from orchestrator.cli import options
 from orchestrator.cli.project import Project
+from orchestrator.cli.regression import remove_leftovers
 from orchestrator.model import labels
 from orchestrator.model.errors import ExitCode, UsageError
 from orchestrator.model.labels import Label
@@ -86,6 +87,7 @@ def bisect(
     announce = partial(waiting, project.errors, live=not project.verbose)
     assignment = Assignment(label, span, settings.inconclusive_exit_codes, deadline, announce)
 
+    remove_leftovers(project)
     with tester_in_worktree(assignment, project.bazel, workspace) as tester:
         project.errors.line(f"Searching {counted(int(span.graph.is_suspect.sum()), 'commit')} for what hurt {label}")
         finding = Search(span.graph, tester, limits, history, view.StepLines(project.errors)).find()

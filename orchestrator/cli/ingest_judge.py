@@ -56,7 +56,7 @@ class Judge:
             tests=dict(sorted(worst.tests.items())),
             build_errors=list(dict.fromkeys(worst.build_errors)),
             troubles=list(dict.fromkeys(worst.troubles)),
-            notes=list(dict.fromkeys([*self._notes, *worst.notes])),
+            notes=list(dict.fromkeys([*self._notes, *worst.notes, *matcher.notes()])),
         )
 
     def _match(self, matcher: Matcher, stream: SavedStream) -> Match | None:
@@ -76,6 +76,8 @@ class Judge:
                 raise
             if needs_reruns:
                 self._notes.append(f"No test could be rerun: {error.problem}")
+            elif not isinstance(error, UsageError):  # with no Bazel or workspace, none is expected
+                self._notes.append(f"No fingerprint for the tests of {stream.name}: {error.problem}")
             return None
 
     def _unless_stale(self, stream: SavedStream, judgement: Judgement) -> Judgement:

@@ -16,6 +16,7 @@ from orchestrator.model.labels import Label
 
 if TYPE_CHECKING:
     from orchestrator.bazel.client import Bazel
+    from orchestrator.cli.inputs import FingerprintsFirst
 
 # A .bazelrc, or the flags after --, may name the very file that was ingested.
 _SPARE_THE_STREAMS = ("--build_event_json_file=", "--build_event_text_file=")
@@ -41,11 +42,13 @@ class Matcher:
         self._project = project
         self._whereabouts = whereabouts
         self._own: dict[str, Invocation] = {}
-        self._inputs: dict[str, Inputs] = {}
+        self._inputs: dict[str, FingerprintsFirst] = {}
+        self._notes: list[str] = []
 
     def match(self, stream: SavedStream) -> Match:
         from orchestrator.bazel.discovery import pattern_problems
         from orchestrator.bazel.provenance import Provenance, trace
+        from orchestrator.cli.inputs import withheld_notes
 
         theirs, result = stream.invocation, stream.result
         tests = [test for test in {*result.executions, *stream.unfinished_tests} if test not in theirs.sets]
@@ -57,6 +60,8 @@ class Matcher:
             root = self._project.workspace.bazel_root
             found = trace(bazel, root, theirs, tests, lambda: self._checkout_change(stream))
         origin = self._whereabouts.foreign_origin(stream, found.differences)
+        why_not = {test: f"the stream differs from this workspace in {why}" for test, why in found.differences.items()}
+        self._notes += withheld_notes(why_not)
         same = inputs.identify(test for test in tests if test not in found.differences)
         is_whole = not (result.build_errors or result.unbuilt) and (
             # Once Bazel has failed for another reason, nothing in its stream tells of a broken package.
@@ -64,6 +69,10 @@ class Matcher:
         )
         origin = replace(origin, inputs={**origin.inputs, **same})
         return Match(found.bazel, own.flags, inputs, origin, found.differences, is_whole)
+
+    def notes(self) -> list[str]:
+        """Why some tests' runs have no fingerprint."""
+        return [*self._notes, *(note for inputs in self._inputs.values() for note in inputs.notes())]
 
     def _bazel_for(self, theirs: Invocation) -> "Bazel":
         bazel = replace(self._project.bazel, flags=[*self._project.bazel.flags, *_SPARE_THE_STREAMS])

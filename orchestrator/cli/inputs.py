@@ -1,16 +1,19 @@
 """Chooses how the inputs of this workspace's runs are identified."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 
 from orchestrator.bazel.fingerprints import Fingerprinter
 from orchestrator.bazel.flags import BuildFlags
 from orchestrator.cli.project import Project
-from orchestrator.engine.driver import Inputs
 from orchestrator.model.labels import Label
+from orchestrator.model.text import counted
 from orchestrator.system.checkout import Checkout
 
+_NAMES_SHOWN = 5
 
-class _FingerprintsFirst:
+
+class FingerprintsFirst:
     """A test's fingerprint, or where it has none, the state of the whole checkout."""
 
     def __init__(self, fingerprinter: Fingerprinter, checkout: Checkout) -> None:
@@ -26,8 +29,26 @@ class _FingerprintsFirst:
             found.update(self._checkout.identify(in_doubt))
         return found
 
+    def notes(self) -> list[str]:
+        """For the report: which of the tests that were asked about have no fingerprint, and why."""
+        return withheld_notes(self._fingerprinter.withheld)
 
-def inputs_of(project: Project, flags: BuildFlags, bazel_version: str, analysed: Collection[Label] = ()) -> Inputs:
+
+def withheld_notes(reasons: Mapping[Label, str]) -> list[str]:
+    by_reason: defaultdict[str, list[Label]] = defaultdict(list)
+    for test, reason in sorted(reasons.items()):
+        by_reason[reason].append(test)
+    return [f"No fingerprint for {_some(tests)}: {reason}." for reason, tests in by_reason.items()]
+
+
+def _some(tests: list[Label]) -> str:
+    rest = tests[_NAMES_SHOWN:]
+    return " ".join(tests[:_NAMES_SHOWN]) + (f" and {counted(len(rest), 'other test')}" if rest else "")
+
+
+def inputs_of(
+    project: Project, flags: BuildFlags, bazel_version: str, analysed: Collection[Label] = ()
+) -> FingerprintsFirst:
     """Fingerprints are given only if the project's Bazel has these flags and this version.
 
     Name the tests that Bazel has just `analysed`, and an earlier command's work on them is reused.
@@ -36,4 +57,4 @@ def inputs_of(project: Project, flags: BuildFlags, bazel_version: str, analysed:
     fingerprinter.expect(flags, bazel_version)
     if analysed:
         fingerprinter.resume(analysed)
-    return _FingerprintsFirst(fingerprinter, Checkout(project.workspace.root, flags.digest, project.own_files))
+    return FingerprintsFirst(fingerprinter, Checkout(project.workspace.root, flags.digest, project.own_files))

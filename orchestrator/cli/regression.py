@@ -1,6 +1,5 @@
 """The options that narrow a run to the tests that a change can break."""
 
-import os
 import re
 import shlex
 from collections.abc import Iterator
@@ -11,12 +10,15 @@ import click
 from orchestrator.cli import options
 from orchestrator.cli.project import Project
 from orchestrator.model.errors import UsageError
+from orchestrator.model.policy import Policy
+from orchestrator.model.records import State
 from orchestrator.model.text import counted
 from orchestrator.system.files import cache_folder
 
 if TYPE_CHECKING:
     from orchestrator.selection.change import Change
     from orchestrator.selection.choice import Selection
+    from orchestrator.selection.selector import Limits
 
 _TESTS_NAMED = 50
 
@@ -39,7 +41,7 @@ change_options = options.stacked(
     ),
 )
 regression_options = options.stacked(
-    options.project_option("--regression", is_flag=True, help="Run only the stable tests that a change can break."),
+    options.project_option("--regression", is_flag=True, help="Run only the tests that a change can break."),
     change_options,
 )
 
@@ -58,14 +60,29 @@ def read_change(project: Project) -> "Change":
     from orchestrator.selection.change import change_of, change_since
 
     _require_one_change(project)
+    remove_leftovers(project)
     own_files = [*project.own_files, cache_folder()]
     if lists := project.option("changed_files"):
-        change = change_of(lists, project.workspace, own_files)
-        if missing := [str(file) for file in change.files if not os.path.lexists(file)]:
-            more = f" and {len(missing) - 1:,} more" if missing[1:] else ""
-            project.warn(f"--changed-files: not found, and so taken to be deleted: {missing[0]}{more}")
-        return change
+        return change_of(lists, project.workspace, own_files)
     return change_since(project.option("diff_base"), project.workspace.bazel_root, own_files)
+
+
+def remove_leftovers(project: Project) -> None:
+    """Of our own Bazel servers, in any checkout that shares the cache folder."""
+    from orchestrator.selection.bisect.scratch import remove_abandoned_folders
+    from orchestrator.selection.sidecar import remove_unused_homes
+
+    remove_unused_homes(project.workspace.bazel_root)
+    remove_abandoned_folders()
+
+
+def limits_of(project: Project, policy: Policy) -> "Limits":
+    """For a run. An unproven test's past says little, so it counts only where `--state` asks for such tests."""
+    from orchestrator.selection.selector import Limits
+
+    named_states = click.get_current_context().params.get("states")
+    co_change_states = frozenset(State if named_states else [State.STABLE])
+    return Limits(policy.states, project.option("max_test_percentage"), policy.time_budget, co_change_states)
 
 
 def omission_notes(project: Project, selection: "Selection") -> Iterator[str]:

@@ -70,11 +70,12 @@ def run(
       testset run //server/... -- --config=asan -//server/slow/...
     """
     project = Project()
+    is_regression_run(project)  # refuses its options where they do not belong, before any work
     detecting = mode == Mode.DETECTION
     policy = Policy(
         mode=Mode(mode),
         effort=Effort(effort) if effort else None,
-        states=states or frozenset([State.STABLE] if detecting or is_regression_run(project) else State),
+        states=states or frozenset([State.STABLE] if detecting else State),
         max_reruns=project.settings.max_reruns if max_reruns is None else max_reruns,
         max_failures=max_failures or (1 if detecting else None),
         time_budget=time_budget,

@@ -7,17 +7,18 @@ import click
 
 from orchestrator.bazel.client import Bazel
 from orchestrator.bazel.discovery import Discovery, discover
+from orchestrator.bazel.invocation import COMMAND_LINE_ERROR
 from orchestrator.cli import options
 from orchestrator.cli.project import Project
 from orchestrator.cli.regression import change_options, omission_notes, read_change
 from orchestrator.model.errors import ExitCode, UsageError
 from orchestrator.model.records import State
 from orchestrator.report import json_view
+from orchestrator.selection.own_server import bazel_place
 from orchestrator.selection.selector import Limits, Selector
 from orchestrator.selection.sidecar import with_own_server
 
 _LEAVE_NO_TRACE = ("--noallow_analysis_cache_discard", "--experimental_convenience_symlinks=ignore")
-_WOULD_DISCARD = "analysis cache would have been discarded"
 
 
 @click.command(cls=options.PassesToBazel)
@@ -67,10 +68,13 @@ def select(
 def _discover_without_trace(project: Project, patterns: list[str]) -> tuple[Bazel, Discovery]:
     """With the user's server, unless that holds an analysis for other flags, which asking it would throw away."""
     bazel = replace(project.bazel, flags=[*project.bazel.flags, *_LEAVE_NO_TRACE])
+    exit_codes: set[int] = set()
+    watched = replace(bazel, on_event=lambda event: exit_codes.add(event.finished.exit_code.code))
     try:
-        return bazel, discover(bazel, patterns, project.workspace.package)
-    except UsageError as error:
-        if _WOULD_DISCARD not in error.problem:
+        return bazel, discover(watched, patterns, project.workspace.package)
+    except UsageError:
+        # This refusal comes once the build has begun. Any other that does is repeated by our own server.
+        if COMMAND_LINE_ERROR not in exit_codes or not (output_base := bazel_place(bazel, "output_base")):
             raise
-    bazel = with_own_server(bazel, project.workspace.bazel_root, "head")
+    bazel = with_own_server(bazel, output_base, "head")
     return bazel, discover(bazel, patterns, project.workspace.package)

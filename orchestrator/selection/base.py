@@ -65,7 +65,8 @@ class Base:
     def _snapshot(self) -> _Snapshot:
         setup = self.present.setup.digest
         question = (self.root, self.bazel.folder, self.change.base, setup, self.found.patterns, sorted(self.targets))
-        memo = Memo("bases", question, _Snapshot)
+        sparse = self.change.repository and self.change.repository.sparse_patterns
+        memo = Memo("bases", (*question, sparse), _Snapshot)
         if snapshot := memo.read():
             return snapshot
         with copy_of_base(self.change, self.root) as copy:
@@ -73,6 +74,8 @@ class Base:
                 return _Snapshot(setup)
             bazel = self._bazel_in(copy)
             graph = query_graph(bazel, copy, self.targets).graph()
+            if graph.doubt:
+                raise Incomparable(graph.doubt)
             digests = frozenset(filter(None, _comparable_digests(graph, copy)))
             snapshot = _Snapshot(graph.setup.digest, digests, frozenset(tests_taken(bazel, self.found.patterns)))
         # A target may be missing for a passing reason, such as a failed download.
@@ -82,7 +85,8 @@ class Base:
 
     def _bazel_in(self, copy: Path) -> Bazel:
         here = copy / self.bazel.folder.relative_to(self.root)
-        return replace(with_own_server(self.bazel, self.root, "base"), folder=here if here.is_dir() else copy)
+        own = with_own_server(self.bazel, Path(self.present.setup.output_base), "base")
+        return replace(own, folder=here if here.is_dir() else copy)
 
 
 def _comparable_digests(graph: Graph, root: Path) -> list[Digest | None]:

@@ -11,6 +11,7 @@ from orchestrator.bazel.graph import Graph
 from orchestrator.bazel.targets import Declared, declared_under
 from orchestrator.model.labels import Label
 from orchestrator.selection.base import Base
+from orchestrator.selection.layout import Layout
 from orchestrator.selection.suspects import AffectsEverything, Cause, Suspects
 
 
@@ -31,15 +32,17 @@ class Impact:
         return [self.file, *self.targets]
 
 
-def trace(base: Base, graph: Graph) -> dict[Label, Impact]:
-    """The affected ones among the base's targets, each by its shortest path."""
+def trace(base: Base, graph: Graph, broken: Collection[Label]) -> dict[Label, Impact]:
+    """The affected ones among the base's targets, each by its shortest path. The `broken` cannot be analysed."""
     root, targets = base.root, base.targets
     # Other flags would take other branches, and a list of targets may be used with any.
     unchosen = {label for node in graph.nodes for label in node.unchosen if not label.startswith("@@bazel_tools//")}
     branches = declared_under(base.bazel, sorted(unchosen - graph.places.keys()))
-    suspects = Suspects(base.change, graph, base.bazel, root)
+    catalog = base.found.catalog
+    beside = [*branches.deps, *catalog.suites, *catalog.sets, *catalog.wrappers]
+    suspects = Suspects(base.change, graph, Layout(graph, base.bazel, root, base.change.repository, beside), root)
     try:
-        causes = suspects.find(base, branches.paths)
+        causes = suspects.find(base, branches)
     except AffectsEverything as everything:
         return {target: _impact(everything.cause, (target,), root, in_doubt=True) for target in targets}
     reached_from = _spread(causes, _users(graph, branches))
@@ -50,7 +53,7 @@ def trace(base: Base, graph: Graph) -> dict[Label, Impact]:
             chain = _chain(target, reached_from)
             # A source file is named by its path, not again by its label.
             impacts[target] = _impact(causes[chain[0]], chain[1:] if chain[0] in files else chain, root)
-        elif target not in graph.places:
+        elif target in broken or target not in graph.places:
             cause = Cause(suspects.likeliest_file(target), "Bazel cannot analyse the target")
             impacts[target] = _impact(cause, (target,), root, in_doubt=True)
     return impacts

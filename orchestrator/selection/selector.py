@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from orchestrator.bazel.catalog_query import FACTS_SUFFIX
@@ -10,7 +10,7 @@ from orchestrator.bazel.client import Bazel
 from orchestrator.bazel.discovery import Discovery
 from orchestrator.bazel.graph import Graph
 from orchestrator.bazel.graph_query import query_graph
-from orchestrator.bazel.targets import list_buildable
+from orchestrator.bazel.targets import list_buildable, suite_errors
 from orchestrator.engine import order
 from orchestrator.history.store import Store
 from orchestrator.model.labels import Label
@@ -19,6 +19,7 @@ from orchestrator.selection.base import Base
 from orchestrator.selection.change import Change
 from orchestrator.selection.choice import Omission, Selection
 from orchestrator.selection.impact import Impact, shown, trace
+from orchestrator.selection.layout import Layout
 from orchestrator.selection.ranking import Precedents, Signs
 
 _UNHERMETIC_TAGS = frozenset({"external", "local"})
@@ -32,6 +33,8 @@ class Limits:
     percentage: float | None
     """Of the affected tests that are in those states."""
     seconds: float | None
+    co_change_states: frozenset[State] = frozenset(State)
+    """Only a test in these states is scored by the files that it has changed together with."""
 
 
 @dataclass(frozen=True)
@@ -43,31 +46,43 @@ class Selector:
 
     def select(self, change: Change, limits: Limits, with_build_targets: bool) -> Selection:
         names = [shown(file, self.root) for file in change.files]
-        if not change.files:
+        if not change.files and not change.ignored:
             return Selection(names, change.base, len(self.found.tests))
         found, catalog = self.found, self.found.catalog
         buildable = list_buildable(self.bazel, found.patterns)
+        if catalog.suites and not buildable.load_errors:
+            buildable = replace(buildable, load_errors=suite_errors(self.bazel, found.patterns))
         facts = {f"{label}{FACTS_SUFFIX}": label for label in catalog.wrappers}
         disabled = [test for test in found.skipped if catalog.why_disabled(test)]
-        others = [target for target in buildable.targets if with_build_targets or target in facts]
+        # A test that a filter removes is among them: Bazel builds it, and does not run it.
+        unrun = sorted({*buildable.targets}.difference(found.tests, found.skipped))
+        others = [target for target in unrun if with_build_targets or target in facts]
         targets = sorted({*found.tests, *disabled, *others})
         if not targets:
             return Selection(names, change.base, 0, load_errors=buildable.load_errors)
         answer = query_graph(self.bazel, self.root, targets)
         graph = answer.outline()
-        impacts = self._through_wrappers(
-            trace(Base(change, self.bazel, self.root, found, targets, answer), graph), facts
-        )
+        if ignored := change.ignored:
+            inputs = Layout(graph, self.bazel, self.root, change.repository).ignored_inputs(ignored)
+            change = replace(change, files={**change.files, **ignored.young(inputs)})
+            names = [shown(file, self.root) for file in change.files]
+        if not change.files:
+            return Selection(names, change.base, len(found.tests), load_errors=buildable.load_errors)
+        base = Base(change, self.bazel, self.root, found, targets, answer)
+        impacts = self._through_wrappers(trace(base, graph, buildable.broken), facts)
         precedents = Precedents(change, graph, self.root)
-        affected = self._suspected_by_history(graph, precedents) | {t: impacts[t] for t in found.tests if t in impacts}
-        records = self._records(affected, limits)
-        scores = _scores(affected, records, precedents)
+        suspected = self._suspected_by_history(graph, precedents)
+        reached = {test: impacts[test] for test in found.tests if test in impacts}
+        records = self._records({*suspected, *reached}, limits)
+        by_co_change = {test for test, record in records.items() if record.state in limits.co_change_states}
+        affected = {test: impact for test, impact in suspected.items() if test in by_co_change} | reached
+        scores = _scores(affected, records, precedents, by_co_change)
         ranked = sorted(affected, key=lambda test: (-scores[test], test))
         left_out = _omissions(ranked, records, limits, found.flags.jobs or 1)
         chosen = [test for test in ranked if test not in left_out]
         needed_by = self._dependencies(chosen)
-        # Bazel does not tell a test that it cannot analyse from other targets, so one that is left out is still built.
-        to_build = impacts.keys() - {*chosen, *needed_by} if with_build_targets else set()
+        # A test that is left out is still built if Bazel cannot analyse it, since that needs no run to show.
+        to_build = {*others, *(test for test in left_out if test in buildable.broken)} if with_build_targets else set()
         return Selection(
             changed_files=names,
             base=change.base,
@@ -78,7 +93,7 @@ class Selector:
             needed_by=needed_by,
             left_out={test: option for test, option in left_out.items() if test not in needed_by},
             disabled=sorted(impacts.keys() & disabled),
-            build_targets=[target for target in others if target in to_build],
+            build_targets=sorted(to_build.intersection(impacts).difference(needed_by)),
             load_errors=buildable.load_errors,
         )
 
@@ -123,13 +138,16 @@ class Selector:
 
 
 def _scores(
-    affected: Mapping[Label, Impact], records: Mapping[Label, TestRecord], precedents: Precedents
+    affected: Mapping[Label, Impact],
+    records: Mapping[Label, TestRecord],
+    precedents: Precedents,
+    by_co_change: Collection[Label],
 ) -> dict[Label, float]:
     past_failures = precedents.past_failures(records)
     return {
         test: Signs(
             distance=None if impact.in_doubt else len(impact.targets),
-            co_change=precedents.co_change(test),
+            co_change=precedents.co_change(test) if test in by_co_change else 0,
             past_failures=past_failures.get(test, 0),
         ).failures_per_second(records[test])
         for test, impact in affected.items()

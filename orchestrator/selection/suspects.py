@@ -9,26 +9,27 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from orchestrator.bazel.client import Bazel
 from orchestrator.bazel.existence import BUILD_FILES
 from orchestrator.bazel.graph import Graph
+from orchestrator.bazel.targets import STARLARK_SUFFIXES, Declared
 from orchestrator.model import labels
 from orchestrator.model.labels import Label
 from orchestrator.selection.base import Base, Incomparable
 from orchestrator.selection.change import Change, Edit
 from orchestrator.selection.layout import (
-    STARLARK_SUFFIXES,
     WORKSPACE_FILES,
     Layout,
     content_of,
     mentions,
     repository_of,
 )
+from orchestrator.selection.membership import joined_tests
 
 _SETUP_FILES = (
-    *(".bazelrc", ".bazelversion", ".bazeliskrc", "tools/bazel", "platform_mappings", "MODULE.bazel"),
+    *(".bazelrc", ".bazelversion", ".bazeliskrc", "tools/bazel", "MODULE.bazel"),
     *WORKSPACE_FILES,
 )
+_PROJECT_FILE = "PROJECT.scl"
 _RC_IMPORT = re.compile(r"""import.*%workspace%/([^\s"']+)""")
 _REPOSITORY_FILES = ("MODULE.bazel.lock", ".bazelignore", *WORKSPACE_FILES)
 
@@ -47,21 +48,26 @@ class AffectsEverything(Exception):
 
 
 class Suspects:
-    def __init__(self, change: Change, graph: Graph, bazel: Bazel, root: Path) -> None:
+    def __init__(self, change: Change, graph: Graph, layout: Layout, root: Path) -> None:
         self._change = change
         self._graph = graph
         self._root = root
-        self._layout = Layout(graph, bazel, root, change.repository)
+        self._layout = layout
         self._read_as_sources: set[Path] = set()
         self._has_folder_sources = False
 
-    def find(self, base: Base, other_sources: Mapping[Label, str]) -> dict[Label, Cause]:
-        """`other_sources` are outside the graph, but count if they changed. Raises `AffectsEverything`."""
+    def find(self, base: Base, branches: Declared) -> dict[Label, Cause]:
+        """The `branches` are outside the graph, but count if they changed. Raises `AffectsEverything`."""
         self._check_setup()
         sources = {node.label: node.path for node in self._graph.nodes if node.path}
-        found = self._changed_sources({**other_sources, **sources})
+        found = self._changed_sources({**branches.paths, **sources})
         if self._change.base is None:
-            return dict(self._inferred_from_names()) | found
+            joined = {test: Cause(*why) for test, why in joined_tests(base, self._graph, self._altered_files).items()}
+            return joined | dict(self._inferred_from_names(branches)) | found
+        # The base borrows the ignored files, so it cannot show what they changed.
+        if ignored := {file: edit for file, edit in self._change.files.items() if _is_ignored_definition(file, edit)}:
+            by_name = Suspects(Change(ignored, self._change.repository), self._graph, self._layout, self._root)
+            found = dict(by_name._inferred_from_names(branches)) | found
         if not self._only_sources_changed():
             return self._compared_with(base) | dict(self._in_changed_modules()) | found
         return found
@@ -70,11 +76,13 @@ class Suspects:
         rc_files = self._graph.setup.rc_files
         # Bazel does not list an rc file that was emptied, or one that `try-import` no longer finds.
         rc_text = os.fsdecode(b"\n".join(content_of(self._root / name) for name in (".bazelrc", *rc_files)))
-        names = (*_SETUP_FILES, *rc_files, *_RC_IMPORT.findall(rc_text))
+        names = (*_SETUP_FILES, *rc_files, *self._graph.setup.files, *_RC_IMPORT.findall(rc_text))
         setup = {meaning for name in names for meaning in (self._root / name, (self._root / name).resolve())}
         for file in self._change.files:
-            if file in setup:
+            if file in setup or file.name == _PROJECT_FILE:
                 raise AffectsEverything(Cause(file, "it sets up the whole build"))
+        if doubt := self._graph.doubt:
+            raise AffectsEverything(Cause(next(iter(self._change.files)), doubt))
 
     def _changed_sources(self, sources: Mapping[Label, str]) -> dict[Label, Cause]:
         # Files are told by identity, since links and local modules give one file many paths.
@@ -93,7 +101,10 @@ class Suspects:
             self._has_folder_sources |= stat.S_ISDIR(status.st_mode)
             identity = status.st_dev, status.st_ino
             if file := changed.get(identity) or holding_changes.get(identity) or _folder_holding(path, folders):
-                found[label] = Cause(file, "it changed")
+                is_ignored = self._change.files[file] is Edit.IGNORED
+                found[label] = Cause(
+                    file, "git ignores it, and it is younger than the base" if is_ignored else "it changed"
+                )
                 self._read_as_sources.add(file)
         return found
 
@@ -121,21 +132,28 @@ class Suspects:
             if file := modules.get(self._layout.module_folders[repository_of(label)]):
                 yield label, Cause(file, "it defines the module")
 
-    def _inferred_from_names(self) -> Iterator[tuple[Label, Cause]]:
+    def _inferred_from_names(self, branches: Declared) -> Iterator[tuple[Label, Cause]]:
         """With no base to compare with, a file is taken to have changed all that it could have."""
+        for file in self._change.unplaced:
+            raise AffectsEverything(Cause(file, "it is not there, and with no whole git history it may be misspelt"))
         for file in self._change.files:
             if self._may_reach_any_package(file):
-                raise AffectsEverything(Cause(file, "it may define repositories or toolchains; --diff-base can tell"))
-        for node in self._graph.nodes:
-            if not node.path and (cause := self._altered_packages.get(labels.package_of(node.label))):
-                yield node.label, cause
+                raise AffectsEverything(
+                    Cause(file, "it may define repositories, toolchains or build settings; --diff-base can tell")
+                )
+        for label in (*(node.label for node in self._graph.nodes if not node.path), *branches.deps):
+            if cause := self._altered_packages.get(labels.package_of(label)):
+                yield label, cause
 
     def _may_reach_any_package(self, file: Path) -> bool:
         if file.name in BUILD_FILES:
-            return mentions(file, b"toolchain(", b"platform(")
+            # A transition can read a build setting that nothing depends on.
+            is_general = mentions(file, b"toolchain(", b"platform(", b"build_setting_default")
+            return is_general or self._layout.registers_from(file.parent)
         if file.suffix in STARLARK_SUFFIXES:
-            is_loaded = bool(self._layout.packages_loading(file))
-            return not is_loaded or mentions(file, b"repository_rule(", b"module_extension(", b"native.toolchain(")
+            loaders = self._layout.packages_loading(file)
+            is_general = mentions(file, b"repository_rule(", b"module_extension(", b"native.toolchain(")
+            return is_general or not loaders or any(map(self._layout.is_registered, loaders))
         return self._may_define_targets(file)
 
     @cached_property
@@ -157,6 +175,10 @@ class Suspects:
             elif not file.exists():
                 indirect |= dict.fromkeys(layout.packages_around(file), Cause(file, "a glob may have lost it"))
         return indirect | direct
+
+    @property
+    def _altered_files(self) -> dict[str, Path]:
+        return {package: cause.file for package, cause in self._altered_packages.items()}
 
     def likeliest_file(self, label: Label) -> Path:
         """The changed file that best explains why a target is not as it was."""
@@ -180,6 +202,10 @@ class Suspects:
 
 def _is_definition(file: Path) -> bool:
     return file.name in (*BUILD_FILES, *_REPOSITORY_FILES) or file.suffix in (*STARLARK_SUFFIXES, ".bazel")
+
+
+def _is_ignored_definition(file: Path, edit: Edit) -> bool:
+    return edit is Edit.IGNORED and _is_definition(file)
 
 
 def _folder_holding(source: str, folders: list[Path]) -> Path | None:

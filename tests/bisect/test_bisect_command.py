@@ -3,11 +3,13 @@
 import os
 import signal
 import subprocess
+import tempfile
 from pathlib import Path
 
 import pytest
 
 from devtools.environment import VENV
+from devtools.workspace import wait_until
 
 TEST = "//app:answer_test"
 READS_THE_ANSWER = {"script": "grep -q right app/answer.txt", "data": ["answer.txt"]}
@@ -17,12 +19,16 @@ def bisect(workspace, *arguments, cwd=""):
     return workspace.testset("bisect", "--json", "-", *arguments, cwd=cwd)
 
 
+def has_processes(cache):
+    processes = subprocess.run(["ps", "-eww", "-o", "args"], capture_output=True, text=True).stdout
+    return f"{cache}/rules_test_set/testset-bisect-" in processes
+
+
 def assert_nothing_is_left(workspace):
     cache = workspace.environment["XDG_CACHE_HOME"]
     assert len(workspace.git("worktree", "list").splitlines()) == 1
     assert not list(Path(cache).glob("*/testset-bisect-*"))
-    processes = subprocess.run(["ps", "-eww", "-o", "args"], capture_output=True, text=True).stdout
-    assert f"{cache}/rules_test_set/testset-bisect-" not in processes
+    assert not has_processes(cache)
 
 
 def test_finds_the_culprit_on_a_merged_branch_past_commits_that_lack_the_test_or_do_not_build(workspace):
@@ -97,9 +103,11 @@ def test_finds_what_made_a_test_flaky_in_a_workspace_below_the_git_root_with_a_s
     assert_nothing_is_left(folder)
 
 
-def test_a_test_that_does_not_fail_gives_no_verdict(workspace):
-    workspace.write(".test_set_config", {"p0": 0.9, "p1": 0.3})
-    workspace.package("app", answer_test="true")
+def test_a_test_that_does_not_fail_gives_no_verdict_and_no_seed_is_tried_twice(workspace):
+    seeds = workspace.outside / "seeds"
+    workspace.write(".test_set_config", {"p0": 0.95, "p1": 0.7})
+    script = f'echo "${{TEST_RANDOM_SEED:-none}}" >> {seeds}'
+    workspace.package("app", answer_test={"script": script, "tags": ["no-sandbox"]})
     workspace.set_states({TEST: "stable"})
     good, bad = workspace.commit(), workspace.commit()
 
@@ -107,6 +115,8 @@ def test_a_test_that_does_not_fail_gives_no_verdict(workspace):
 
     assert (found.code, found.json["culprit"], found.json["outcome"]) == (3, None, "does_not_fail"), found.output
     assert "does not fail at the bad end" in found.stderr and f"{good[:10]}..{bad[:10]}" in found.stderr
+    used = seeds.read_text().split()
+    assert used[0] == "none" and len(set(used)) == len(used) == found.json["runs"] and len(found.json["steps"]) > 2
     assert_nothing_is_left(workspace)
 
 
@@ -125,6 +135,38 @@ def test_a_terminated_search_cleans_up_and_says_what_remains(workspace):
     assert search.returncode == 130
     assert "interrupted" in output and bad[:10] in output
     assert_nothing_is_left(workspace)
+
+
+def test_a_killed_search_leaves_no_file_with_the_environment(workspace, files_holding):
+    cache, started = Path(workspace.environment["XDG_CACHE_HOME"]), workspace.outside / "started"
+    workspace.package("app", answer_test={"script": f"touch {started}; sleep 200", "tags": ["no-sandbox"]})
+    workspace.set_states({TEST: "stable"})
+    good, _ = workspace.commit(), workspace.commit()
+    workspace.environment["DATABASE_PASSWORD"] = "staple-battery"
+    with workspace.in_background("bisect", TEST, "--good", good) as finish:
+        wait_until(started.exists)
+        assert files_holding(b"staple-battery", cache) == []
+        finish(signal.SIGKILL)
+    wait_until(lambda: not has_processes(cache), 100)  # the test would sleep on for longer
+    wait_until(lambda: not list(cache.glob("*/testset-bisect-*/tree")))
+    assert files_holding(b"staple-battery", cache) == []
+    assert bisect(workspace, TEST, "--good", good, "--time-budget=0.001s").json["outcome"] == "halted"
+    assert_nothing_is_left(workspace)
+
+
+def test_it_works_with_bazels_own_files_in_tmp_and_finds_what_fails_only_with_no_seed(workspace):
+    script = '[ -n "$TEST_RANDOM_SEED" ] || grep -q right app/answer.txt'
+    workspace.package("app", answer_test={**READS_THE_ANSWER, "script": script})
+    workspace.write("app/answer.txt", "right")
+    workspace.set_states({TEST: "stable"})
+    good = workspace.commit()
+    workspace.write("app/answer.txt", "wrong")
+    culprit, _ = workspace.commit(), workspace.commit()
+    installed = Path(workspace.bazel("info", "install_base").stdout.strip())
+    with tempfile.TemporaryDirectory(dir="/tmp") as root:
+        Path(root, "install").symlink_to(installed.parent)  # a packaged Bazel may work only where it was unpacked
+        found = bisect(workspace, TEST, "--good", good, f"--startup-flag=--output_user_root={root}")
+    assert (found.code, found.json["culprit"]) == (0, culprit), found.output
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from devtools.workspace import Folder
+from devtools.workspace import Folder, wait_until
 
 
 def select(workspace, *arguments, cwd=""):
@@ -79,6 +79,10 @@ def test_the_files_that_set_up_the_build_affect_every_test_and_say_why(workspace
     workspace.write("tools/more.rc", "common --color=no\n")
     imports = "import %workspace%/tools/more.rc\ntry-import %workspace%/tools/deleted.rc\n"
     workspace.write(".bazelrc", (workspace.root / ".bazelrc").read_text() + imports)
+    deleted = [workspace.write(name, "") for name in (".bazelversion", "tools/deleted.rc", "platform_mappings")]
+    workspace.commit()
+    for file in deleted:
+        file.unlink()
     workspace.commit()
     for name in ("MODULE.bazel", ".bazelrc", ".bazelversion", "tools/more.rc", "tools/deleted.rc", "platform_mappings"):
         finished = workspace.testset("select", "--changed-files", name)
@@ -186,3 +190,87 @@ def test_copies_of_the_base_that_lie_unused_are_removed(workspace):
     assert select(workspace, "--diff-base=HEAD")["affected"] == []
     assert {"stale", "recent"} & {path.name for path in copies.iterdir()} == {"recent"}
     assert (workspace.root / "README.md").exists()
+
+
+def test_no_file_of_our_own_servers_holds_the_environment(workspace, files_holding):
+    cache, servers = Path(workspace.environment["XDG_CACHE_HOME"]), Path(f"{workspace.root}-output/testset-servers")
+    for old in ("sidecars/other/base", "sidecars/other/head", "testset-bisect-0-0/output"):
+        Folder(cache / "rules_test_set" / old).write("java.log", "--client_env=DATABASE_PASSWORD=correct-horse")
+    (cache / "rules_test_set/testset-bisect-0-0/in-use").touch()
+    workspace.package("p", t="true")
+    workspace.commit()
+    workspace.write("README.md", "Nothing reads this.")
+    workspace.environment["DATABASE_PASSWORD"] = "correct-horse"
+    assert select(workspace, "--diff-base=HEAD", "--", "--announce_rc")["affected"] == []
+    assert (servers / "base/server").is_dir()
+    assert files_holding(b"correct-horse", cache, servers) == []
+    assert [path.name for path in servers.glob("*/*") if "log" in path.name or "profile" in path.name] == [
+        "javalog.properties" for _ in servers.iterdir()
+    ]
+
+
+def test_files_that_git_does_not_watch_are_part_of_the_change(workspace):
+    names = ("assumed", "assumed_gone", "skipped", "skipped_gone", "marked", "ignored", "ignored_before")
+    for name in names:
+        workspace.package(name, 'script_test(name = "t", script = "true", data = glob(["*.txt"]))')
+        workspace.write(f"{name}/a.txt", "a")
+        workspace.write(f"{name}/b.txt", "b")
+    workspace.package("generated", t="true")
+    workspace.write(".gitignore", "/bazel-*\n/ignored*/a.txt\n/generated\n*.log\n")
+    workspace.commit()
+    workspace.git("update-index", "--assume-unchanged", "assumed/a.txt", "assumed_gone/a.txt", "marked/a.txt")
+    workspace.git("update-index", "--skip-worktree", "skipped/a.txt", "skipped_gone/a.txt", "marked/b.txt")
+    marks = workspace.git("ls-files", "-v")
+    assert select(workspace, "--diff-base=HEAD")["affected"] == []
+    committed = int(workspace.git("log", "-1", "--format=%ct"))
+    wait_until(lambda: workspace.write("unread.log", "").stat().st_ctime >= committed + 1)
+    workspace.package("generated", t="false")
+    for name in ("assumed", "skipped", "ignored"):
+        workspace.write(f"{name}/a.txt", "edited")
+    for name in ("assumed_gone", "skipped_gone"):
+        (workspace.root / name / "a.txt").unlink()
+    expected = {f"//{name}:t": f"{name}/a.txt" for name in names if name not in ("marked", "ignored_before")}
+    assert first_files(select(workspace, "--diff-base=HEAD")) == {**expected, "//generated:t": "generated/BUILD.bazel"}
+    assert workspace.git("ls-files", "-v") == marks
+
+
+def test_what_a_sparse_checkout_leaves_out_is_not_deleted(workspace):
+    workspace.package("p", 'script_test(name = "t", script = "true", data = glob(["**/*.txt"]))', other="true")
+    workspace.package("far", t="true")
+    for name in ("p/a.txt", "p/large/b.txt"):
+        workspace.write(name, "a")
+    workspace.commit()
+    workspace.git("sparse-checkout", "set", "--no-cone", "/*", "!/far/", "!/p/large/")
+    workspace.write("README.md", "Nothing reads this.")
+    sparse = select(workspace, "--diff-base=HEAD")
+    assert (sparse["changed_files"], sparse["affected"], sparse["total"]) == (["README.md"], [], 2)
+    workspace.git("sparse-checkout", "disable")
+    whole = select(workspace, "--diff-base=HEAD")
+    assert (whole["affected"], whole["total"]) == ([], 3)
+
+
+def test_named_files_affect_the_tests_that_may_have_joined_and_the_users_of_toolchains(workspace):
+    public = {"script": "true", "visibility": ["//visibility:public"]}
+    workspace.package("p", by_hand={**public, "tags": ["manual"]}, plain=public, was_off=public)
+    workspace.package("suites", 'test_suite(name = "s", tests = ["//p:by_hand", "//p:plain"])')
+    workspace.package("switches", 'test_set_test(name = "w", test = "//p:was_off", disabled = "broken")')
+    workspace.package("chains")
+    workspace.write(
+        "MODULE.bazel", (workspace.root / "MODULE.bazel").read_text() + 'register_toolchains("//chains:all")'
+    )
+    workspace.commit()
+    workspace.package("switches")
+    assert select(workspace, "--changed-files=suites/BUILD.bazel")["affected"] == ["//p:by_hand"]
+    assert select(workspace, "//suites:s", "--changed-files=suites/BUILD.bazel")["affected"] == [
+        "//p:by_hand",
+        "//p:plain",
+    ]
+    assert select(workspace, "--changed-files=switches/BUILD.bazel")["affected"] == ["//p:was_off"]
+    assert len(select(workspace, "--changed-files=chains/BUILD.bazel")["affected"]) == 3
+
+
+def test_a_missing_file_that_git_cannot_speak_for_affects_every_test(workspace):
+    workspace.package("p", t="true")
+    finished = workspace.testset("select", "--changed-files=q/a.txt")
+    assert (finished.code, finished.stdout) == (0, "//p:t\n")
+    assert "may be misspelt" in finished.stderr

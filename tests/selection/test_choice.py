@@ -1,6 +1,7 @@
 """What becomes of the affected tests: their order, the limits, the run and the exit code."""
 
 import json
+import shutil
 
 import pytest
 
@@ -70,9 +71,14 @@ def test_each_sign_raises_a_test_and_limits_drop_the_last(workspace):
     assert "tagged local" in selection["tests"]["//p:peeks"]["reason"]
     assert select("--max-test-percentage=30")["selected"] == ranked[:2]
     assert select("--time-budget=30s")["left_out"] == {"//p:slow": "--time-budget"}
+    # Neither `paired` nor `peeks` is stable, so what they changed with counts only where states are named.
+    run = ("--regression", "--diff-base=HEAD", "--no-record")
+    unproven = workspace.run(*run).json["selection"]["tests"]
+    assert "//p:peeks" not in unproven and unproven["//p:paired"]["score"] < selection["tests"]["//p:paired"]["score"]
+    assert workspace.run(*run, "--state=all").json["selected"] == ranked
 
 
-def test_a_regression_run_takes_stable_tests_and_names_the_rest(workspace):
+def test_a_regression_run_takes_every_affected_test_unless_states_are_named(workspace):
     checks = {"script": "grep -q good p/a.txt", "data": ["a.txt"]}
     wrapper = 'test_set_test(name = "wrapped", test = ":stable", depends_on = [":setup"])'
     workspace.package("p", wrapper, stable=READS, new=checks, setup="true", unrelated="false")
@@ -84,14 +90,16 @@ def test_a_regression_run_takes_stable_tests_and_names_the_rest(workspace):
     assert "affects no test" in untouched.stderr
 
     workspace.write("p/a.txt", "bad")
-    stable_only = workspace.run("--regression", "--diff-base=HEAD")
+    every = workspace.run("--regression", "--diff-base=HEAD", "--no-record")
+    assert (every.code, every.json["tests"]["//p:new"]["result"]) == (1, "failed")
+    stable_only = workspace.run("--regression", "--diff-base=HEAD", "--state=stable")
     assert (stable_only.code, list(stable_only.json["tests"])) == (0, ["//p:setup", "//p:stable"])
     assert stable_only.json["affected"] == ["//p:new", "//p:stable"]
     assert "Run: testset run //p:new" in stable_only.stderr
     gate = workspace.run("--regression", "--diff-base=HEAD", "--state=all", "--mode=detection")
     assert (gate.code, gate.json["tests"]["//p:new"]["result"]) == (1, "failed")
     assert gate.json["selection"]["changed_files"] == ["p/a.txt"]
-    assert workspace.run("//p:new", "--regression", "--diff-base=HEAD").code == 4
+    assert workspace.run("//p:new", "--regression", "--diff-base=HEAD", "--state=stable").code == 4
 
 
 def test_a_broken_build_is_never_green(workspace):
@@ -122,6 +130,40 @@ def test_a_broken_build_is_never_green(workspace):
     listed = workspace.testset("select", "--diff-base=HEAD")
     assert listed.code == 1
     assert "The list is incomplete" in listed.stderr
+
+
+@pytest.mark.parametrize("which", ["workspace", "oldest_workspace"])
+@pytest.mark.bazel
+def test_a_package_or_suite_that_does_not_load_blocks_whatever_the_console_shows(request, which):
+    workspace = request.getfixturevalue(which)
+    workspace.package("p", t="true")
+    workspace.write("broken/BUILD", 'filegroup(name = "f")\nfail("half way")')
+    change = ("--changed-files=broken/BUILD", "--")
+    assert workspace.bazel("test", "--keep_going", "//...").code == 1  # an answer that Bazel would gladly repeat
+    assert workspace.run("--regression", *change, "--show_timestamps", "--color=yes", "--curses=yes").code == 1
+    workspace.write("broken/BUILD", 'load(":gone.bzl", "macro")')
+    for patterns in (["//..."], ["//p:t", "//broken:all"]):
+        silent = workspace.testset("select", *patterns, *change, "--ui_event_filters=-error,-warning")
+        assert (silent.code, "broken" in silent.stderr) == (1, True)
+    for tags, code in (([], 1), (["manual"], 0)):
+        workspace.write("broken/BUILD", f'test_suite(name = "s", tests = ["//p:deleted"], tags = {tags})')
+        assert workspace.testset("select", *change).code == workspace.bazel("test", "//...").code == code
+
+
+@pytest.mark.parametrize("which", ["workspace", "oldest_workspace"])
+@pytest.mark.bazel
+def test_a_test_that_a_filter_removes_is_still_built(request, which):
+    workspace = request.getfixturevalue(which)
+    compiles = 'genrule(name = "g", srcs = ["a.txt"], outs = ["out"], cmd = "grep good $< > $@", tags = ["manual"])'
+    tagged, large = ({"script": "false", "data": ["out"], **more} for more in ({"tags": ["slow"]}, {"size": "large"}))
+    workspace.package("p", compiles, tagged=tagged, large=large, kept="true")
+    change = ("--regression", "--changed-files=p/a.txt", "--", "--test_tag_filters=-slow", "--test_size_filters=-large")
+    workspace.write("p/a.txt", "good")
+    builds = workspace.run(*change)
+    assert (builds.code, builds.json["selection"]["build_targets"]) == (0, ["//p:large", "//p:tagged"])
+    workspace.write("p/a.txt", "bad")
+    assert workspace.run(*change).code == 1
+    assert workspace.run(*change, "--build_tests_only").code == 0
 
 
 def test_a_test_that_the_patterns_did_not_take_at_the_base_is_affected(workspace):
@@ -175,6 +217,22 @@ def test_a_change_that_is_not_well_named_is_refused(folder, arguments, message):
     finished = folder.testset(*arguments)
     assert (finished.code, finished.stdout) == (2, "")
     assert message in finished.stderr
+
+
+def test_a_named_file_must_have_existed(folder):
+    for name in ("docs/x.md", "lib/a.txt", "old/long gone.txt", "lib/[a].txt"):
+        folder.write(name, "")
+    folder.commit()
+    folder.git("rm", "--quiet", "-r", "old")
+    folder.commit()
+    (folder.root / "lib/[a].txt").unlink()
+    for names in ("docs/x.md lib/a.txt", "lib/a.txt,lib/b.txt", "lib/*.txt", "lib/[a].txt,old/gone.txt"):
+        refused = folder.testset("select", "--changed-files", names)
+        assert (refused.code, "does not exist" in refused.stderr) == (2, True), names
+    taken = folder.testset("select", "--changed-files=old/long gone.txt,old,[a].txt", cwd="lib")
+    assert "Bazel was not found" in taken.stderr
+    shutil.rmtree(folder.root / ".git")
+    assert "commas" in folder.testset("select", "--changed-files=docs/x.md lib/a.txt").stderr
 
 
 def test_a_shallow_clone_gets_the_command_that_mends_it(folder):

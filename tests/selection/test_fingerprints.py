@@ -66,6 +66,33 @@ def test_a_test_in_doubt_has_none(workspace):
     assert fingerprints(Bazel(shutil.which("false"), workspace.root), workspace.root, tests) == {}
 
 
+@pytest.mark.parametrize("which", ["workspace", "oldest_workspace"])
+@pytest.mark.bazel
+def test_flags_of_the_console_and_of_queries_cost_none_and_the_report_says_what_does(request, which):
+    workspace = request.getfixturevalue(which)
+    rules = r"""
+genrule(name = "version", outs = ["out"], cmd = "touch $@", stamp = 1)
+script_test(name = "coloured", script = "echo '\033[31mred\033[0m'", tags = ["unbuilt"])
+"""
+    workspace.package("p", rules, stamped={"script": "true", "data": ["out"]})
+    rc = (workspace.root / ".bazelrc").read_text()
+    rc += "build --experimental_convenience_symlinks=ignore --build_tag_filters=-unbuilt --discard_analysis_cache\n"
+    rc += "test --test_output=streamed\ncommon --color=no --relative_locations --proto:output_rule_attrs=name\n"
+    rc += "test -- //p:stamped\ntest:suite -- //p:coloured -//p:version\n"
+    workspace.write(".bazelrc", rc)
+    workspace.commit()
+    finished = workspace.run("--", "--config=suite")
+    assert last_inputs(workspace, "//p:coloured").startswith("fp:")
+    note = "No fingerprint for //p:stamped: //p:version is stamped."
+    assert [each for each in finished.json["notes"] if "fingerprint" in each] == [note]
+    assert note in finished.stderr
+    stream = workspace.outside / "stream"
+    assert workspace.bazel("test", "--nocache_test_results", f"--build_event_binary_file={stream}").code == 0
+    assert note in workspace.testset("ingest", stream, "--json=-").json["notes"]
+    workspace.write(".bazelrc", f"{rc}cquery --test_arg=only_here\n")
+    assert any("differ in --test_arg" in each for each in workspace.run("//p:coloured").json["notes"])
+
+
 def test_it_is_the_same_in_another_checkout(workspace, tmp_path):
     workspace.package("p", t={"script": "true", "data": ["a.txt"]})
     workspace.write("p/a.txt", "a")

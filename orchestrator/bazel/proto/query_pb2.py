@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n$orchestrator/bazel/proto/query.proto\x12\x14rules_test_set.query\"]\n\tAttribute\x12\x0c\n\x04name\x18\x01 \x01(\x0c\x12\x11\n\tint_value\x18\x03 \x01(\x05\x12\x14\n\x0cstring_value\x18\x05 \x01(\x0c\x12\x19\n\x11string_list_value\x18\x06 \x03(\x0c\">\n\x13\x43onfiguredRuleInput\x12\r\n\x05label\x18\x01 \x01(\x0c\x12\x18\n\x10\x63onfiguration_id\x18\x03 \x01(\r\"\xb2\x01\n\x04Rule\x12\x0c\n\x04name\x18\x01 \x01(\x0c\x12\x12\n\nrule_class\x18\x02 \x01(\x0c\x12\x11\n\tattribute\x18\x04 \x03(\x0c\x12\x12\n\nrule_input\x18\x05 \x03(\x0c\x12\x17\n\x0f\x64\x65\x66\x61ult_setting\x18\x07 \x03(\x0c\x12H\n\x15\x63onfigured_rule_input\x18\x0f \x03(\x0b\x32).rules_test_set.query.ConfiguredRuleInput\",\n\nSourceFile\x12\x0c\n\x04name\x18\x01 \x01(\x0c\x12\x10\n\x08location\x18\x02 \x01(\x0c\"6\n\rGeneratedFile\x12\x0c\n\x04name\x18\x01 \x01(\x0c\x12\x17\n\x0fgenerating_rule\x18\x02 \x01(\x0c\"\x15\n\x05Group\x12\x0c\n\x04name\x18\x01 \x01(\x0c\"\xa4\x02\n\x06Target\x12*\n\x04rule\x18\x02 \x01(\x0b\x32\x1a.rules_test_set.query.RuleH\x00\x12\x37\n\x0bsource_file\x18\x03 \x01(\x0b\x32 .rules_test_set.query.SourceFileH\x00\x12=\n\x0egenerated_file\x18\x04 \x01(\x0b\x32#.rules_test_set.query.GeneratedFileH\x00\x12\x34\n\rpackage_group\x18\x05 \x01(\x0b\x32\x1b.rules_test_set.query.GroupH\x00\x12\x38\n\x11\x65nvironment_group\x18\x06 \x01(\x0b\x32\x1b.rules_test_set.query.GroupH\x00\x42\x06\n\x04kind\";\n\x0bQueryResult\x12,\n\x06target\x18\x01 \x03(\x0b\x32\x1c.rules_test_set.query.Target\"Z\n\x10\x43onfiguredTarget\x12,\n\x06target\x18\x01 \x01(\x0b\x32\x1c.rules_test_set.query.Target\x12\x18\n\x10\x63onfiguration_id\x18\x03 \x01(\r\"G\n\x0c\x43queryResult\x12\x37\n\x07results\x18\x01 \x03(\x0b\x32&.rules_test_set.query.ConfiguredTarget\"\xe6\x01\n\x10\x43ommandLineEvent\x12O\n\x19unstructured_command_line\x18\x0c \x01(\x0b\x32,.rules_test_set.query.CommandLineEvent.Words\x12\x46\n\x0eoptions_parsed\x18\r \x01(\x0b\x32..rules_test_set.query.CommandLineEvent.Options\x1a\x15\n\x05Words\x12\x0c\n\x04\x61rgs\x18\x01 \x03(\x0c\x1a\"\n\x07Options\x12\x17\n\x0fstartup_options\x18\x01 \x03(\x0c\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n$orchestrator/bazel/proto/query.proto\x12\x14rules_test_set.query\"]\n\tAttribute\x12\x0c\n\x04name\x18\x01 \x01(\x0c\x12\x11\n\tint_value\x18\x03 \x01(\x05\x12\x14\n\x0cstring_value\x18\x05 \x01(\x0c\x12\x19\n\x11string_list_value\x18\x06 \x03(\x0c\">\n\x13\x43onfiguredRuleInput\x12\r\n\x05label\x18\x01 \x01(\x0c\x12\x18\n\x10\x63onfiguration_id\x18\x03 \x01(\r\"\xb2\x01\n\x04Rule\x12\x0c\n\x04name\x18\x01 \x01(\x0c\x12\x12\n\nrule_class\x18\x02 \x01(\x0c\x12\x11\n\tattribute\x18\x04 \x03(\x0c\x12\x12\n\nrule_input\x18\x05 \x03(\x0c\x12\x17\n\x0f\x64\x65\x66\x61ult_setting\x18\x07 \x03(\x0c\x12H\n\x15\x63onfigured_rule_input\x18\x0f \x03(\x0b\x32).rules_test_set.query.ConfiguredRuleInput\",\n\nSourceFile\x12\x0c\n\x04name\x18\x01 \x01(\x0c\x12\x10\n\x08location\x18\x02 \x01(\x0c\"6\n\rGeneratedFile\x12\x0c\n\x04name\x18\x01 \x01(\x0c\x12\x17\n\x0fgenerating_rule\x18\x02 \x01(\x0c\"\x15\n\x05Group\x12\x0c\n\x04name\x18\x01 \x01(\x0c\"\xa4\x02\n\x06Target\x12*\n\x04rule\x18\x02 \x01(\x0b\x32\x1a.rules_test_set.query.RuleH\x00\x12\x37\n\x0bsource_file\x18\x03 \x01(\x0b\x32 .rules_test_set.query.SourceFileH\x00\x12=\n\x0egenerated_file\x18\x04 \x01(\x0b\x32#.rules_test_set.query.GeneratedFileH\x00\x12\x34\n\rpackage_group\x18\x05 \x01(\x0b\x32\x1b.rules_test_set.query.GroupH\x00\x12\x38\n\x11\x65nvironment_group\x18\x06 \x01(\x0b\x32\x1b.rules_test_set.query.GroupH\x00\x42\x06\n\x04kind\";\n\x0bQueryResult\x12,\n\x06target\x18\x01 \x03(\x0b\x32\x1c.rules_test_set.query.Target\"Z\n\x10\x43onfiguredTarget\x12,\n\x06target\x18\x01 \x01(\x0b\x32\x1c.rules_test_set.query.Target\x12\x18\n\x10\x63onfiguration_id\x18\x03 \x01(\r\"-\n\rConfiguration\x12\n\n\x02id\x18\x01 \x01(\r\x12\x10\n\x08mnemonic\x18\x02 \x01(\x0c\"\x84\x01\n\x0c\x43queryResult\x12\x37\n\x07results\x18\x01 \x03(\x0b\x32&.rules_test_set.query.ConfiguredTarget\x12;\n\x0e\x63onfigurations\x18\x02 \x03(\x0b\x32#.rules_test_set.query.Configuration\"\xe6\x01\n\x10\x43ommandLineEvent\x12O\n\x19unstructured_command_line\x18\x0c \x01(\x0b\x32,.rules_test_set.query.CommandLineEvent.Words\x12\x46\n\x0eoptions_parsed\x18\r \x01(\x0b\x32..rules_test_set.query.CommandLineEvent.Options\x1a\x15\n\x05Words\x12\x0c\n\x04\x61rgs\x18\x01 \x03(\x0c\x1a\"\n\x07Options\x12\x17\n\x0fstartup_options\x18\x01 \x03(\x0c\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -49,12 +49,14 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_QUERYRESULT']._serialized_end=881
   _globals['_CONFIGUREDTARGET']._serialized_start=883
   _globals['_CONFIGUREDTARGET']._serialized_end=973
-  _globals['_CQUERYRESULT']._serialized_start=975
-  _globals['_CQUERYRESULT']._serialized_end=1046
-  _globals['_COMMANDLINEEVENT']._serialized_start=1049
-  _globals['_COMMANDLINEEVENT']._serialized_end=1279
-  _globals['_COMMANDLINEEVENT_WORDS']._serialized_start=1222
-  _globals['_COMMANDLINEEVENT_WORDS']._serialized_end=1243
-  _globals['_COMMANDLINEEVENT_OPTIONS']._serialized_start=1245
-  _globals['_COMMANDLINEEVENT_OPTIONS']._serialized_end=1279
+  _globals['_CONFIGURATION']._serialized_start=975
+  _globals['_CONFIGURATION']._serialized_end=1020
+  _globals['_CQUERYRESULT']._serialized_start=1023
+  _globals['_CQUERYRESULT']._serialized_end=1155
+  _globals['_COMMANDLINEEVENT']._serialized_start=1158
+  _globals['_COMMANDLINEEVENT']._serialized_end=1388
+  _globals['_COMMANDLINEEVENT_WORDS']._serialized_start=1331
+  _globals['_COMMANDLINEEVENT_WORDS']._serialized_end=1352
+  _globals['_COMMANDLINEEVENT_OPTIONS']._serialized_start=1354
+  _globals['_COMMANDLINEEVENT_OPTIONS']._serialized_end=1388
 # @@protoc_insertion_point(module_scope)

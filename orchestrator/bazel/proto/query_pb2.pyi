@@ -92,11 +92,21 @@ class ConfiguredTarget(_message.Message):
     configuration_id: int
     def __init__(self, target: _Optional[_Union[Target, _Mapping]] = ..., configuration_id: _Optional[int] = ...) -> None: ...
 
+class Configuration(_message.Message):
+    __slots__ = ("id", "mnemonic")
+    ID_FIELD_NUMBER: _ClassVar[int]
+    MNEMONIC_FIELD_NUMBER: _ClassVar[int]
+    id: int
+    mnemonic: bytes
+    def __init__(self, id: _Optional[int] = ..., mnemonic: _Optional[bytes] = ...) -> None: ...
+
 class CqueryResult(_message.Message):
-    __slots__ = ("results",)
+    __slots__ = ("results", "configurations")
     RESULTS_FIELD_NUMBER: _ClassVar[int]
+    CONFIGURATIONS_FIELD_NUMBER: _ClassVar[int]
     results: _containers.RepeatedCompositeFieldContainer[ConfiguredTarget]
-    def __init__(self, results: _Optional[_Iterable[_Union[ConfiguredTarget, _Mapping]]] = ...) -> None: ...
+    configurations: _containers.RepeatedCompositeFieldContainer[Configuration]
+    def __init__(self, results: _Optional[_Iterable[_Union[ConfiguredTarget, _Mapping]]] = ..., configurations: _Optional[_Iterable[_Union[Configuration, _Mapping]]] = ...) -> None: ...
 
 class CommandLineEvent(_message.Message):
     __slots__ = ("unstructured_command_line", "options_parsed")

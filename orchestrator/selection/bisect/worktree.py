@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import subprocess
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -27,6 +28,12 @@ class Worktree:
         self.path = self._mirror / top.relative_to(top.anchor)
         self.workspace = self.path / workspace.relative_to(top)
         self._commit: str | None = None
+        self._kept: list[str] = []
+
+    def keep(self, folder: Path) -> None:
+        """Spare a folder of Bazel's own, which a relative startup flag has put into the worktree."""
+        if folder.is_relative_to(self.path):
+            self._kept.append(str(folder.relative_to(self.path)))
 
     def check_out(self, commit: str) -> None:
         if commit == self._commit:
@@ -34,7 +41,7 @@ class Worktree:
         self._commit = None
         if not (self.path / ".git").exists():
             _git(self._top, "worktree", "add", "--detach", "--no-checkout", str(self.path), commit)
-        _switch(self.path, self._top, commit)
+        _switch(self.path, self._top, commit, self._kept)
         try:
             self._bring_local_settings()
             self._link_siblings()
@@ -62,18 +69,19 @@ class Worktree:
                     link.symlink_to(os.path.normpath(self._users_workspace / relative))
 
 
-def forget_worktrees_in(scratch: Path, top: Path) -> None:
+def forget_lost_worktrees(top: Path, prefix: str) -> None:
     """Have git forget ours alone: `git worktree prune` would also drop the user's on an unmounted disk."""
     with suppress(Untestable):
         for line in _git(top, "worktree", "list", "--porcelain").split("\n"):
-            if line.startswith(f"worktree {scratch}/"):
-                _git(top, "worktree", "remove", "--force", "--force", line.removeprefix("worktree "))
+            ours = re.fullmatch(rf"worktree (.*/{prefix}[^/]+/tree(/.*)?)", line)
+            if ours and not os.path.lexists(ours[1]):
+                _git(top, "worktree", "remove", "--force", "--force", ours[1])
 
 
-def _switch(copy: Path, original: Path, commit: str) -> None:
+def _switch(copy: Path, original: Path, commit: str, kept: Sequence[str] = ()) -> None:
     """Submodules come from the user's own clones of them, so no network is needed."""
     _git(copy, "checkout", "--quiet", "--force", "--detach", "--no-recurse-submodules", commit, "--")
-    _git(copy, "clean", "--quiet", "-ffdx", "--exclude=MODULE.bazel.lock")
+    _git(copy, "clean", "--quiet", "-ffdx", "--exclude=MODULE.bazel.lock", *(f"--exclude=/{name}" for name in kept))
     if not (copy / ".gitmodules").is_file():
         return
     for entry in _git(copy, "ls-files", "-z", "--stage").split("\0"):
