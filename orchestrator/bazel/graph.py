@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
@@ -82,14 +83,13 @@ class PathEraser:
     def __init__(self, root: Path, output_base: str) -> None:
         # The longer goes first, since one may hold the other.
         self._paths = sorted([os.fsencode(root), os.fsencode(output_base)], key=len, reverse=True)
+        self._whole_path = re.compile(rb"(?:%b)(?![\w.+~-])" % b"|".join(map(re.escape, self._paths)))
 
     def finds_any(self, text: bytes) -> bool:
         return any(map(text.__contains__, self._paths))
 
     def erase(self, text: bytes) -> bytes:
-        for path in self._paths:
-            text = text.replace(path, b"%checkout%")
-        return text
+        return self._whole_path.sub(b"%checkout%", text)
 
 
 def folder_of(package: str, root: Path, output_base: str) -> Path:

@@ -57,4 +57,6 @@ def inputs_of(
     fingerprinter.expect(flags, bazel_version)
     if analysed:
         fingerprinter.resume(analysed)
-    return FingerprintsFirst(fingerprinter, Checkout(project.workspace.root, flags.digest, project.own_files))
+    return FingerprintsFirst(
+        fingerprinter, Checkout(project.workspace.root, flags.digest, project.own_files, project.warn)
+    )

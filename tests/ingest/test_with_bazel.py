@@ -124,9 +124,9 @@ INHERITING_RULE = """
 def _impl(ctx):
     script = ctx.actions.declare_file(ctx.label.name + ".sh")
     ctx.actions.write(script, '#!/bin/sh\\n[ -z "$STRICT" ]', is_executable = True)
-    return [DefaultInfo(executable = script), RunEnvironmentInfo(inherited_environment = ctx.attr.env_inherit)]
+    return [DefaultInfo(executable = script), RunEnvironmentInfo(inherited_environment = ["STRICT"])]
 
-inheriting_test = rule(_impl, attrs = {"env_inherit": attr.string_list()}, test = True)
+inheriting_test = rule(_impl, test = True)
 """
 
 
@@ -140,7 +140,7 @@ def test_only_the_inputs_of_the_run_that_failed_can_excuse_it(request, bazel, fi
     workspace.write("inheriting.bzl", INHERITING_RULE)
     workspace.write(".gitignore", "/bazel-*\n/bep.*\n/.tests\nignored.txt\n")
     rules = f"""load("//:inheriting.bzl", "inheriting_test")
-inheriting_test(name = "inherits", env_inherit = ["STRICT"], tags = {tags})"""
+inheriting_test(name = "inherits", tags = {tags})"""
 
     def reading(files):
         return {"script": f"! grep -q bad a/{files}", "data": [files], "tags": tags}

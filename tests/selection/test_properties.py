@@ -1,7 +1,9 @@
+from pathlib import Path
+
 from hypothesis import given
 from hypothesis import strategies as st
 
-from orchestrator.bazel.graph import Graph, Node, Setup
+from orchestrator.bazel.graph import Graph, Node, PathEraser, Setup
 from orchestrator.bazel.memo import Memo
 from orchestrator.selection.cochange import Commit, Companions, files_of_commits, recent_commits
 from orchestrator.selection.repository import Repository
@@ -66,3 +68,8 @@ def test_a_damaged_memo_is_no_answer(tmp_path, monkeypatch):
     [file] = tmp_path.glob("*/kind/*")
     file.write_bytes(file.read_bytes().replace(b"answer", b"answeR"))
     assert memo.read() is None
+
+
+def test_a_folder_that_only_begins_like_the_checkout_is_no_part_of_it():
+    erased = PathEraser(Path("/x/ws"), "/x/out").erase(b"/x/ws/a:/x/ws-outside:/x/out")
+    assert erased == b"%checkout%/a:/x/ws-outside:%checkout%"
