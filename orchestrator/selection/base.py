@@ -8,13 +8,14 @@ import msgspec
 
 from orchestrator.bazel.client import Bazel
 from orchestrator.bazel.discovery import Discovery, tests_taken
-from orchestrator.bazel.graph import Digest, Graph, Node
+from orchestrator.bazel.graph import Digest, Graph, Node, folder_of
 from orchestrator.bazel.graph_query import GraphAnswer, query_graph
 from orchestrator.bazel.memo import Memo
 from orchestrator.bazel.sources import Sources
+from orchestrator.model import labels
 from orchestrator.model.errors import CommandError
 from orchestrator.model.labels import Label
-from orchestrator.selection.change import Change
+from orchestrator.selection.change import Change, Edit
 from orchestrator.selection.sidecar import copy_of_base, with_own_server
 from orchestrator.system.workspace import BAZEL_ROOT_MARKERS
 
@@ -74,14 +75,23 @@ class Base:
                 return _Snapshot(setup)
             bazel = self._bazel_in(copy)
             graph = query_graph(bazel, copy, self.targets).graph()
-            if graph.doubt:
-                raise Incomparable(graph.doubt)
+            if doubt := graph.doubt or self._reach_into_change(graph, copy):
+                raise Incomparable(doubt)
             digests = frozenset(filter(None, _comparable_digests(graph, copy)))
             snapshot = _Snapshot(graph.setup.digest, digests, frozenset(tests_taken(bazel, self.found.patterns)))
         # A target may be missing for a passing reason, such as a failed download.
         if snapshot.setup == setup and all(target in graph.places for target in self.targets):
             memo.write(snapshot)
         return snapshot
+
+    def _reach_into_change(self, graph: Graph, copy: Path) -> str:
+        """An absolute path in a module or a link leads the copy back to the changed files, which hides the change."""
+        changed = (file for file, edit in self.change.files.items() if edit is not Edit.IGNORED)
+        holding = {folder for file in changed for folder in file.parents}
+        for package in sorted({labels.package_of(label) for label in graph.places}):
+            if (folder := folder_of(package, copy, graph.setup.output_base).resolve()) in holding:
+                return f"the base reads {folder} as it is now, by an absolute path"
+        return ""
 
     def _bazel_in(self, copy: Path) -> Bazel:
         here = copy / self.bazel.folder.relative_to(self.root)

@@ -168,6 +168,18 @@ def test_the_base_has_what_no_commit_holds(workspace):
     assert workspace.git("-C", "sub", "status", "--porcelain") == "M BUILD"
 
 
+def test_a_module_that_is_named_by_its_absolute_path_hides_no_change(workspace):
+    workspace.write("inner/MODULE.bazel", 'module(name = "inner")\n')
+    workspace.write("inner/BUILD", 'filegroup(name = "f", tags = ["old"], visibility = ["//visibility:public"])')
+    module = f'bazel_dep(name = "inner")\nlocal_path_override(module_name = "inner", path = "{workspace.root}/inner")\n'
+    workspace.write("MODULE.bazel", (workspace.root / "MODULE.bazel").read_text() + module)
+    workspace.write(".bazelignore", "inner\n")
+    workspace.package("p", t={"script": "true", "data": ["@inner//:f"]})
+    workspace.commit()
+    workspace.write("inner/BUILD", (workspace.root / "inner/BUILD").read_text().replace("old", "new"))
+    assert select(workspace, "--diff-base=HEAD")["affected"] == ["//p:t"]
+
+
 def test_the_base_is_analysed_again_after_a_change_of_flags(workspace):
     workspace.package("p", t="true")
     workspace.commit()
@@ -201,7 +213,7 @@ def test_no_file_of_our_own_servers_holds_the_environment(workspace, files_holdi
     workspace.commit()
     workspace.write("README.md", "Nothing reads this.")
     workspace.environment["DATABASE_PASSWORD"] = "correct-horse"
-    assert select(workspace, "--diff-base=HEAD", "--", "--announce_rc")["affected"] == []
+    assert select(workspace, "--diff-base=HEAD", "--", "--announce_rc", "--build_event_json_file=bep")["affected"] == []
     assert (servers / "base/server").is_dir()
     assert files_holding(b"correct-horse", cache, servers) == []
     assert [path.name for path in servers.glob("*/*") if "log" in path.name or "profile" in path.name] == [
