@@ -13,6 +13,7 @@ from devtools.workspace import Finished
 _BLOCKED = 1
 _NO_TESTS = 4
 _COMMANDS_PER_CASE = 2
+_LINES_SHOWN = 8
 
 
 class Kind(StrEnum):
@@ -53,7 +54,8 @@ class Outcome:
     def describe(self, finding: Finding) -> str:
         calls = dict.fromkeys([self.oracle, finding.call])
         lines = [f"  exit {call.finished.code}: {call.command}" for call in calls]
-        return "\n".join([f"{finding.kind}: {self.title}", *lines])
+        last_words = finding.call.finished.stderr.splitlines()[-_LINES_SHOWN:]
+        return "\n".join([f"{finding.kind}: {self.title}", *lines, *(f"    {line}" for line in last_words)])
 
 
 def compare(stage: Stage, seeds: Sequence[int], commands: Sequence[str] = ()) -> Iterator[Outcome]:
