@@ -49,12 +49,12 @@ def _ingest(stage: Stage, random: Random) -> Iterator[Call]:
     form = random.choice(["binary", "json"])
     stream = stage.workspace.outside / f"events.{form}"
     stream.unlink(missing_ok=True)
-    stage.bazel_test(f"--build_event_{form}_file={stream}")
+    job = stage.bazel_test(f"--build_event_{form}_file={stream}")
     if random.random() < 0.4:
         yield stage.testset("ingest", str(stream))
         return
-    # The verdict is on the job's stream, even if the checkout has moved on and would pass.
-    with stage.without_change() if random.random() < 0.3 else nullcontext():
+    # A red job stays red, even if the files have been mended since.
+    with stage.without_change() if job.finished.code and random.random() < 0.3 else nullcontext():
         call = stage.testset("ingest", str(stream), "--effort", "converge", "--", *stage.base.flags)
     yield call
 

@@ -47,6 +47,7 @@ class Stage:
 
     def begin(self, case: Case) -> None:
         self.case = case
+        self.workspace.git("reset", "--quiet", self.base_commit)
         self._undo()
         shutil.rmtree(self.workspace.root / _HISTORY)
         shutil.copytree(self.workspace.outside / _HISTORY, self.workspace.root / _HISTORY)
@@ -54,6 +55,7 @@ class Stage:
 
     @contextmanager
     def without_change(self) -> Iterator[None]:
+        """The files and the environment are as at the base. HEAD stays where it is."""
         assert self.case
         self._undo()
         yield
@@ -81,7 +83,7 @@ class Stage:
 
     def _undo(self) -> None:
         self._environment = {}
-        self.workspace.git("reset", "--quiet", "--hard", self.base_commit)
+        self.workspace.git("restore", f"--source={self.base_commit}", "--staged", "--worktree", ".")
         self.workspace.git("clean", "--quiet", "--force", "-d")
 
     def _apply(self, case: Case) -> None:
