@@ -10,23 +10,21 @@ from pathlib import Path
 import click
 
 from devtools import programs
-from devtools.bazel import provide_bazel
+from devtools.bazel import for_small_workspaces, provide_bazel
 from devtools.differential.cases import CASES_PER_BASE, Base, base_of
 from devtools.differential.comparison import Kind, Outcome, compare
 from devtools.differential.stage import Stage
 from devtools.workspace import BazelWorkspace
 
-# The server for the base of a change would stop between cases, and a start costs more than a case. Java's optimizing
-# compiler does not pay for itself on workspaces this small.
+# The server for the base of a change would stop between cases, and a start costs more than a case.
 _LAUNCHER = """\
 #!/bin/sh
-[ "$*" != --version ] || exec {bazel} --version
 for word; do
     shift
     case $word in --max_idle_secs=*) word=--max_idle_secs=600 ;; esac
     set -- "$@" "$word"
 done
-exec {bazel} --host_jvm_args=-XX:TieredStopAtLevel=1 "$@"
+exec {bazel} "$@"
 """
 
 
@@ -58,7 +56,7 @@ def _outcomes(seeds: range, commands: Sequence[str], folder: Path) -> Iterator[O
         by_version.setdefault(base.bazel_version, []).append((base, group))
     for version, bases in by_version.items():
         home = folder / version
-        script = _LAUNCHER.format(bazel=shlex.quote(str(provide_bazel(version))))
+        script = _LAUNCHER.format(bazel=shlex.quote(str(for_small_workspaces(provide_bazel(version)))))
         bazel = programs.write_program(home / "bin/bazel", script.encode())
         for base, group in bases:
             shutil.rmtree(home / "disk-cache", ignore_errors=True)
