@@ -48,6 +48,7 @@ class Matcher:
     def match(self, stream: SavedStream) -> Match:
         from orchestrator.bazel.discovery import pattern_problems
         from orchestrator.bazel.provenance import Provenance, trace
+        from orchestrator.bazel.targets import suite_errors
         from orchestrator.cli.inputs import withheld_notes
 
         theirs, result = stream.invocation, stream.result
@@ -64,8 +65,12 @@ class Matcher:
         self._notes += withheld_notes(why_not)
         same = inputs.identify(test for test in tests if test not in found.differences)
         is_whole = not (result.build_errors or result.unbuilt) and (
-            # Once Bazel has failed for another reason, nothing in its stream tells of a broken package.
-            not result.trouble or (stream.lost_only_tests and not pattern_problems(bazel, theirs.patterns))
+            # Once Bazel has failed for another reason, nothing in its stream tells of a broken package or suite.
+            not result.trouble
+            or (
+                stream.lost_only_tests
+                and not any(ask(bazel, theirs.patterns) for ask in (pattern_problems, suite_errors))
+            )
         )
         origin = replace(origin, inputs={**origin.inputs, **same})
         return Match(found.bazel, own.flags, inputs, origin, found.differences, is_whole)
