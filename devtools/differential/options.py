@@ -10,7 +10,7 @@ _CONSOLE = (
     "--show_timestamps",
     "--color=yes",
     "--color=yes --curses=yes",
-    "--ui_event_filters=-error,-warning,-info",
+    "--ui_event_filters=-error,-warning,-info,-stdout",
     "--ui_event_filters=-stderr,-info --noshow_progress",
     "--announce_rc",
     "--subcommands --verbose_failures",
