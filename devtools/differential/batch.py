@@ -73,7 +73,7 @@ def _outcomes(seeds: range, commands: Sequence[str], folder: Path) -> Iterator[O
 
 def _stop_servers(workspace: BazelWorkspace) -> None:
     workspace.bazel("shutdown")
-    for marker in list(Path(workspace.environment["XDG_CACHE_HOME"]).glob("**/server/server.pid.txt")):
+    for marker in list(workspace.root.parent.glob("**/server/server.pid.txt")):  # those that testset started
         workspace.bazel(f"--output_base={marker.parent.parent}", "shutdown")
 
 
