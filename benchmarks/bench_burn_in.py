@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from functools import partial
 
 from benchmarks.figures import SAMPLE_DATA, Figure, real_failure_rates
-from benchmarks.simulation import PASS, MemoryStore, SimulatedBazel, failure
+from benchmarks.simulation import PASS, SimulatedBazel, failure
+from orchestrator.history.memory import MemoryStore
 from orchestrator.model.labels import Label
 from orchestrator.model.policy import Effort, Policy
 from orchestrator.model.records import State, TestRecord

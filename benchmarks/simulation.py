@@ -7,11 +7,11 @@ from itertools import count
 from orchestrator.engine.driver import Driver, Progress
 from orchestrator.engine.planner import Planner
 from orchestrator.engine.session import Session
-from orchestrator.history.store import Change
+from orchestrator.history.memory import MemoryStore
 from orchestrator.model.catalog import Catalog
 from orchestrator.model.labels import Label
 from orchestrator.model.policy import Policy
-from orchestrator.model.records import FINGERPRINT_PREFIX, TestRecord
+from orchestrator.model.records import FINGERPRINT_PREFIX
 from orchestrator.model.results import Execution, Failure, OnResult, Outcome, Repeat, Round, RoundResult
 from orchestrator.model.settings import Settings
 from orchestrator.model.verdicts import Judgement
@@ -24,25 +24,6 @@ _round_numbers = count()
 
 def failure(signature: str | None = None) -> Execution:
     return Execution(Outcome.FAILED, failure=Failure(signature))
-
-
-@dataclass
-class MemoryStore:
-    records: dict[Label, TestRecord] = field(default_factory=dict)
-
-    def require(self) -> None:
-        pass
-
-    def labels(self) -> Collection[Label]:
-        return self.records.keys()
-
-    def read(self, labels: Iterable[Label] | None = None) -> Mapping[Label, TestRecord]:
-        return {label: self.records[label] for label in labels or self.records if label in self.records}
-
-    def update(self, labels: Iterable[Label], change: Change) -> Mapping[Label, TestRecord]:
-        changed = {label: change(label, self.records.get(label) or TestRecord()) for label in labels}
-        self.records.update(changed)
-        return changed
 
 
 @dataclass

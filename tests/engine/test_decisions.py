@@ -8,9 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.simulation import LOST, PASS, MemoryStore, SimulatedBazel, failure
+from benchmarks.simulation import LOST, PASS, SimulatedBazel, failure
 from orchestrator.engine import lifecycle
 from orchestrator.engine.session import Origin, Session
+from orchestrator.history.memory import MemoryStore
 from orchestrator.model.catalog import Catalog, Wrapper
 from orchestrator.model.errors import UsageError
 from orchestrator.model.policy import Effort, Mode, Policy

@@ -4,9 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.simulation import LOST, PASS, MemoryStore, failure
+from benchmarks.simulation import LOST, PASS, failure
 from orchestrator.engine.gate import worst_of
 from orchestrator.engine.session import Origin, Session
+from orchestrator.history.memory import MemoryStore
 from orchestrator.model.policy import Policy
 from orchestrator.model.results import Execution, Failure, Outcome, RoundResult
 from orchestrator.model.settings import Settings
