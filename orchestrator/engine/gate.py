@@ -8,10 +8,11 @@ from orchestrator.engine import lifecycle, reruns
 from orchestrator.engine.trial import Trial
 from orchestrator.model.labels import Label
 from orchestrator.model.policy import Effort, Policy
-from orchestrator.model.records import State, TestRecord
+from orchestrator.model.records import Run, State, TestRecord
 from orchestrator.model.settings import Settings
 from orchestrator.model.text import counted
 from orchestrator.model.verdicts import Judgement, Result, TestVerdict
+from orchestrator.stats.confirmation import confirm
 from orchestrator.stats.evidence import failure_streak
 
 
@@ -88,17 +89,14 @@ class Gate:
             return f"it passed only with other seeds of --runs_per_test, which excuses nothing{advice}"
         if trial.passes:
             return "it passed only on other inputs, which excuses nothing"
-        if trial.cut_short:
-            return trial.cut_short
-        if trial.is_confirmed:
-            inputs = trial.runs[-1].inputs
-            if any(run.passed and run.has_fingerprint and run.inputs == inputs for run in trial.record.history):
-                return "confirmed; it passed on these same inputs before, so something outside Bazel broke it"
-            return "confirmed"
+        confirmation = trial.confirmation
+        if confirmation.is_confirmed:
+            is_outside = not trial.waiver and _passed_before(trial.record, trial.runs[-1])
+            outside = "; it passed on these same inputs before, so something outside Bazel broke it"
+            return confirmation.reason + (outside if is_outside else "")
         if not self.policy.effort:
             return "--effort converge would tell a flake from a breakage"
-        stopped_by = "its reruns were lost" if trial.loss else "the reruns were cut off"
-        return f"not confirmed: that takes {trial.confirming_streak} failures in a row, and {stopped_by}"
+        return f"{confirmation.reason}, and {'its reruns were lost' if trial.loss else 'the reruns were cut off'}"
 
     def _quarantine_excuse(self, trial: Trial) -> str:
         record = trial.record
@@ -109,7 +107,7 @@ class Gate:
         if quarantine_has_ended(record, self.settings, self.now):
             return ""
         streak = failure_streak(lifecycle.add_runs(record, trial.runs, self.now).history)
-        if streak >= trial.confirming_streak:
+        if confirm(streak, trial.confirming_streak).is_confirmed:
             return ""
         return f"quarantined as flaky, at {streak} of the {trial.confirming_streak} failures in a row that would block"
 
@@ -179,6 +177,10 @@ def worst_of(judgements: Sequence[Judgement]) -> Judgement:
         invocations=sum(judgement.invocations for judgement in judgements),
         interrupted=any(judgement.interrupted for judgement in judgements),
     )
+
+
+def _passed_before(record: TestRecord, failure: Run) -> bool:
+    return any(run.passed and run.has_fingerprint and run.inputs == failure.inputs for run in record.history)
 
 
 def _tally(trial: Trial) -> str:

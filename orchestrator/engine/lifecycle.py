@@ -1,6 +1,5 @@
 """Moves tests between states. Each function takes a record and gives back the next one."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
@@ -9,7 +8,7 @@ from functools import lru_cache
 import msgspec
 
 from orchestrator.model.history import FAILED, PASSED, extended, holds_any, outcomes_of, revised, without_oldest
-from orchestrator.model.records import HISTORY_LIMIT, Breaker, Run, Since, State, TestRecord
+from orchestrator.model.records import HISTORY_LIMIT, Breaker, Run, Since, State, TestRecord, Transition
 from orchestrator.model.settings import Hypotheses
 from orchestrator.model.text import counted
 from orchestrator.stats import demotion
@@ -18,22 +17,25 @@ from orchestrator.stats.evidence import Evidence, confirmed_failures
 from orchestrator.stats.sprt import Decision, Sprt, Standing
 
 _ROUNDING_MARGIN = 1e-9
-# These reasons are stored, and are the only trace of how a state was reached. Old records must still match them.
-_BURN_IN_DECIDED = "burn-in decided after"
-_DEMOTED = "demoted"
+_REASONS = {
+    Transition.BURN_IN_STARTED: "burn-in was started",
+    Transition.BURN_IN_DECIDED: "burn-in decided after {runs}",
+    Transition.DEMOTED: "demoted: its recent runs fail too often",
+    Transition.DEFLAKED: "deflaked",
+}
 
 
 def start_burn_in(record: TestRecord, now: datetime) -> TestRecord:
     if record.state is not State.NEW:
         return record
-    return _enter(record, State.BURNING_IN, len(record.history), "burn-in was started", now)
+    return _enter(record, State.BURNING_IN, len(record.history), Transition.BURN_IN_STARTED, now)
 
 
 def deflake(record: TestRecord, now: datetime) -> TestRecord:
     if record.state is not State.FLAKY:
         return record
     cleared = replace(record, history=(), breaker=None, deflaked=timestamp(now))
-    return _enter(cleared, State.BURNING_IN, 0, "deflaked", now)
+    return _enter(cleared, State.BURNING_IN, 0, Transition.DEFLAKED, now)
 
 
 def since_deflake(runs: Sequence[Run], record: TestRecord) -> Sequence[Run]:
@@ -98,16 +100,6 @@ def count_failed_command(record: TestRecord, signature: str | None) -> TestRecor
     return replace(record, breaker=Breaker(signature, earlier + 1))
 
 
-def burn_in_length(record: TestRecord) -> int | None:
-    """How many runs the SPRT took to put the test in its present state, if it was the SPRT that did."""
-    decided = re.match(rf"{_BURN_IN_DECIDED} (\d[\d,]{{0,12}}) run", record.since.reason or "")
-    return int(decided[1].replace(",", "")) if decided else None
-
-
-def was_demoted(record: TestRecord) -> bool:
-    return record.state is State.FLAKY and (record.since.reason or "").startswith(_DEMOTED)
-
-
 def evidence_in_state(record: TestRecord) -> list[Evidence]:
     return evidence_of(record)[record.since.run :]
 
@@ -132,8 +124,12 @@ def timestamp(now: datetime) -> str:
     return now.isoformat(timespec="seconds")
 
 
-def _enter(record: TestRecord, state: State, first_run: int, reason: str, now: datetime) -> TestRecord:
-    return replace(record, state=state, since=Since(first_run, timestamp(now), reason), last_updated=timestamp(now))
+def _enter(
+    record: TestRecord, state: State, first_run: int, how: Transition, now: datetime, burn_in_runs: int | None = None
+) -> TestRecord:
+    reason = _REASONS[how].format(runs=counted(burn_in_runs or 0, "run"))
+    since = Since(first_run, timestamp(now), reason, transition=how.value, burn_in_runs=burn_in_runs)
+    return replace(record, state=state, since=since, last_updated=timestamp(now))
 
 
 def _mark_confirmed(record: TestRecord) -> TestRecord:
@@ -157,7 +153,7 @@ def _decide_burn_in(record: TestRecord, hypotheses: Hypotheses, now: datetime) -
     since = record.since
     state = State.STABLE if standing.decision is Decision.ACCEPT else State.FLAKY
     runs = since.dropped_passes + since.dropped_failures + standing.runs
-    return _enter(record, state, since.run + standing.runs, f"{_BURN_IN_DECIDED} {counted(runs, 'run')}", now)
+    return _enter(record, state, since.run + standing.runs, Transition.BURN_IN_DECIDED, now, runs)
 
 
 def _decide_demotion(record: TestRecord, first_new_run: int, hypotheses: Hypotheses, now: datetime) -> TestRecord:
@@ -167,7 +163,7 @@ def _decide_demotion(record: TestRecord, first_new_run: int, hypotheses: Hypothe
     runs = demotion.watch(evidence_in_state(record), hypotheses, first_new_run - start).demoted_after
     if runs is None:
         return record
-    return _enter(record, State.FLAKY, start + runs, f"{_DEMOTED}: its recent runs fail too often", now)
+    return _enter(record, State.FLAKY, start + runs, Transition.DEMOTED, now)
 
 
 def _may_be_demoted(outcomes: bytes, first_new_run: int, hypotheses: Hypotheses) -> bool:

@@ -71,7 +71,8 @@ def own_standing(trial: Trial, settings: Settings) -> Standing:
 
 def _need(trial: Trial, policy: Policy, settings: Settings) -> Need:
     if trial.is_failing:
-        missing = max(0, trial.failures_to_confirm) if policy.effort else 0
+        passed_on_other_inputs = trial.passes and not trial.passed_with_other_seeds
+        missing = trial.confirmation.runs_needed if policy.effort and not passed_on_other_inputs else 0
         return Need(min(missing, ATTEMPTS_LIMIT), missing, Repeat.UNTIL_PASS)
     if trial.loss:
         return Need(1, 1, Repeat.NONE)
@@ -113,7 +114,7 @@ def _spare_known_failures(trials: list[Trial], settings: Settings) -> set[Label]
         groups[trial.first_failing_round, trial.signature].append(trial)
         breaker = trial.record.breaker
         if breaker and breaker.signature == trial.signature and breaker.commands >= settings.circuit_breaker_threshold:
-            trial.cut_short = "the circuit breaker has tripped, so this failure is not rerun"
+            trial.waiver = "the circuit breaker has tripped, so this failure is not rerun"
     waiting: set[Label] = set()
     for group in groups.values():
         if len(group) < SHARED_CAUSE_TESTS:
@@ -122,7 +123,7 @@ def _spare_known_failures(trials: list[Trial], settings: Settings) -> set[Label]
         sample, rest = group[:_SHARED_CAUSE_SAMPLE], group[_SHARED_CAUSE_SAMPLE:]
         if all(trial.is_confirmed for trial in sample):
             for trial in rest:
-                trial.cut_short = f"a shared cause: {len(group)} tests failed alike, and {sample[0].label} is confirmed"
+                trial.waiver = f"a shared cause: {len(group)} tests failed alike, and {sample[0].label} is confirmed"
         elif not any(trial.passes or trial.is_ruled_out or trial.held_back or trial.lost_rounds for trial in sample):
             waiting.update(trial.label for trial in rest if not trial.passes)
     return waiting

@@ -11,7 +11,7 @@ from orchestrator.model.labels import Label
 from orchestrator.model.records import Run, TestRecord
 from orchestrator.model.results import Execution
 from orchestrator.model.settings import Hypotheses
-from orchestrator.stats.confirmation import confirming_streak
+from orchestrator.stats.confirmation import Confirmation, confirm, confirming_streak
 
 
 @dataclass
@@ -37,7 +37,7 @@ class Trial:
     blocked_by: Label = ""
     held_back: str = ""
     """Why it must not be rerun."""
-    cut_short: str = ""
+    waiver: str = ""
     """Why its failure counts as confirmed without the reruns."""
 
     @property
@@ -70,13 +70,6 @@ class Trial:
         return 0 < self.passes == len(self.overruled)
 
     @property
-    def failures_to_confirm(self) -> int:
-        """How many more times the run that failed has to fail."""
-        if self.passed_with_other_seeds:
-            return self.confirming_streak - 1 - self.attempts
-        return 0 if self.passes or self.cut_short else self.confirming_streak - len(self.runs)
-
-    @property
     def runs_spent(self) -> int:
         return len(self.runs) + self.lost_runs
 
@@ -90,10 +83,15 @@ class Trial:
         return confirming_streak(self.record)
 
     @property
+    def confirmation(self) -> Confirmation:
+        """Of the run that failed. Only attempts repeat that where other seeds pass."""
+        failures = 1 + self.attempts if self.passed_with_other_seeds else len(self.runs)
+        return confirm(failures, self.confirming_streak, self.waiver)
+
+    @property
     def is_confirmed(self) -> bool:
-        return (
-            self.is_failing and not self.passes and (bool(self.cut_short) or len(self.runs) >= self.confirming_streak)
-        )
+        """Whether all of its runs are a breakage."""
+        return self.is_failing and not self.passes and self.confirmation.is_confirmed
 
     def runs_to_record(self) -> list[Run]:
         return [msgspec.structs.replace(run, confirmed=True) for run in self.runs] if self.is_confirmed else self.runs

@@ -57,6 +57,15 @@ class Run(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields
         return self.inputs is not None and self.inputs.startswith(FINGERPRINT_PREFIX)
 
 
+class Transition(StrEnum):
+    """How a test came to be in its state."""
+
+    BURN_IN_STARTED = "burn_in_started"
+    BURN_IN_DECIDED = "burn_in_decided"
+    DEMOTED = "demoted"
+    DEFLAKED = "deflaked"
+
+
 class Since(msgspec.Struct, frozen=True, omit_defaults=True):
     """Where and why a test's state began."""
 
@@ -67,6 +76,10 @@ class Since(msgspec.Struct, frozen=True, omit_defaults=True):
     dropped_passes: _Count = 0
     """Burn-in evidence that the history no longer holds; strict settings need more runs than it keeps."""
     dropped_failures: _Count = 0
+    transition: str | None = None
+    """A `Transition`, unless a newer release wrote it. The `reason` is only for people."""
+    burn_in_runs: _Count | None = None
+    """How many runs the SPRT took, where it was the SPRT that decided."""
 
 
 class Mute(msgspec.Struct, frozen=True):

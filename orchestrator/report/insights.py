@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import takewhile
 
-from orchestrator.engine import lifecycle
+from orchestrator.history.migrations import migrated
 from orchestrator.model.labels import Label
 from orchestrator.model.records import State, TestRecord
 from orchestrator.model.verdicts import TestVerdict
@@ -78,10 +78,6 @@ class TestInsight:
         return [onset for onset in found if onset]
 
     @property
-    def burn_in_length(self) -> int | None:
-        return lifecycle.burn_in_length(self.record)
-
-    @property
     def burn_in_overshoot(self) -> int:
         """The runs that the deciding command made after the decision, because a round cannot stop half way."""
         history, end = self.record.history, self.record.since.run
@@ -93,6 +89,6 @@ class TestInsight:
 def insights_of(report: Report) -> Iterator[TestInsight]:
     """One at a time, so that only one history is decoded at once."""
     for label, verdict in report.judgement.tests.items():
-        record = replace(verdict.record, history=tuple(verdict.record.history))
+        record = replace(migrated(verdict.record), history=tuple(verdict.record.history))
         upkeep = upkeep_of(label, record, report.settings, report.created, report.owners, report.variant)
         yield TestInsight(label, verdict, record, upkeep)

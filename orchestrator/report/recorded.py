@@ -25,7 +25,7 @@ def _judge(label: Label, record: TestRecord, gate: Gate) -> TestVerdict:
         trial.skip_reason = "no run is recorded"
     elif failed := next((run for run in trial.runs if not run.passed), None):
         trial.first_failure = Execution(Outcome.FAILED, failure=Failure(failed.signature, cases=failed.cases))
-        trial.cut_short = "confirmed" if failed.confirmed else ""
+        trial.waiver = "confirmed" if failed.confirmed else ""
     return gate.verdict(trial, record)
 
 

@@ -62,9 +62,10 @@ class Suite:
             self.green_by_luck *= 1 - test.flake_rate
         if test.upkeep.overdue or test.upkeep.quarantine_ended or test.upkeep.deflake_reason:
             self.upkeep[test.label] = test.upkeep
-        if (self._report.from_history or state is not test.verdict.previous_state) and test.burn_in_length:
+        burn_in_runs = test.record.since.burn_in_runs
+        if (self._report.from_history or state is not test.verdict.previous_state) and burn_in_runs:
             self._burn_ins += 1
-            self._burn_in_runs += test.burn_in_length + test.burn_in_overshoot
+            self._burn_in_runs += burn_in_runs + test.burn_in_overshoot
 
     @property
     def flakiest(self) -> list[Flaker]:

@@ -1,6 +1,7 @@
 """How many failures in a row show that a test is broken, not flaking."""
 
 import math
+from dataclasses import dataclass
 
 from orchestrator.model.records import State, TestRecord
 from orchestrator.stats.evidence import Evidence, failure_streak, weigh
@@ -10,6 +11,21 @@ _MISTAKE_RISK = 0.01
 _UNPROVEN_FAILURE_RATE = 0.5
 # Real failures come in bursts, so a stable test's tiny failure rate would promise too much.
 _STABLE_FLOOR = 3
+
+
+@dataclass(frozen=True)
+class Confirmation:
+    is_confirmed: bool
+    runs_needed: int
+    """The further failures in a row that would confirm."""
+    reason: str
+
+
+def confirm(failures_in_a_row: int, streak: int, waiver: str = "") -> Confirmation:
+    """Whether failures show a breakage. A `waiver` says why they do so without the whole `streak`."""
+    if waiver or failures_in_a_row >= streak:
+        return Confirmation(True, 0, waiver or "confirmed")
+    return Confirmation(False, streak - failures_in_a_row, f"not confirmed: that takes {streak} failures in a row")
 
 
 def streak_for(failure_rate: float) -> int:

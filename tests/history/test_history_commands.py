@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from devtools.environment import VENV
+from orchestrator.history.migrations import migrated
 from orchestrator.history.renaming import plan_moves
 from orchestrator.model.errors import UsageError
 
@@ -188,3 +189,16 @@ def test_each_releases_baseline_still_tells_a_regression_from_a_known_failure(fo
         results = folder.write("junit.xml", f'<testsuite name="login">{body}</testsuite>')
         finished = folder.testset("check", "--require-baseline", "--from", results)
         assert finished.code == code, finished.output
+
+
+@pytest.mark.parametrize(("name", "url"), [("status", None), ("history.db", "sqlite:///.tests/history.db")])
+def test_the_first_releases_reasons_are_read_as_fields(site_at, folder, name, url):
+    site = site_at(folder, url)
+    (folder.root / ".tests").mkdir(exist_ok=True)
+    shutil.copy(RELEASES[0] / name, folder.root / ".tests")
+    sinces = [migrated(record).since for record in site.open().read().values() if record.since.reason]
+    assert {(since.transition, since.burn_in_runs) for since in sinces} == {
+        ("deflaked", None),
+        ("burn_in_decided", 2),
+        ("burn_in_decided", 63),
+    }

@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from orchestrator.engine import lifecycle
-from orchestrator.model.records import State
+from orchestrator.model.records import State, Transition
 from orchestrator.model.settings import Hypotheses
 from orchestrator.model.text import counted
 from orchestrator.report.insights import TestInsight
@@ -20,7 +19,7 @@ def paths_of(test: TestInsight, hypotheses: Hypotheses) -> list[dict[str, Any]]:
 
 
 def _burn_in(test: TestInsight, sprt: Sprt) -> dict[str, Any]:
-    since, evidence, length = test.record.since, test.evidence, test.burn_in_length
+    since, evidence, length = test.record.since, test.evidence, test.record.since.burn_in_runs
     title, origin = "Burn-in", 0.0
     if length and length <= since.run <= len(evidence):
         start, end = since.run - length, since.run
@@ -46,7 +45,7 @@ def _watch(test: TestInsight, hypotheses: Hypotheses) -> list[dict[str, Any]]:
     if test.record.state is State.STABLE and test.flakes and test.flakes[-1] >= since.run:
         start, end = since.run, runs
         caption = "Each flake pulls a stable test down, and each pass lifts it, until it is cleared."
-    elif lifecycle.was_demoted(test.record) and since.run:
+    elif since.transition == Transition.DEMOTED and since.run:
         start, end = 0, min(since.run, runs)
         caption = "Its flakes came too close together, which demoted it."
     else:
