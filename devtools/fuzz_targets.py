@@ -67,7 +67,7 @@ def _xml(path: Path) -> None:
 
 
 def _logs(path: Path) -> None:
-    Reader(path.parent).read(path)
+    Reader(path.parent, Settings()).read(path)
     signature_of([], path.read_text(errors="replace"))
 
 

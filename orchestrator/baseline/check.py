@@ -1,223 +1,234 @@
-"""One check from start to end: compare, retry the suspects, judge, and keep the files."""
+"""One check from start to end: compare, have the engine retry and judge the suspects, and keep the files."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Protocol
 
-from orchestrator.baseline import signs
+from orchestrator.baseline import trends
 from orchestrator.baseline.comparison import Comparison, compare
 from orchestrator.baseline.files import Baseline, BaselineFiles
-from orchestrator.baseline.findings import Findings, Flag
+from orchestrator.baseline.flakes import without_flakes
 from orchestrator.baseline.health import write_health
-from orchestrator.baseline.matching import key_of
 from orchestrator.baseline.paths import aligned_with, files_of, relative_to
-from orchestrator.baseline.results import SKIPPED, Build, Results
-from orchestrator.baseline.retries import Retry, settled
-from orchestrator.model.cases import Case
+from orchestrator.baseline.results import Results
+from orchestrator.engine.session import Session
+from orchestrator.engine.suspects import Suspects
+from orchestrator.model.build import Build
+from orchestrator.model.cases import FAILED, SKIPPED, Case, key_of
 from orchestrator.model.errors import CommandError
-from orchestrator.model.settings import Settings
 from orchestrator.model.text import counted
-from orchestrator.model.verdicts import Verdict
+from orchestrator.report.baseline_section import BaselineSection, Flag
 from orchestrator.system import interrupts
 
 _WARNINGS_GROWTH = 1.5
 
 
-class Retrier(Protocol):
-    notes: list[str]
-
-    def retries_to_confirm(self, file: str) -> int: ...
-
-    def retry(self, comparison: Comparison, present: Results) -> Sequence[Retry]:
-        """Run the suspects again, and settle them. Returns the retries that could clear one."""
-
-
 @dataclass(frozen=True)
-class Check:
-    files: BaselineFiles
-    settings: Settings
-    retrier: Retrier
-    description: Callable[[], str]
-    """What the change says of itself."""
-    accept: bool = False
-    may_store: bool = True
-    """False keeps the baseline as it is, whatever is found."""
-    keeps_current: bool = True
+class Trials:
+    """Where further runs come from, and what judges them."""
+
+    session: Session
+    rerun: Callable[[], None] = lambda: None
+    """Has the session's planner run what it needs."""
+    given: Sequence[Results] = ()
+    """Retries that were made elsewhere."""
+    retries_to_confirm: int | None = 1
     muted: Collection[str] = ()
 
-    def run(self, old: Baseline, present: Results) -> Findings:
-        findings = Findings(present, flakes_block=self.settings.flakes_block, notes=[*present.notes])
-        before, left_out = _split(self.files, old, present)
-        retries = [Retry(rerun, is_whole=True) for rerun in present.reruns]
-        if not old.unreadable:
-            if old.tests and present.has_tests:
-                findings.baseline_date = old.tests.timestamp
-                retries += self._compare_tests(findings, before, retries)
-            # With no baseline at all, a broken build is the known state, unless there is nothing else to know.
-            if old.tests or old.build or not present.cases:
-                _compare_builds(findings, old.build, present.build)
-        findings.interrupted = interrupts.interrupted()
-        findings.present = settled(present, retries)
-        if left_out and present.has_tests:
-            findings.notes.append(f"Not run, and so not compared: {counted(len(left_out), 'case')} of the baseline.")
-        with _as_trouble(findings):
-            self._keep_baseline(findings, old, left_out)
-            if self.keeps_current and present.has_tests:
-                self.files.store_current(findings.present)
-        with _as_trouble(findings):
-            write_health(self.files.health, findings, is_whole=not left_out)
-        return findings
 
-    def _compare_tests(self, findings: Findings, before: list[Case], reruns: Sequence[Retry]) -> Sequence[Retry]:
-        present = findings.present
-        comparison = findings.comparison = compare(before, present)
-        for rerun in reruns:
-            suspects = [suspect for suspect in comparison.suspects if suspect.case.file in rerun.by_file]
-            rerun.settle(suspects, comparison.known_failures)
-        retries = self.retrier.retry(comparison, present)
-        findings.notes += self.retrier.notes
-        for suspect in comparison.suspects:
-            file = suspect.case.file
-            enough = max(1, self.retrier.retries_to_confirm(file))
-            suspect.confirmed = file in present.unbuilt or suspect.failed_retries >= enough
-            suspect.muted = file in self.muted
-        if shared := signs.shared_error(comparison, present.unbuilt):
-            self._flag_as_intentional(findings, shared)
-        if signs.is_restructured(comparison):
-            findings.flags.append(Flag.RESTRUCTURED)
-            findings.notes.append(
+class Check:
+    def __init__(self, files: BaselineFiles, trials: Trials, old: Baseline, present: Results) -> None:
+        self._files, self._trials, self._old, self._present = files, trials, old, present
+        self._session = trials.session
+        self._before, self._left_out = self._split()
+        self._comparison = Comparison()
+        self._section = BaselineSection(notes=[*present.notes])
+        self._troubles: list[str] = []
+
+    def capture(self) -> BaselineSection:
+        """Store the present as the baseline, failures and all."""
+        self._retry(self._comparison)
+        present, notes = self._present, self._section.notes
+        only_a_broken_build = not present.cases and present.build is not None and not present.build.succeeded
+        if present.gaps or interrupts.interrupted() or (present.ran_nothing and not only_a_broken_build):
+            notes.append("The baseline is as it was.")
+            return self._concluded()
+        self._store()
+        if only_a_broken_build:
+            self._present = replace(present, has_tests=False)
+            notes.append("The build failed and no test ran, so only the state of the build was stored.")
+        elif self._left_out and present.has_tests:
+            notes.append(f"The baseline keeps {counted(len(self._left_out), 'case')} that the patterns do not cover.")
+        return self._concluded()
+
+    def run(
+        self, description: Callable[[], str], accept: bool = False, may_store: bool = True, keep_current: bool = True
+    ) -> BaselineSection:
+        """`description` is what the change says of itself. Unless it `may_store`, the baseline stays as it is."""
+        old, present, section = self._old, self._present, self._section
+        if old.tests and present.has_tests and not old.unreadable:
+            section.baseline_date = old.tests.timestamp
+            self._comparison = compare(self._before, present)
+        suspects = self._retry(self._comparison)
+        self._note_trends(description, accept)
+        # With no baseline at all, a broken build is the known state, unless there is nothing else to know.
+        if not old.unreadable and (old.tests or old.build or not present.cases):
+            self._compare_builds(old.build, present.build)
+        if self._left_out and present.has_tests:
+            section.notes.append(
+                f"Not run, and so not compared: {counted(len(self._left_out), 'case')} of the baseline."
+            )
+        with _noted_in(self._troubles):
+            self._keep_baseline(accept, may_store)
+            if keep_current and present.has_tests:
+                self._files.store_current(self._present)
+        suspects.accepted = section.accepted
+        self._concluded()
+        with _noted_in(late_troubles := list[str]()):
+            write_health(self._files.health, section, is_whole=not self._left_out)
+        section.judgement = replace(section.judgement, troubles=[*section.judgement.troubles, *late_troubles])
+        return section
+
+    def _retry(self, comparison: Comparison) -> Suspects:
+        present, trials = self._present, self._trials
+        records = {label: trial.record for label, trial in self._session.trials.items()}
+        suspects = Suspects(
+            comparison.suspects,
+            comparison.known_failures,
+            trials.retries_to_confirm,
+            records,
+            trials.muted,
+            present.unbuilt,
+        )
+        for file, reruns in present.reruns.items():
+            for rerun in reruns:
+                suspects.take(file, rerun)
+        if trials.given:
+            failing = {case.file for case in present.cases if case.status is FAILED}
+            files = {*failing, *present.crashes, *(suspect.case.file for suspect in comparison.suspects)}
+            for given in (aligned_with(present, each) for each in trials.given):
+                self._section.notes += [f"A retry is incomplete: {gap}" for gap in given.gaps]
+                for file in files:
+                    for retry in given.as_retries_of(file):
+                        suspects.take(file, retry)
+        self._session.judge_by_case(suspects)
+        trials.rerun()
+        self._present = without_flakes(present, suspects)
+        return suspects
+
+    def _concluded(self) -> BaselineSection:
+        present, section, comparison = self._present, self._section, self._comparison
+        judgement = self._session.conclude(interrupts.interrupted())
+        broke_build = Flag.BUILD_REGRESSION in section.flags and not section.accepted
+        section.judgement = replace(
+            judgement,
+            tests={} if present.ran_nothing else judgement.tests,
+            blockers=[*judgement.blockers, *(["the build has regressed"] if broke_build else [])],
+            troubles=list(dict.fromkeys([*self._troubles, *present.gaps, *judgement.troubles])),
+            nothing_to_test=not present.ran_nothing,
+        )
+        section.notes += judgement.notes
+        section.cases, section.build, section.known_failures = present.cases, present.build, comparison.known_failures
+        section.new, section.still_failing = comparison.new, comparison.still_failing
+        section.fixed, section.missing = comparison.fixed, comparison.missing
+        return section
+
+    def _note_trends(self, description: Callable[[], str], accept: bool) -> None:
+        section, comparison = self._section, self._comparison
+        if shared := trends.shared_error(comparison, self._present.unbuilt):
+            section.flags.append(Flag.POSSIBLY_INTENTIONAL)
+            section.shared_error = shared.error
+            section.escalated = not accept and not trends.speaks_of_deliberate_change(description())
+            section.notes.append(
+                f"This change is possibly intentional: {shared.cases:,} cases fail with the same error: {shared.error}"
+            )
+            if section.escalated:
+                section.notes.append("Escalated: nothing says that this was meant, so it needs a person.")
+            if not accept:
+                section.notes.append("If it is meant, `testset check --accept` makes the present the baseline.")
+        if trends.is_restructured(comparison):
+            section.flags.append(Flag.RESTRUCTURED)
+            section.notes.append(
                 f"The suite looks restructured ({len(comparison.new):,} new cases, {len(comparison.missing):,} missing)"
                 ", so the baseline is stale. `testset check --accept` stores a new one."
             )
-        return retries
 
-    def _flag_as_intentional(self, findings: Findings, shared: signs.SharedError) -> None:
-        findings.flags.append(Flag.POSSIBLY_INTENTIONAL)
-        findings.shared_error = shared
-        findings.escalated = not self.accept and not signs.speaks_of_deliberate_change(self.description())
-        findings.notes.append(
-            f"This change is possibly intentional: {shared.cases:,} cases fail with the same error: {shared.error}"
-        )
-        if findings.escalated:
-            findings.notes.append("Escalated: nothing says that this was meant, so it needs a person.")
-        if not self.accept:
-            findings.notes.append("If it is meant, `testset check --accept` makes the present the baseline.")
+    def _compare_builds(self, before: Build | None, now: Build | None) -> None:
+        if now is None:
+            return
+        flags, notes = self._section.flags, self._section.notes
+        known = before or Build(succeeded=True)  # a failure that the baseline does not vouch for is not a known one
+        if known.succeeded and (not now.succeeded or now.errors > known.errors):
+            flags.append(Flag.BUILD_REGRESSION)
+        elif not now.succeeded:
+            notes.append(f"The build fails, as it did at the baseline: errors {known.errors}, now {now.errors}.")
+        if before and now.warnings > _WARNINGS_GROWTH * before.warnings:
+            flags.append(Flag.WARNINGS_INCREASED)
+            notes.append(f"The build's warnings rose from {before.warnings:,} to {now.warnings:,}.")
 
-    def _keep_baseline(self, findings: Findings, old: Baseline, left_out: list[Case]) -> None:
-        present = findings.present
-        can_store = self.may_store and not (findings.gaps or findings.interrupted or present.ran_nothing)
+    def _keep_baseline(self, accept: bool, may_store: bool) -> None:
+        old, present, section, found = self._old, self._present, self._section, self._comparison
+        can_store = may_store and not (present.gaps or interrupts.interrupted() or present.ran_nothing)
         is_absent = not (old.tests if present.has_tests else old.build)
-        if old.unreadable and not (can_store and (self.accept or present.is_green)):
-            findings.troubles += [
-                f"{self.files.shown(path)}: the baseline cannot be read: {why}. Restore it, or make the present the "
+        broke_build = Flag.BUILD_REGRESSION in section.flags
+        is_clean = not (self._left_out or broke_build or found.suspects or found.new_failures or self._troubles)
+        if old.unreadable and not (can_store and (accept or present.is_green)):
+            self._troubles += [
+                f"{self._files.shown(path)}: the baseline cannot be read: {why}. Restore it, or make the present the "
                 "baseline with `testset check --accept`."
                 for path, why in old.unreadable.items()
             ]
         elif not can_store:
-            if self.accept or is_absent:
-                findings.notes.append(
+            if accept or is_absent:
+                section.notes.append(
                     "No baseline was stored, since these results are not a complete run of tests. "
                     "`testset baseline` stores one."
                 )
-        elif self.accept or old.unreadable or (is_absent and not findings.blockers):
-            findings.notes += self.files.store(present, old, left_out)
-            findings.accepted = self.accept
-            findings.baseline_updated = True
-            findings.flags.append(Flag.BASELINE_CAPTURED)
-            reason = "As asked" if self.accept else "There was no baseline to compare with"
-            findings.notes.append(f"{reason}: captured the present as the baseline, in {self._stored_in(present)}.")
-        elif self.settings.verification.auto_update_baseline and not left_out and _is_clean(findings):
-            self._update(findings, old)
+        elif accept or old.unreadable or (is_absent and not broke_build):
+            self._store()
+            section.accepted = accept
+            reason = "As asked" if accept else "There was no baseline to compare with"
+            section.notes.append(f"{reason}: captured the present as the baseline, in {self._stored_in}.")
+        elif self._session.settings.verification.auto_update_baseline and is_clean:
+            self._update()
 
-    def _update(self, findings: Findings, old: Baseline) -> None:
-        present, missing = findings.present, findings.comparison.missing
+    def _store(self) -> None:
+        self._section.notes += self._files.store(self._present, self._old, self._left_out)
+        self._section.flags.append(Flag.BASELINE_CAPTURED)
+        self._section.baseline_updated = True
+
+    def _update(self) -> None:
+        present, missing, section = self._present, self._comparison.missing, self._section
         kept = set(map(key_of, missing))
         cases = [case for case in present.cases if case.status is not SKIPPED or key_of(case) not in kept]
-        self.files.store(replace(present, cases=cases), old, missing)
-        findings.baseline_updated = True
-        findings.notes.append(f"Updated {self._stored_in(present)} (auto_update_baseline).")
+        self._files.store(replace(present, cases=cases), self._old, missing)
+        section.baseline_updated = True
+        section.notes.append(f"Updated {self._stored_in} (auto_update_baseline).")
         if missing:
-            findings.notes.append(f"It keeps {counted(len(missing), 'missing case')}, until `testset check --accept`.")
+            section.notes.append(f"It keeps {counted(len(missing), 'missing case')}, until `testset check --accept`.")
 
-    def _stored_in(self, present: Results) -> str:
-        return self.files.shown(self.files.tests if present.has_tests else self.files.build)
+    @property
+    def _stored_in(self) -> str:
+        return self._files.shown(self._files.tests if self._present.has_tests else self._files.build)
 
-
-def capture(files: BaselineFiles, present: Results) -> Findings:
-    """Store the present as the baseline, failures and all."""
-    findings = Findings(settled(present, [Retry(rerun, is_whole=True) for rerun in present.reruns]))
-    findings.notes += present.notes
-    findings.interrupted = interrupts.interrupted()
-    only_a_broken_build = not present.cases and present.build is not None and not present.build.succeeded
-    if findings.gaps or findings.interrupted or (present.ran_nothing and not only_a_broken_build):
-        findings.notes.append("The baseline is as it was.")
-        return findings
-    old = files.load()
-    _, left_out = _split(files, old, present)
-    findings.notes += files.store(findings.present, old, left_out)
-    findings.flags.append(Flag.BASELINE_CAPTURED)
-    findings.baseline_updated = True
-    if only_a_broken_build:
-        findings.present = replace(findings.present, has_tests=False)
-        findings.notes.append("The build failed and no test ran, so only the state of the build was stored.")
-    elif left_out and present.has_tests:
-        findings.notes.append(f"The baseline keeps {counted(len(left_out), 'case')} that the patterns do not cover.")
-    return findings
+    def _split(self) -> tuple[list[Case], list[Case]]:
+        """The baseline's cases that were to be run, and the others."""
+        old, present = self._old.tests, self._present
+        if not old:
+            return [], []
+        if not present.has_tests:
+            return [], old.cases
+        before = aligned_with(present, relative_to(self._files.root, old))
+        if not (outside := {file for file in files_of(before) if not present.covers(file)}):
+            return before.cases, []
+        inside = [case for case in before.cases if case.file not in outside]
+        return inside, [case for case in before.cases if case.file in outside]
 
 
 @contextmanager
-def _as_trouble(findings: Findings) -> Iterator[None]:
+def _noted_in(troubles: list[str]) -> Iterator[None]:
     """A file that cannot be written must not cost the user what the check found."""
     try:
         yield
     except CommandError as error:
-        findings.troubles.append(f"{error.problem}. {error.hint}")
-
-
-def _split(files: BaselineFiles, old: Baseline, present: Results) -> tuple[list[Case], list[Case]]:
-    """The baseline's cases that were to be run, and the others."""
-    if not old.tests:
-        return [], []
-    if not present.has_tests:
-        return [], old.tests.cases
-    before = aligned_with(present, relative_to(files.root, old.tests))
-    if not (outside := {file for file in files_of(before) if not present.covers(file)}):
-        return before.cases, []
-    inside = [case for case in before.cases if case.file not in outside]
-    return inside, [case for case in before.cases if case.file in outside]
-
-
-def _compare_builds(findings: Findings, before: Build | None, now: Build | None) -> None:
-    if now is None:
-        return
-    known = before or Build(succeeded=True)  # a failure that the baseline does not vouch for is not a known one
-    if known.succeeded and (not now.succeeded or now.errors > known.errors):
-        findings.flags.append(Flag.BUILD_REGRESSION)
-    elif not now.succeeded:
-        findings.notes.append(f"The build fails, as it did at the baseline: errors {known.errors}, now {now.errors}.")
-    if before and now.warnings > _WARNINGS_GROWTH * before.warnings:
-        findings.flags.append(Flag.WARNINGS_INCREASED)
-        findings.notes.append(f"The build's warnings rose from {before.warnings:,} to {now.warnings:,}.")
-
-
-def _is_clean(findings: Findings) -> bool:
-    found = findings.comparison
-    return findings.verdict is Verdict.PASS and not found.suspects and not found.new_failures
-
-
-class GivenRetries:
-    """Retries that were made elsewhere, if any were."""
-
-    def __init__(self, retries: Sequence[Results] = (), to_confirm: int = 1) -> None:
-        self._retries, self._to_confirm = retries, to_confirm
-        self.notes = [f"A retry is incomplete: {gap}" for retry in retries for gap in retry.gaps]
-
-    def retries_to_confirm(self, file: str) -> int:
-        return self._to_confirm
-
-    def retry(self, comparison: Comparison, present: Results) -> Sequence[Retry]:
-        made = [Retry(aligned_with(present, run)) for given in self._retries for run in (given, *given.reruns)]
-        for retry in made:
-            retry.settle(comparison.suspects, comparison.known_failures)
-        return made
+        troubles.append(f"{error.problem}. {error.hint}")

@@ -3,30 +3,12 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from orchestrator.baseline.matching import Key, Seat, changed_pairs, key_of
+from orchestrator.baseline.matching import Seat, changed_pairs
 from orchestrator.baseline.paths import files_of
-from orchestrator.baseline.results import FAILED, PASSED, SKIPPED, Results, ends_the_run, is_label, is_target
-from orchestrator.model.cases import UNNAMED, Case
-
-
-@dataclass
-class Suspect:
-    """A case that passed at the baseline and does not now. It is a regression unless a retry clears it."""
-
-    seat: Seat
-    error: str
-    needs_whole_run: bool = False
-    """A run of just this case would tell nothing more."""
-    failed_retries: int = 0
-    cleared: bool = False
-    passed_alone: bool = False
-    """It passed in a run that was narrowed to it, which does not clear it."""
-    confirmed: bool = False
-    muted: bool = False
-
-    @property
-    def case(self) -> Case:
-        return self.seat.case
+from orchestrator.baseline.results import Results
+from orchestrator.engine.suspects import Suspect
+from orchestrator.model.cases import FAILED, PASSED, SKIPPED, UNNAMED, Case, CaseKey, key_of
+from orchestrator.model.labels import is_label
 
 
 @dataclass
@@ -36,16 +18,12 @@ class Comparison:
     still_failing: list[Case] = field(default_factory=list)
     fixed: list[Case] = field(default_factory=list)
     missing: list[Case] = field(default_factory=list)
-    known_failures: set[Key] = field(default_factory=set)
+    known_failures: set[CaseKey] = field(default_factory=set)
     baseline_size: int = 0
 
     @property
     def regressions(self) -> list[Suspect]:
         return [suspect for suspect in self.suspects if not suspect.cleared]
-
-    @property
-    def flaky(self) -> list[Suspect]:
-        return [suspect for suspect in self.suspects if suspect.cleared]
 
     @property
     def new_failures(self) -> list[Case]:
@@ -69,10 +47,10 @@ class _Comparer:
             if case.fatal and key_of(case) not in self._found.known_failures:
                 self._crashes.setdefault(case.file, case.error or f"{case.name} failed")
             # Bazel's stand-in XML, read alone, does not say which of the baseline's files were the target's.
-            is_bare_crash = is_target(case) and case.file in present.crashes and not is_label(case.file)
+            is_bare_crash = case.is_target and case.file in present.crashes and not is_label(case.file)
             if is_bare_crash and case.file not in self._passed_before and case.file not in self._failed_before:
                 self._crashes.setdefault("", present.crashes[case.file])
-        self._failed_targets = {case.file: case.error for case in self._failing if is_target(case)}
+        self._failed_targets = {case.file: case.error for case in self._failing if case.is_target}
         self._accounted_for: set[str] = set()
         """Files whose crash already shows in the cases that it took with it."""
 
@@ -101,23 +79,23 @@ class _Comparer:
         if old.case.status is FAILED:
             (self._found.still_failing if case.status is FAILED else self._found.fixed).append(case)
         elif case.status is FAILED:
-            self._suspect(new, case.error, needs_whole_run=is_target(case) or case.file in self._crashes)
+            self._suspect(new, case.error, needs_whole_run=case.is_target or case.file in self._crashes)
         elif case.retries:
-            self._found.suspects.append(Suspect(new, case.error, failed_retries=case.retries - 1, cleared=True))
+            self._found.suspects.append(Suspect(case, case.error, failed_retries=case.retries - 1, cleared=True))
 
     def _take_gone(self, seat: Seat) -> None:
         case, present = seat.case, self._present
         if crash := self._crash_of(case.file):
             if case.status is FAILED:
                 self._found.still_failing.append(case)
-            elif not (is_target(case) and case.file in self._failing_files):
+            elif not (case.is_target and case.file in self._failing_files):
                 self._accounted_for.add(case.file)
                 self._suspect(seat, crash, needs_whole_run=True)
         elif case.file in present.lost or present.troubles:
             return
         elif case.file in self._failed_targets:
             self._take_gone_from_silent_target(seat)
-        elif is_target(case) and case.file in self._present_files:  # it names its cases now
+        elif case.is_target and case.file in self._present_files:  # it names its cases now
             if case.status is FAILED:
                 (self._found.still_failing if case.file in self._failing_files else self._found.fixed).append(case)
         elif case.status is FAILED and {case.file, ""} & self._unnamed_now:
@@ -137,16 +115,16 @@ class _Comparer:
     def _take_new(self, seat: Seat) -> None:
         case = seat.case
         shows_already = case.file in self._accounted_for if case.file else bool(self._accounted_for)
-        if case.name == UNNAMED or (ends_the_run(case) and shows_already):
+        if case.name == UNNAMED or (case.ends_the_run and shows_already):
             return
-        breaks_old_file = ends_the_run(case) and case.file and case.file in self._passed_before
+        breaks_old_file = case.ends_the_run and case.file and case.file in self._passed_before
         if breaks_old_file or (case.status is FAILED and self._may_have_passed_unnamed(case.file)):
             self._suspect(seat, case.error, needs_whole_run=True)
         else:
             self._found.new.append(case)
 
     def _suspect(self, seat: Seat, error: str, needs_whole_run: bool) -> None:
-        self._found.suspects.append(Suspect(seat, error, needs_whole_run))
+        self._found.suspects.append(Suspect(seat.case, error, seat.position, seat.namesakes, needs_whole_run))
 
     def _crash_of(self, file: str) -> str:
         crashes = self._crashes

@@ -11,8 +11,9 @@ from typing import TypeVar
 from urllib.parse import quote
 
 from orchestrator.baseline import format
-from orchestrator.baseline.results import Build, Results, now
+from orchestrator.baseline.results import Results
 from orchestrator.cases.common import SIZE_LIMIT
+from orchestrator.model.build import Build, now
 from orchestrator.model.cases import Case, UnreadableCases
 from orchestrator.model.errors import InfrastructureError, UsageError
 from orchestrator.model.settings import Verification

@@ -8,9 +8,10 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from orchestrator.baseline.results import FAILED, PASSED, SKIPPED, Build, Results
+from orchestrator.baseline.results import Results
 from orchestrator.cases.common import decode_json, whole_number
-from orchestrator.model.cases import Case, CaseStatus, UnreadableCases
+from orchestrator.model.build import Build
+from orchestrator.model.cases import FAILED, PASSED, SKIPPED, Case, CaseStatus, UnreadableCases
 
 _STATUSES = {spelling: status for status in CaseStatus for spelling in (status.value, status.upper(), status.title())}
 _BUILD_STATUSES = {"success": True, "failure": False}
@@ -120,16 +121,5 @@ def decode_build(data: bytes) -> Build:
     return Build(succeeded, duration, warnings, errors, document.output_summary or "", str(document.timestamp or ""))
 
 
-def build_as_json(build: Build) -> dict[str, object]:
-    return {
-        "timestamp": build.timestamp,
-        "status": "success" if build.succeeded else "failure",
-        "duration_ms": build.duration_ms,
-        "warnings": build.warnings,
-        "errors": build.errors,
-        "output_summary": build.summary,
-    }
-
-
 def encode_build(build: Build) -> bytes:
-    return msgspec.json.format(msgspec.json.encode(build_as_json(build)), indent=1) + b"\n"
+    return msgspec.json.format(msgspec.json.encode(build.as_json()), indent=1) + b"\n"

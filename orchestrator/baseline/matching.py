@@ -3,14 +3,9 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import compress, zip_longest
-from operator import attrgetter
 from typing import NamedTuple
 
-from orchestrator.baseline.results import FAILED, PASSED
-from orchestrator.model.cases import Case
-
-Key = tuple[str, str]
-key_of = attrgetter("name", "file")
+from orchestrator.model.cases import FAILED, PASSED, Case, CaseKey, key_of
 
 
 class Seat(NamedTuple):
@@ -21,7 +16,7 @@ class Seat(NamedTuple):
     namesakes: int = 1
 
 
-_Groups = dict[Key, list[Seat]]
+_Groups = dict[CaseKey, list[Seat]]
 
 
 def changed_pairs(
@@ -39,8 +34,8 @@ def changed_pairs(
         yield from _paired(old.get(key, []), new.get(key, []), worst_first)
 
 
-def _groups(cases: Sequence[Case], keys: list[Key], wanted: set[Key]) -> _Groups:
-    groups: defaultdict[Key, list[Case]] = defaultdict(list)
+def _groups(cases: Sequence[Case], keys: list[CaseKey], wanted: set[CaseKey]) -> _Groups:
+    groups: defaultdict[CaseKey, list[Case]] = defaultdict(list)
     for case in compress(cases, map(wanted.__contains__, keys)):
         groups[key_of(case)].append(case)
     return {key: [Seat(case, index, len(group)) for index, case in enumerate(group)] for key, group in groups.items()}

@@ -9,9 +9,10 @@ from pathlib import Path
 
 from msgspec import structs
 
-from orchestrator.baseline.results import Results, is_label
+from orchestrator.baseline.results import Results
 from orchestrator.model import labels
 from orchestrator.model.cases import Case
+from orchestrator.model.labels import is_label
 
 _ANCHORED = re.compile(r"/|[A-Za-z]:/|\.\./|~/")
 _FOLDERS_COMPARED = 64

@@ -1,47 +1,18 @@
 """The state of the tests and the build at one time, from whatever source."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
-from itertools import zip_longest
+from functools import cached_property
 
-from orchestrator.model.cases import Case, CaseStatus
-from orchestrator.model.labels import package_of
+from orchestrator.model.build import Build, now
+from orchestrator.model.cases import FAILED, SKIPPED, Case, CaseReport
+from orchestrator.model.labels import is_label, package_of
 from orchestrator.model.results import ERROR_LINES_KEPT
-
-PASSED, FAILED, SKIPPED = CaseStatus.PASSED, CaseStatus.FAILED, CaseStatus.SKIPPED
 
 _LOADING_ERROR = re.compile(r"package contains errors|error loading package|no such package|contains an error")
 _NAMES_ROOT_PACKAGE = re.compile(r"''|//:|contains errors(?:: :|:? ?$)")
-
-
-def now() -> str:
-    return datetime.now(UTC).isoformat(timespec="seconds")
-
-
-def is_label(file: str) -> bool:
-    return file.startswith(("//", "@")) and ":" in file
-
-
-def is_target(case: Case) -> bool:
-    """Whether the case stands for its whole target."""
-    return case.name == case.file
-
-
-def ends_the_run(case: Case) -> bool:
-    """Whether it is a failure that may have kept the other cases of its file from running."""
-    return case.status is FAILED and (is_target(case) or case.fatal)
-
-
-@dataclass(frozen=True)
-class Build:
-    succeeded: bool
-    duration_ms: int = 0
-    warnings: int = 0
-    errors: int = 0
-    summary: str = ""
-    timestamp: str = field(default_factory=now)
 
 
 @dataclass
@@ -62,7 +33,7 @@ class Results:
     troubles: list[str] = field(default_factory=list)
     """Why the results as a whole may be incomplete."""
     notes: list[str] = field(default_factory=list)
-    reruns: list["Results"] = field(default_factory=list)
+    reruns: dict[str, list[CaseReport]] = field(default_factory=dict)
     """Further fresh runs of failing targets that came with these results, such as Bazel's own retries."""
     movable: set[str] = field(default_factory=set)
     """Files that the source named by a path that depends on the checkout."""
@@ -86,6 +57,23 @@ class Results:
         if self.gaps or self.crashes or self.ran_nothing or (self.build and not self.build.succeeded):
             return False
         return not any(case.status is FAILED for case in self.cases)
+
+    def cases_of(self, file: str) -> Sequence[Case]:
+        return self._by_file.get(file, ())
+
+    def as_retries_of(self, file: str) -> list[CaseReport]:
+        """These results, and the reruns that came with them, as further runs of one file."""
+        crash = self.crashes.get(file, "") or ("" if is_label(file) else self.crashes.get("", ""))
+        cases = () if file in self.cached else self.cases_of(file)
+        own = CaseReport(cases, crash, is_whole=False, doubt=self.lost.get(file, ""))
+        return [own, *(replace(rerun, is_whole=False) for rerun in self.reruns.get(file, ()))]
+
+    @cached_property
+    def _by_file(self) -> dict[str, list[Case]]:
+        by_file: defaultdict[str, list[Case]] = defaultdict(list)
+        for case in self.cases:
+            by_file[case.file].append(case)
+        return by_file
 
     def loading_error(self, target: str) -> str:
         """Bazel says nothing of the tests in a package that does not load."""
@@ -113,22 +101,23 @@ def joined(parts: Sequence[Results]) -> Results:
         lost={file: why for part in parts for file, why in part.lost.items()},
         troubles=[trouble for part in parts for trouble in part.troubles],
         notes=[note for part in parts for note in part.notes],
-        reruns=list(_joined_reruns(parts)),
+        reruns=_joined_reruns(parts),
         movable={file for part in parts for file in part.movable},
         has_tests=any(part.has_tests for part in parts),
         is_joined=sum(bool(part.cases) for part in parts) > 1,
     )
 
 
-def _joined_reruns(parts: Sequence[Results]) -> Iterator[Results]:
+def _joined_reruns(parts: Sequence[Results]) -> dict[str, list[CaseReport]]:
     """A target's rerun counts only if each part in which it failed has one: a pass on macOS says nothing of Linux."""
-    for nth in zip_longest(*(part.reruns for part in parts), fillvalue=Results()):
-        not_rerun = set()
-        for part, rerun in zip(parts, nth, strict=True):
-            failing = {case.file for case in part.cases if case.status is FAILED}
-            not_rerun |= failing - {case.file for case in rerun.cases}
-        together = joined(nth)
-        yield replace(together, cases=[case for case in together.cases if case.file not in not_rerun])
+    found = {}
+    for file in {file for part in parts for file in part.reruns}:
+        failing = [part for part in parts if any(case.status is FAILED for case in part.cases_of(file))]
+        found[file] = [
+            CaseReport([case for each in nth for case in each.cases], max(each.crash for each in nth))
+            for nth in zip(*(part.reruns.get(file, ()) for part in failing), strict=False)
+        ]
+    return found
 
 
 def _worst_build(found: Iterable[Build | None]) -> Build | None:

@@ -4,7 +4,6 @@ import os
 import re
 import sys
 import time
-from collections.abc import Collection
 from dataclasses import dataclass
 from io import BufferedReader, BytesIO
 from itertools import islice
@@ -15,13 +14,14 @@ from msgspec.structs import replace
 
 from orchestrator.baseline import format
 from orchestrator.baseline.paths import relative_to
-from orchestrator.baseline.results import FAILED, Results
+from orchestrator.baseline.results import Results
 from orchestrator.cases.common import SIZE_LIMIT, check_size, decode_json
 from orchestrator.cases.javascript import read_jest, read_mocha
 from orchestrator.cases.junit import parse_junit
-from orchestrator.model.cases import Reading, UnreadableCases, with_masked_names
+from orchestrator.model.cases import FAILED, Reading, UnreadableCases, with_masked_names
 from orchestrator.model.errors import UsageError
 from orchestrator.model.secrets import masked
+from orchestrator.model.settings import Settings
 from orchestrator.system.files import as_utf8
 
 _HEAD_SIZE = 4096
@@ -43,7 +43,7 @@ _REPORT_KEY = re.compile(rb'"(test_results|testResults|stats)"\s*:')
 @dataclass(frozen=True)
 class Reader:
     root: Path
-    inconclusive_exit_codes: Collection[int] = ()
+    settings: Settings
 
     def read(self, path: Path) -> Results:
         """`-` is standard input. A file that cannot be understood gives results with a trouble, and no cases."""
@@ -85,7 +85,7 @@ class Reader:
     def _stream(self, name: str, file: BufferedReader, saved_at: float | None) -> Results:
         from orchestrator.baseline.streams import read_stream  # protobuf is slow to load
 
-        return read_stream(name, file, saved_at or time.time(), self.inconclusive_exit_codes)
+        return read_stream(name, file, saved_at or time.time(), self.settings)
 
 
 def _may_be_stream(head: bytes) -> bool:

@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from orchestrator.bazel.logs import tail_of
 from orchestrator.bazel.proto import build_event_stream_pb2 as bep
 from orchestrator.bazel.spelling import label_of, local_path
 from orchestrator.model.labels import Label
 from orchestrator.model.results import ERROR_LINES_KEPT
 from orchestrator.model.secrets import masked
 from orchestrator.model.text import printable
+from orchestrator.system.logs import tail_of
 
 _MESSAGE_LENGTH_LIMIT = 1000
 _INFRASTRUCTURE_SPAWN_CODES = frozenset(

@@ -17,10 +17,10 @@ from typing import IO
 from orchestrator.bazel.framing import StreamFollower, UnreadableStream
 from orchestrator.bazel.invocation import COMMAND_LINE_ERROR, ORDERLY_EXITS, Invocation
 from orchestrator.bazel.locate import bazel_environment
-from orchestrator.bazel.logs import tail_of
 from orchestrator.bazel.proto.build_event_stream_pb2 import BuildEvent
 from orchestrator.model.errors import InfrastructureError, UsageError
 from orchestrator.system import interrupts
+from orchestrator.system.logs import tail_of
 from orchestrator.system.scratch import scratch_folder
 
 _POLL_SECONDS = 0.02

@@ -153,7 +153,7 @@ class Invocation:
             if all(run.outcome is PASSED for run in executions[label]):
                 executions[label].append(Execution(LOST, cause="Bazel says that it failed, but gives no failed run"))
             elif label in self.run_counts:
-                executions[label] = [replace(run, overruled=run.outcome is PASSED) for run in executions[label]]
+                executions[label] = [replace(run, overruled=True) for run in executions[label]]
         return executions
 
     def _identity_for(self, executions: dict[Label, list[Execution]]) -> str:

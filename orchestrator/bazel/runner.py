@@ -8,10 +8,10 @@ from dataclasses import replace
 
 from orchestrator.bazel.client import Bazel
 from orchestrator.bazel.invocation import Invocation
-from orchestrator.bazel.logs import FailureKeeper
+from orchestrator.cases.outputs import OutputReader
 from orchestrator.model import labels
 from orchestrator.model.labels import Label
-from orchestrator.model.results import OnResult, Repeat, Round, RoundResult
+from orchestrator.model.results import Conditions, OnResult, Repeat, Round, RoundResult
 
 _LABELS_PER_FLAG = 200
 _SEED_TO_REPLACE = 2_000_000_011
@@ -25,19 +25,18 @@ class BazelRunner:
         bazel: Bazel,
         patterns: Sequence[str] = (),
         matched_tests: Collection[Label] = (),
-        keep_passing_outputs: bool = False,
+        every_case: bool = False,
         may_set_seeds: bool = True,
     ) -> None:
         """`matched_tests` are all the tests that `patterns` would run, wanted or not."""
         self._bazel = bazel
         self._patterns = patterns
         self._matched_tests = matched_tests
-        self._keep_passing_outputs = keep_passing_outputs
+        self._reader = OutputReader(every_case)
         self._may_set_seeds = may_set_seeds
-        self._keeper = FailureKeeper()
 
     def run(self, plan: Round, on_result: OnResult) -> RoundResult:
-        invocation = Invocation(on_result, self._keep_passing_outputs)
+        invocation = Invocation(on_result, self._reader.every_case)
 
         def should_stop() -> bool:
             out_of_time = plan.deadline is not None and time.monotonic() >= plan.deadline
@@ -46,13 +45,16 @@ class BazelRunner:
             )
 
         flags = ["--nocache_test_results", *self._repeat_flags(plan)] if plan.fresh else []
-        if self._keep_passing_outputs:
+        if self._reader.every_case:
             flags.append(_DOWNLOAD_TEST_OUTPUTS)
+        flags += _flags_for(plan.conditions)
         ending = self._bazel.test(self._patterns_for(plan), flags, invocation, should_stop)
         result = invocation.result(plan.counts, ending.trouble)
+        if plan.conditions.test_filter:  # that one is ours, and says nothing of the user's flags
+            result = replace(result, filtered=False)
         if ending.stopped_early:
             result = replace(result, trouble=None, stopped_early=True)
-        return self._keeper.describe(result)
+        return self._reader.read(result)
 
     def _repeat_flags(self, plan: Round) -> Iterator[str]:
         if plan.repeat is Repeat.UNTIL_PASS:
@@ -60,7 +62,7 @@ class BazelRunner:
         elif plan.repeat is Repeat.WIDE:
             yield from count_flags("--runs_per_test", plan.counts)
             yield "--noruns_per_test_detects_flakes"  # with it, Bazel may cancel runs
-            if plan.seeds_used and self._may_set_seeds:
+            if plan.seeds_used and plan.conditions.seed is None and self._may_set_seeds:
                 yield from _seed_flags(plan.seeds_used)
 
     def _patterns_for(self, plan: Round) -> list[str]:
@@ -68,6 +70,15 @@ class BazelRunner:
             return list(plan.counts)
         held_back = [f"-{label}" for label in self._matched_tests if label not in plan.counts]
         return [*self._patterns, *held_back, *(label for label in plan.counts if label not in self._matched_tests)]
+
+
+def _flags_for(conditions: Conditions) -> Iterator[str]:
+    if conditions.test_filter:
+        yield f"--test_filter={conditions.test_filter}"
+    if conditions.seed is not None:
+        yield f"--test_env=TEST_RANDOM_SEED={conditions.seed}"
+    yield from (f"--test_env={name}={value}" for name, value in conditions.environment)
+    yield from conditions.flags
 
 
 def count_flags(flag: str, counts: Mapping[Label, int]) -> Iterator[str]:

@@ -22,15 +22,18 @@ _SET_UP = re.compile(
 # JavaScript writes half of a surrogate pair where it cuts a message in an emoji.
 _ESCAPE = re.compile(rb"(?i)(\\ud[89ab]\w\w\\ud[c-f]\w\w|\\\\)|\\ud[89a-f]\w\w")
 _NOT_A_NUMBER = re.compile(rb'": ?(?:NaN|-?Infinity)\b')
+_GIST_LINES, _GIST_LENGTH = 4, 500
+_FRAME = re.compile(r'at |File "|Traceback|thread .* panicked at \S+$|collection failure$|the target (?:exited|failed)')
+_SAYS_LITTLE = re.compile(r"expect\(|assert[.(]|:$|^\w+$")
 
 
 def is_set_up(name: str) -> bool:
     return _SET_UP.search(name) is not None
 
 
-def check_size(size: int) -> None:
-    if size > SIZE_LIMIT:
-        raise UnreadableCases(f"larger than the limit of {SIZE_LIMIT >> 20} MiB")
+def check_size(size: int, limit: int = SIZE_LIMIT) -> None:
+    if size > limit:
+        raise UnreadableCases(f"larger than the limit of {limit >> 20} MiB")
 
 
 def shortened(error: str) -> str:
@@ -38,6 +41,14 @@ def shortened(error: str) -> str:
     error = masked(error).strip()
     half = ERROR_LENGTH // 2
     return error if len(error) <= ERROR_LENGTH else f"{error[:half]}\n...\n{error[-half:]}"
+
+
+def gist(error: str) -> str:
+    """The error's first line, and the next few where that one only says that a check failed."""
+    lines = [line for line in map(str.strip, error.splitlines()) if line]
+    lines = [line for line in lines if not _FRAME.match(line)] or lines
+    wanted = _GIST_LINES if lines and _SAYS_LITTLE.search(lines[0]) else 1
+    return "\n".join(lines[:wanted])[:_GIST_LENGTH]
 
 
 def milliseconds(seconds: str | None) -> int | None:

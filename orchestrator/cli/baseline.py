@@ -8,22 +8,25 @@ from pathlib import Path
 
 import click
 
-from orchestrator.baseline import markdown
-from orchestrator.baseline.check import Check, GivenRetries, Retrier, capture
+from orchestrator.baseline.check import Check, Trials
 from orchestrator.baseline.files import BaselineFiles
-from orchestrator.baseline.findings import Findings
-from orchestrator.baseline.results import FAILED, PASSED, SKIPPED, Results, joined
+from orchestrator.baseline.results import Results, joined
 from orchestrator.baseline.sources import Reader
 from orchestrator.cli import options
 from orchestrator.cli.project import Project
 from orchestrator.cli.reports import report_options, with_workspace_facts
+from orchestrator.engine.session import Session
+from orchestrator.history.memory import MemoryStore
+from orchestrator.model.cases import FAILED, PASSED, SKIPPED
 from orchestrator.model.errors import CommandError, ExitCode, UsageError
-from orchestrator.model.policy import Effort
+from orchestrator.model.policy import Effort, Policy
 from orchestrator.model.text import counted
-from orchestrator.model.verdicts import Judgement, Verdict
+from orchestrator.model.verdicts import Verdict
+from orchestrator.report import baseline_markdown as markdown
 from orchestrator.report import console, json_view
+from orchestrator.report.baseline_section import BaselineSection
 from orchestrator.report.model import Report
-from orchestrator.stats.confirmation import UNPROVEN_STREAK
+from orchestrator.system import interrupts
 from orchestrator.system.git import ask_git
 
 _TAKE_MANY = ("--from", "--retry-from")
@@ -77,29 +80,33 @@ def baseline(patterns: tuple[str, ...], sources: tuple[Path, ...], no_record: bo
     project = Project()
     files = baseline_files(project)
     if sources:
-        present = _read(project, patterns, sources)
+        findings = Check(
+            files, Trials(offline_session(project)), files.load(), _read(project, patterns, sources)
+        ).capture()
     else:
         from orchestrator.cli.baseline_live import LiveRun
 
-        present = LiveRun.of_everything(project, project.patterns(patterns), record=not no_record).present
-    findings = capture(files, present)
-    counts = Counter(case.status for case in findings.present.cases)
+        live = LiveRun.of_everything(project, project.patterns(patterns), record=not no_record)
+        with interrupts.deferred():
+            present = live.first_results()
+            findings = Check(files, live.trials(None), files.load(), present).capture()
+    counts = Counter(case.status for case in findings.cases)
     totals = {"passing": counts[PASSED], "failing": counts[FAILED], "skipped": counts[SKIPPED]}
     if json_file:
         project.write(json_file, json_view.encode({**_as_json(findings), **totals}))
     if not findings.baseline_updated:
         _show(project, findings)
-        return findings.exit_code
+        return findings.judgement.exit_code
     for note in findings.notes:
         project.out.line(("Note: ", "bold"), note)
-    if present.cases:
+    if findings.cases:
         detail = ", ".join(f"{count:,} {word}" for word, count in totals.items())
         project.out.line(f"Stored {counted(counts.total(), 'case')} ({detail}) in {files.shown(files.tests)}")
-    if build := present.build:
+    if build := findings.build:
         project.out.line(
             f"Stored a build that {'succeeds' if build.succeeded else 'fails'} in {files.shown(files.build)}"
         )
-    return findings.exit_code
+    return findings.judgement.exit_code
 
 
 @click.command(cls=_TakesFiles)
@@ -151,33 +158,35 @@ def check(
     old = files.load()
     if require_baseline and not old.tests and files.tests not in old.unreadable:
         raise UsageError(f"{files.tests}: there is no baseline", "Store one with `testset baseline`.")
-    report = Report(Judgement(), project.settings, variant=project.variant)
-    retrier: Retrier
-    may_store = True
-    if sources:
-        present, muted = _read(project, patterns, sources), set[str]()
-        retries = [_reader(project).read(path) for path in retry_sources]
-        retrier = GivenRetries(retries, to_confirm=UNPROVEN_STREAK - 1 if effort else 1)
-    else:
-        from orchestrator.cli.baseline_live import LiveRun
-        from orchestrator.cli.baseline_retries import BazelRetrier
 
-        live = LiveRun.of_everything(project, project.patterns(patterns), record=not no_record)
-        present, muted, report = live.present, live.muted, live.report
-        retrier = BazelRetrier(live, converge=bool(effort))
+    def described() -> str:
+        return f"{description}\n{commit_message(project)}"
+
+    if sources:
+        given = [_reader(project).read(path) for path in retry_sources]
+        trials = Trials(offline_session(project), given=given, retries_to_confirm=None if effort else 1)
+        keep_current = files.current.resolve() not in map(Path.resolve, sources)
+        findings = Check(files, trials, old, _read(project, patterns, sources)).run(
+            described, accept, True, keep_current
+        )
+        return _publish(
+            project, findings, Report(findings.judgement, project.settings, variant=project.variant), report_files
+        )
+    from orchestrator.cli.baseline_live import LiveRun
+
+    live = LiveRun.of_everything(project, project.patterns(patterns), record=not no_record)
+    with interrupts.deferred():
+        present = live.first_results()
+        trials = live.trials(None if effort else project.settings.verification.flaky_test_retries)
         # A few tests in place of a damaged baseline would satisfy the next --require-baseline.
         may_store = live.is_whole or accept or not (require_baseline and old.unreadable)
-    findings = Check(
-        files,
-        project.settings,
-        retrier,
-        description=lambda: f"{description}\n{commit_message(project)}",
-        accept=accept,
-        may_store=may_store,
-        keeps_current=files.current.resolve() not in map(Path.resolve, sources),
-        muted=muted,
-    ).run(old, present)
-    return _publish(project, findings, report, report_files)
+        findings = Check(files, trials, old, present).run(described, accept, may_store)
+    return _publish(project, findings, live.report(findings.judgement), report_files)
+
+
+def offline_session(project: Project) -> Session:
+    """For results that are only judged."""
+    return Session(MemoryStore(), project.settings, Policy(record=False))
 
 
 def baseline_files(project: Project) -> BaselineFiles:
@@ -189,7 +198,7 @@ def commit_message(project: Project) -> str:
 
 
 def _reader(project: Project) -> Reader:
-    return Reader(project.workspace.root, project.settings.inconclusive_exit_codes)
+    return Reader(project.workspace.root, project.settings)
 
 
 def _read(project: Project, patterns: Sequence[str], sources: Sequence[Path]) -> Results:
@@ -200,8 +209,8 @@ def _read(project: Project, patterns: Sequence[str], sources: Sequence[Path]) ->
     return joined([_reader(project).read(path) for path in dict.fromkeys(sources)])
 
 
-def _publish(project: Project, findings: Findings, report: Report, files: dict[str, Path | None]) -> ExitCode:
-    code = findings.exit_code
+def _publish(project: Project, findings: BaselineSection, report: Report, files: dict[str, Path | None]) -> ExitCode:
+    code = findings.judgement.exit_code
     for option, destination in files.items():
         if destination:
             try:
@@ -213,7 +222,7 @@ def _publish(project: Project, findings: Findings, report: Report, files: dict[s
     return code
 
 
-def _rendered(kind: str, project: Project, findings: Findings, report: Report) -> bytes:
+def _rendered(kind: str, project: Project, findings: BaselineSection, report: Report) -> bytes:
     if kind == "json":
         return json_view.encode(_as_json(findings))
     if kind == "markdown":
@@ -221,35 +230,21 @@ def _rendered(kind: str, project: Project, findings: Findings, report: Report) -
     if kind == "html":
         from orchestrator.report import html_view
 
-        judged = replace(report, judgement=_judgement(findings, report.judgement), sections=[findings])
+        judged = replace(report, judgement=replace(report.judgement, notes=findings.notes), sections=[findings])
         return html_view.render(with_workspace_facts(project, judged))
-    from orchestrator.baseline import xml_views
+    from orchestrator.report import baseline_xml as xml_views
 
     return xml_views.render_junit(findings) if kind == "junit" else xml_views.render_detection(findings)
 
 
-def _as_json(findings: Findings) -> dict[str, object]:
-    return {"verdict": findings.verdict, "exit_code": findings.exit_code, **findings.as_json()}
+def _as_json(findings: BaselineSection) -> dict[str, object]:
+    return {"verdict": findings.judgement.verdict, "exit_code": findings.judgement.exit_code, **findings.as_json()}
 
 
-def _judgement(findings: Findings, of_targets: Judgement) -> Judgement:
-    """The targets' results, under the check's own verdict."""
-    ran = findings.verdict is not Verdict.NO_TESTS
-    return Judgement(
-        tests={label: replace(test, blocking=False) for label, test in of_targets.tests.items() if ran},
-        blockers=findings.blockers,
-        troubles=findings.gaps,
-        notes=findings.notes,
-        invocations=of_targets.invocations,
-        interrupted=findings.interrupted,
-        nothing_to_test=ran,
-    )
-
-
-def _show(project: Project, findings: Findings) -> None:
-    for gap in findings.gaps[:_GAPS_SHOWN]:
+def _show(project: Project, findings: BaselineSection) -> None:
+    for gap in findings.judgement.troubles[:_GAPS_SHOWN]:
         project.out.line(("NO VERDICT ", "yellow"), gap)
     for line in findings.details():
         project.out.line(line)
-    colour = {Verdict.PASS: "green", Verdict.FAIL: "red"}.get(findings.verdict, "yellow")
-    project.out.line((console.headline(_judgement(findings, Judgement())), colour), ": ", findings.summary)
+    colour = {Verdict.PASS: "green", Verdict.FAIL: "red"}.get(findings.judgement.verdict, "yellow")
+    project.out.line((console.headline(findings.judgement), colour), ": ", findings.summary)

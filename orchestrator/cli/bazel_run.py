@@ -1,5 +1,6 @@
 """Puts the parts together to run tests through Bazel."""
 
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -9,38 +10,81 @@ from orchestrator.cli.inputs import inputs_of
 from orchestrator.cli.project import Project
 from orchestrator.cli.regression import is_regression_run, limits_of, omission_notes, read_change
 from orchestrator.engine import reruns
-from orchestrator.engine.driver import Driver, Inputs, Observer, Progress
+from orchestrator.engine.driver import Driver, Inputs
 from orchestrator.engine.planner import Planner
 from orchestrator.engine.session import Session
+from orchestrator.model.labels import Label
 from orchestrator.model.policy import Effort, Policy
+from orchestrator.model.verdicts import Judgement
 from orchestrator.report.model import Report
-from orchestrator.report.progress import showing_progress
+from orchestrator.report.progress import showing_progress, waiting
+from orchestrator.system import interrupts
 
 if TYPE_CHECKING:
     from orchestrator.selection.change import Change
     from orchestrator.selection.choice import Selection
 
 
-def run_with_bazel(project: Project, patterns: list[str], policy: Policy, observer: Observer | None = None) -> Report:
-    """An `observer` also gets the outputs of passing runs."""
-    session = Session(project.store, project.settings, policy)
-    change = read_change(project) if is_regression_run(project) else None
-    with showing_progress(project.errors, live=not project.verbose) as progress:
-        found = discover(project.bazel, patterns, project.workspace.package)
-        if change is None:
+def run_with_bazel(project: Project, patterns: list[str], policy: Policy) -> Report:
+    run = BazelRun(project, patterns, policy)
+    with interrupts.deferred():
+        run.run_rounds()
+        return run.report(run.session.conclude(interrupts.interrupted()))
+
+
+class BazelRun:
+    def __init__(self, project: Project, patterns: list[str], policy: Policy, every_case: bool = False) -> None:
+        """Finds the tests. With `every_case`, the cases of passing runs are read too."""
+        self._project = project
+        self.session = session = Session(project.store, project.settings, policy)
+        change = read_change(project) if is_regression_run(project) else None
+        with waiting(project.errors, "Asking Bazel for the tests", live=not project.verbose):
+            found = discover(project.bazel, patterns, project.workspace.package)
+            self._selection = selection = None if change is None else _select(project, change, found, policy)
+        if selection:
+            session.enrol(selection.selected)
+            session.notes.extend(omission_notes(project, selection))
+            found = replace(found, patterns=selection.build_targets, tests=selection.selected, skipped={})
+        else:
             session.admit(found.tests, found.skipped)
-            return _drive(project, session, found, progress, observer)
-        selection = _select(project, change, found, policy)
-        session.enrol(selection.selected)
-        session.notes.extend(omission_notes(project, selection))
-        narrowed = replace(found, patterns=selection.build_targets, tests=selection.selected, skipped={})
-        report = _drive(project, session, narrowed, progress, observer, is_selection=True)
-    judgement = replace(
-        report.judgement,
-        build_errors=[*selection.load_errors, *report.judgement.build_errors],
-        nothing_to_test=report.judgement.nothing_to_test or not selection.affected,
-    )
-    return replace(report, judgement=judgement, sections=selection.sections())
+        self._catalog = found.catalog
+        self._fingerprints = inputs_of(project, found.flags, found.bazel_version, found.tests)
+        self._skipped_decided_tests = _skip_unchanged(session, self._fingerprints)
+        # A selection's patterns name no tests.
+        matched_tests = () if selection else {*found.tests, *found.skipped}
+        self._runner = BazelRunner(project.bazel, found.patterns, matched_tests, every_case, found.flags.may_set_seeds)
+        ranking, workers = found.tests if selection else (), found.flags.jobs or 1
+        self._planner = Planner(session, found.catalog, ranking=ranking, workers=workers, build=bool(found.patterns))
+
+    def run_rounds(self, is_same_code: Callable[[], bool] = lambda: True) -> None:
+        """Until the planner needs no more."""
+        project, inputs = self._project, _WhileSameCode(self._fingerprints, is_same_code)
+        with showing_progress(project.errors, live=not project.verbose) as progress:
+            Driver(self._runner, inputs, progress).run(self.session, self._planner)
+
+    def report(self, judgement: Judgement) -> Report:
+        project, selection = self._project, self._selection
+        judgement = replace(
+            judgement,
+            build_errors=[*(selection.load_errors if selection else ()), *judgement.build_errors],
+            nothing_to_test=judgement.nothing_to_test
+            or self._skipped_decided_tests
+            or bool(selection and not selection.affected),
+            notes=[*judgement.notes, *self._fingerprints.notes()],
+        )
+        report = Report(judgement, project.settings, self._catalog, project.variant, self._fingerprints.commit)
+        if selection:
+            return replace(report, sections=selection.sections(), selected=(len(selection.selected), selection.total))
+        return report
+
+
+class _WhileSameCode:
+    def __init__(self, inputs: Inputs, is_same_code: Callable[[], bool]) -> None:
+        self.commit, self.branch = inputs.commit, inputs.branch
+        self._inputs, self._is_same_code = inputs, is_same_code
+
+    def identify(self, labels: Iterable[Label]) -> Mapping[Label, str]:
+        return self._inputs.identify(labels) if self._is_same_code() else {}
 
 
 def _select(project: Project, change: "Change", found: Discovery, policy: Policy) -> "Selection":
@@ -48,31 +92,6 @@ def _select(project: Project, change: "Change", found: Discovery, policy: Policy
 
     selector = Selector(project.bazel, project.workspace.bazel_root, found, project.store)
     return selector.select(change, limits_of(project, policy), with_build_targets=True)
-
-
-def _drive(
-    project: Project,
-    session: Session,
-    found: Discovery,
-    progress: Progress,
-    observer: Observer | None,
-    is_selection: bool = False,
-) -> Report:
-    inputs = inputs_of(project, found.flags, found.bazel_version, found.tests)
-    skipped_decided_tests = _skip_unchanged(session, inputs)
-    # A selection's patterns name no tests.
-    matched_tests = () if is_selection else {*found.tests, *found.skipped}
-    runner = BazelRunner(project.bazel, found.patterns, matched_tests, observer is not None, found.flags.may_set_seeds)
-    planner = Planner(
-        session,
-        found.catalog,
-        ranking=found.tests if is_selection else (),
-        workers=found.flags.jobs or 1,
-        build=bool(found.patterns),
-    )
-    judgement = Driver(runner, inputs, progress, observer).drive(session, planner)
-    judgement = replace(judgement, nothing_to_test=skipped_decided_tests, notes=[*judgement.notes, *inputs.notes()])
-    return Report(judgement, project.settings, found.catalog, project.variant, inputs.commit)
 
 
 def _skip_unchanged(session: Session, inputs: Inputs) -> bool:
@@ -85,8 +104,7 @@ def _skip_unchanged(session: Session, inputs: Inputs) -> bool:
     trials = {label: trial for label, trial in session.trials.items() if not trial.is_ruled_out}
     identities = inputs.identify(trials)
     decided = [
-        trial for label, trial in trials.items() if reruns.already_decided(trial, identities[label], session.settings)
+        label for label, trial in trials.items() if reruns.already_decided(trial, identities[label], session.settings)
     ]
-    for trial in decided:
-        trial.skip_reason = "unchanged: the SPRT has already decided on these inputs (--skip-unchanged)"
+    session.skip(dict.fromkeys(decided, "unchanged: the SPRT has already decided on these inputs (--skip-unchanged)"))
     return bool(decided)

@@ -55,6 +55,7 @@ def halt_on_dodging(project: Project, base: str) -> Report | None:
         variant=project.variant,
         commit=commit,
         sections=[_Section(findings)],
+        halted_on_dodging=True,
     )
 
 

@@ -4,8 +4,8 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from orchestrator.bazel.logs import FailureKeeper
 from orchestrator.bazel.saved_stream import SavedStream
+from orchestrator.cases.outputs import OutputReader
 from orchestrator.cli.ingest_match import Match, Matcher
 from orchestrator.cli.ingest_origin import Whereabouts
 from orchestrator.cli.project import Project
@@ -18,7 +18,7 @@ from orchestrator.model.catalog import Catalog
 from orchestrator.model.errors import CommandError, ExitCode, InfrastructureError, UsageError
 from orchestrator.model.labels import Label
 from orchestrator.model.policy import Policy
-from orchestrator.model.results import Execution, Outcome, RoundResult
+from orchestrator.model.results import Execution, Outcome, Round, RoundResult
 from orchestrator.model.verdicts import Judgement, Result, Verdict
 from orchestrator.report.progress import showing_progress
 from orchestrator.system import interrupts
@@ -38,7 +38,7 @@ class Judge:
     def judge(self, streams: Sequence[SavedStream]) -> Judgement:
         streams = [stream for index, stream in enumerate(streams) if not stream.repeats(streams[:index])]
         # A rerun overwrites logs, outputs and Bazel's cache, so those are read for every stream first.
-        results = [FailureKeeper().describe(stream.result) for stream in streams]
+        results = [OutputReader().read(stream.result) for stream in streams]
         matcher = Matcher(self._project, self._whereabouts)
         matches = [self._match(matcher, stream) for stream in streams]
         judgements = []
@@ -98,7 +98,7 @@ class Judge:
         unfinished = [label for label in stream.unfinished_tests if label not in sets]
         session = self._session(result.identity)
         origin = match.origin if match else self._whereabouts.origin_of(stream, result.executions)
-        session.absorb(result, origin, unfinished)
+        session.absorb(result, origin, Round(dict.fromkeys(unfinished, 1)))
         if match and self._policy.effort:
             return self._rerun(session, stream, match)
         return session.conclude(interrupts.interrupted())
@@ -129,7 +129,9 @@ class Judge:
             return
         session = Session(self._project.store, self._project.settings, Policy(record=False))
         screened = {label: list(map(_as_the_set_meant, runs)) for label, runs in sets.items()}
-        session.absorb(RoundResult(result.identity, screened), Origin(None, None, {}), unfinished)
+        session.absorb(
+            RoundResult(result.identity, screened), Origin(None, None, {}), Round(dict.fromkeys(unfinished, 1))
+        )
         judgement = session.conclude()
         tests = {
             label: replace(test, reason=_FAILED_SET) if test.result is Result.FAILED else test

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from orchestrator.bazel.logs import FailureKeeper
+from orchestrator.cases.outputs import OutputReader
 from orchestrator.cli.project import Project
 from orchestrator.engine.driver import Driver, Inputs
 from orchestrator.engine.planner import Planner
@@ -73,7 +73,7 @@ class _LocalRun:
         self._built = built
         self._policy = policy
         self._negatives = [labels.absolute(word[1:], project.workspace.package) for word in patterns if word[0] == "-"]
-        self._runner = LocalRunner(built, conditions, FailureKeeper().describe, usable_cores())
+        self._runner = LocalRunner(built, conditions, OutputReader().read, usable_cores())
         self._rounds: list[RoundResult] = []
 
     def in_workspace(self) -> Report:

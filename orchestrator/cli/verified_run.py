@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from orchestrator.baseline.check import Check, GivenRetries
-from orchestrator.cli.baseline import baseline_files, commit_message
+from orchestrator.baseline.check import Check, Trials
+from orchestrator.cli.baseline import baseline_files, commit_message, offline_session
 from orchestrator.cli.baseline_live import LiveRun
 from orchestrator.cli.project import Project
 from orchestrator.cli.regression import is_regression_run
@@ -11,6 +11,7 @@ from orchestrator.model.policy import Policy
 from orchestrator.model.records import State
 from orchestrator.model.verdicts import Verdict
 from orchestrator.report.model import Report
+from orchestrator.system import interrupts
 
 
 def run_and_compare(project: Project, patterns: list[str], policy: Policy) -> Report:
@@ -19,20 +20,18 @@ def run_and_compare(project: Project, patterns: list[str], policy: Policy) -> Re
     leaves_tests_out = policy.states != frozenset(State) or policy.max_failures or policy.skip_unchanged
     is_selection = bool(leaves_tests_out) or is_regression_run(project)
     live = LiveRun(project, patterns, policy, is_selection)
-    judgement = live.report.judgement
+    with interrupts.deferred():
+        present = live.first_results()
+        report = live.report(live.session.conclude(interrupts.interrupted()))
+    judgement, old = report.judgement, files.load()
+    present = replace(present, troubles=list(judgement.troubles))
     passed = judgement.verdict is Verdict.PASS
-    old = files.load()
     only_updates = old.tests is not None and not old.unreadable and not is_selection
-    findings = Check(
-        files,
-        project.settings,
-        GivenRetries(),
-        description=lambda: commit_message(project),
-        # Nobody asked for a baseline, so a red or partial run must not become one.
-        may_store=passed and live.present.is_green and (live.is_whole or only_updates),
-        muted=live.muted,
-    ).run(old, live.present)
+    # Nobody asked for a baseline, so a red or partial run must not become one.
+    may_store = passed and present.is_green and (live.is_whole or only_updates)
+    check = Check(files, Trials(offline_session(project), muted=live.muted()), old, present)
+    section = check.run(lambda: commit_message(project), may_store=may_store)
     # A run that did not pass has already told of its own gaps.
-    troubles = findings.gaps if passed else judgement.troubles
-    judgement = replace(judgement, blockers=[*judgement.blockers, *findings.blockers], troubles=troubles)
-    return replace(live.report, judgement=judgement, sections=[*live.report.sections, findings])
+    troubles = section.judgement.troubles if passed else judgement.troubles
+    judgement = replace(judgement, blockers=[*judgement.blockers, *section.judgement.blockers], troubles=troubles)
+    return replace(report, judgement=judgement, sections=[*report.sections, section])

@@ -10,7 +10,7 @@ from orchestrator.engine.planner import Planner
 from orchestrator.engine.session import Origin, Session
 from orchestrator.model.errors import CommandError
 from orchestrator.model.labels import Label
-from orchestrator.model.results import OnResult, Outcome, Round, RoundResult
+from orchestrator.model.results import Outcome, Round, RoundResult, Runner
 from orchestrator.model.verdicts import Judgement
 from orchestrator.system import interrupts
 
@@ -19,11 +19,6 @@ _CHECKPOINT_SECONDS = 60
 
 Observer = Callable[[RoundResult], None]
 """Given each round's result while its logs and XML files are still in place."""
-
-
-class Runner(Protocol):
-    def run(self, plan: Round, on_result: OnResult) -> RoundResult:
-        """Run one round. On an interrupt, stop and return what has finished."""
 
 
 class Inputs(Protocol):
@@ -60,18 +55,22 @@ class Driver:
     observer: Observer | None = None
 
     def drive(self, session: Session, planner: Planner) -> Judgement:
-        """Run rounds until nothing more is needed. Finished runs are saved however it ends."""
+        """Run rounds until nothing more is needed, save the runs, and judge."""
         with interrupts.deferred():
-            try:
-                self._run_rounds(session, planner)
-            except CommandError as error:
-                if not any(trial.has_result for trial in session.trials.values()):
-                    raise
-                session.trouble = f"{error.problem} {error.hint}"
-            except BaseException:
-                session.checkpoint()
-                raise
+            self.run(session, planner)
             return session.conclude(interrupts.interrupted())
+
+    def run(self, session: Session, planner: Planner) -> None:
+        """Only run the rounds. The caller defers interrupts until it has concluded the session."""
+        try:
+            self._run_rounds(session, planner)
+        except CommandError as error:
+            if not any(trial.has_result for trial in session.trials.values()):
+                raise
+            session.trouble = f"{error.problem} {error.hint}"
+        except BaseException:
+            session.checkpoint()
+            raise
 
     def _run_rounds(self, session: Session, planner: Planner) -> None:
         saved_at = time.monotonic()
@@ -87,7 +86,7 @@ class Driver:
             after = self.inputs.identify(plan.counts)
             # Where the code changed under the round, nobody knows which version ran.
             steady = {label: inputs for label, inputs in before.items() if after.get(label) == inputs}
-            session.absorb(result, Origin(self.inputs.commit, self.inputs.branch, steady), plan.counts)
+            session.absorb(result, Origin(self.inputs.commit, self.inputs.branch, steady), plan)
             planner.observe(plan, result)
             self.progress.round_ended(result)
             if self.observer:

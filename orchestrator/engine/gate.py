@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 
 from orchestrator.engine import lifecycle, reruns
+from orchestrator.engine.suspects import Suspect, Suspects
 from orchestrator.engine.trial import Trial
 from orchestrator.model.labels import Label
 from orchestrator.model.policy import Effort, Policy
 from orchestrator.model.records import Run, State, TestRecord
 from orchestrator.model.settings import Settings
 from orchestrator.model.text import counted
-from orchestrator.model.verdicts import Judgement, Result, TestVerdict
+from orchestrator.model.verdicts import CaseVerdict, Judgement, Result, TestVerdict
 from orchestrator.stats.confirmation import confirm
 from orchestrator.stats.evidence import failure_streak
 
@@ -28,8 +29,39 @@ class Gate:
     policy: Policy
     settings: Settings
     now: datetime
+    suspects: Suspects | None = None
+    """Where the command judges case by case."""
 
     def rule(self, trial: Trial) -> Ruling:
+        ruling = self._rule_on_target(trial)
+        if self.suspects is None:
+            return ruling
+        blocking = any(self._blocks(self.suspects, suspect) for suspect in self.suspects.of(trial.label))
+        let_through = "; against the baseline, none of its cases blocks" if ruling.blocking and not blocking else ""
+        return Ruling(ruling.result, ruling.reason + let_through, blocking)
+
+    def rule_on_cases(self) -> list[CaseVerdict]:
+        if (suspects := self.suspects) is None:
+            return []
+        return [
+            CaseVerdict(
+                case=suspect.case,
+                error=suspect.error,
+                is_flaky=suspect.cleared,
+                blocking=self._blocks(suspects, suspect),
+                is_confirmed=suspects.confirmation(suspect).is_confirmed,
+                failed_retries=suspect.failed_retries,
+                passed_alone=suspect.passed_alone,
+                muted=suspect.case.file in suspects.muted,
+            )
+            for suspect in suspects.all
+        ]
+
+    def _blocks(self, suspects: Suspects, suspect: Suspect) -> bool:
+        is_excused = suspects.accepted or suspect.case.file in suspects.muted
+        return not is_excused and (self.settings.flakes_block or not suspect.cleared)
+
+    def _rule_on_target(self, trial: Trial) -> Ruling:
         if trial.is_failing:
             return self._rule_on_failure(trial)
         if trial.build_failure:
@@ -140,6 +172,15 @@ class Gate:
         if self.policy.effort is Effort.MAX:
             return f"by these runs alone it is {reruns.own_standing(trial, self.settings).decision.value}"
         return ""
+
+
+def case_blockers(cases: Sequence[CaseVerdict]) -> list[str]:
+    flakes, regressions = (sum(each.blocking and each.is_flaky is kind for each in cases) for kind in (True, False))
+    found = {
+        f"{counted(regressions, 'regression')} against the baseline": regressions,
+        f"{counted(flakes, 'flaky case')}, and treat_flaky_as_regression is set": flakes,
+    }
+    return [blocker for blocker, applies in found.items() if applies]
 
 
 def time_in_state(record: TestRecord, now: datetime) -> timedelta | None:

@@ -45,7 +45,7 @@ class Planner:
     def next_round(self) -> Round | None:
         if self._troubled_rounds >= reruns.LOST_ROUNDS_LIMIT:
             return None
-        needs = {} if self._out_of_time() else reruns.plan_reruns(self._trials, self._policy, self._session.settings)
+        needs = self._needs()
         ready = self._ready_to_start(needs)
         failures_left = self._failures_left(needs)
         if failures_left is not None:
@@ -71,6 +71,13 @@ class Planner:
             for label, attempts in plan.counts.items():
                 self._session.trials[label].attempts += attempts
 
+    def _needs(self) -> Mapping[Label, reruns.Need]:
+        if self._out_of_time():
+            return {}
+        suspects = self._session.gate.suspects
+        retries = reruns.plan_retries(self._trials, suspects, self._policy) if suspects else {}
+        return retries or reruns.plan_reruns(self._trials, self._policy, self._session.settings)
+
     def _start(self, ready: list[Trial], failures_left: int | None) -> Round:
         batch = ready
         if failures_left is not None:
@@ -88,8 +95,11 @@ class Planner:
     def _rerun(self, needs: Mapping[Label, reruns.Need]) -> Round:
         """The runs that can change the verdict go before those that only gather evidence."""
         for repeat in (Repeat.UNTIL_PASS, Repeat.NONE):
-            if counts := {label: need.now for label, need in needs.items() if need.repeat is repeat}:
-                return Round(counts, repeat, deadline=self._deadline)
+            if alike := {label: need for label, need in needs.items() if need.repeat is repeat}:
+                # Narrowed rounds go first, since each may add a test to the round of whole targets.
+                conditions = max((need.conditions for need in alike.values()), key=lambda each: each.test_filter)
+                counts = {label: need.now for label, need in alike.items() if need.conditions == conditions}
+                return Round(counts, repeat, conditions=conditions, deadline=self._deadline)
         return Round(reruns.fill_workers(needs, self._workers), Repeat.WIDE, self._seeds_used, deadline=self._deadline)
 
     def _ready_to_start(self, needs: Mapping[Label, reruns.Need]) -> list[Trial]:

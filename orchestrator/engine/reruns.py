@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from orchestrator.engine import lifecycle
+from orchestrator.engine.suspects import Suspects
 from orchestrator.engine.trial import Trial
 from orchestrator.model.labels import Label
 from orchestrator.model.policy import Effort, Policy
 from orchestrator.model.records import State
-from orchestrator.model.results import ATTEMPTS_LIMIT, Repeat
+from orchestrator.model.results import ATTEMPTS_LIMIT, PLAIN, Conditions, Repeat
 from orchestrator.model.settings import Settings
 from orchestrator.stats.evidence import Evidence, weigh
 from orchestrator.stats.sprt import Sprt, Standing
@@ -18,6 +19,8 @@ from orchestrator.stats.sprt import Sprt, Standing
 LOST_ROUNDS_LIMIT = 3
 SHARED_CAUSE_TESTS = 20
 _SHARED_CAUSE_SAMPLE = 3
+# Each filter takes a round of its own. Past this many, one round of whole targets is quicker.
+_FILTERS_LIMIT = 8
 # A flaky test is usually found out early, so an SPRT's rounds end at 8, 24, 72... runs, or where it could decide.
 _FIRST_STRIDE, _STRIDE_GROWTH = 8, 3
 # After this many runs with no failure in any test, one more round would cost more than the runs that it could save.
@@ -31,6 +34,7 @@ class Need:
     now: int = 0
     at_most: int = 0
     repeat: Repeat = Repeat.WIDE
+    conditions: Conditions = PLAIN
 
 
 def plan_reruns(trials: Iterable[Trial], policy: Policy, settings: Settings) -> dict[Label, Need]:
@@ -47,6 +51,20 @@ def plan_reruns(trials: Iterable[Trial], policy: Policy, settings: Settings) -> 
                 need = replace(need, now=need.at_most)
             if need.now:
                 needs[trial.label] = Need(min(need.now, allowed), min(need.at_most, allowed), need.repeat)
+    return needs
+
+
+def plan_retries(trials: Iterable[Trial], suspects: Suspects, policy: Policy) -> dict[Label, Need]:
+    """The needs of the tests with a suspect that is not settled, where the command judges case by case."""
+    needs = {}
+    for trial in trials:
+        had, left = suspects.retries_left(trial.label, policy.max_reruns)
+        if left and (failure := trial.first_failure) and not trial.held_back and not trial.build_failure:
+            conditions = Conditions(suspects.filter_for(trial.label, failure.cases.log_end if failure.cases else b""))
+            # A known failure keeps attempts from ending at a flake's first pass, so they are doubled.
+            needs[trial.label] = Need(min(1 + had, left, ATTEMPTS_LIMIT), left, Repeat.UNTIL_PASS, conditions)
+    if len({need.conditions for need in needs.values()} - {PLAIN}) > _FILTERS_LIMIT:
+        return {label: replace(need, conditions=PLAIN) for label, need in needs.items()}
     return needs
 
 

@@ -7,8 +7,10 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import lru_cache
 
-from orchestrator.engine.gate import Gate
+from orchestrator.engine.counting import is_run, screened
+from orchestrator.engine.gate import Gate, case_blockers
 from orchestrator.engine.recording import Recorder
+from orchestrator.engine.suspects import Suspects
 from orchestrator.engine.trial import Trial
 from orchestrator.history.spool import Contribution
 from orchestrator.history.store import Store
@@ -16,13 +18,16 @@ from orchestrator.model.errors import CommandError
 from orchestrator.model.labels import Label
 from orchestrator.model.policy import Policy
 from orchestrator.model.records import Run, State, TestRecord
-from orchestrator.model.results import Execution, Failure, Outcome, RoundResult
+from orchestrator.model.results import PLAIN, Execution, Failure, Outcome, Round, RoundResult
 from orchestrator.model.settings import Settings
 from orchestrator.model.text import counted
 from orchestrator.model.verdicts import Judgement, Result
 
 _STORED_CASES_LIMIT = 10
 _FILTERED = "No run was recorded: a filter in --test_filter, --test_arg or --test_env leaves out some cases."
+_NO_EXIT_CODE = "Bazel gave no exit code for a failed test, so inconclusive_exit_codes could not be applied to it."
+_CODE_CHANGED = "The code changed during the check, so the retries clear nothing."
+_NO_PLAN = Round({})
 
 
 @dataclass(frozen=True)
@@ -52,13 +57,17 @@ class Session:
         self._build_errors: dict[str, None] = {}
         self._rounds = 0
 
+    @property
+    def build_errors(self) -> list[str]:
+        """Those that belong to no test."""
+        return list(self._build_errors)
+
     def admit(self, tests: Collection[Label], skipped: Mapping[Label, str]) -> None:
         """Take on the tests that are in the policy's states. The `skipped` ones are only reported."""
         self.enrol([*tests, *skipped])
         if self.policy.states != frozenset(State):
             self._store.require()
-        for label, reason in skipped.items():
-            self.trials[label].skip_reason = reason
+        self.skip(skipped)
         left_out = [label for label in tests if self.trials[label].record.state not in self.policy.states]
         for label in left_out:
             del self.trials[label]
@@ -73,24 +82,36 @@ class Session:
             records = self._store.read(new)
             self.trials.update((label, Trial(label, records.get(label) or TestRecord())) for label in new)
 
-    def absorb(self, result: RoundResult, origin: Origin, expected: Iterable[Label] = ()) -> None:
-        """Take in one round. An `expected` test that the round says nothing of was lost."""
+    def absorb(self, result: RoundResult, origin: Origin, plan: Round = _NO_PLAN) -> None:
+        """Take in one round. A test of the `plan` that the round says nothing of was lost."""
         self._rounds += 1
         self.trouble = result.trouble
-        if result.filtered and _FILTERED not in self.notes:
+        if result.filtered:
             self.policy = replace(self.policy, record=False, burn_in=False)
-            self.notes.append(_FILTERED)
+            self._note(_FILTERED)
         self._build_errors.update(dict.fromkeys(result.build_errors))
-        labels = dict.fromkeys([*expected, *result.executions, *result.unbuilt, *result.skipped])
+        labels = dict.fromkeys([*plan.counts, *result.executions, *result.unbuilt, *result.skipped])
         self.enrol(labels)
         for label in labels:
             trial = self.trials[label]
+            executions = [self._screened(execution) for execution in result.executions.get(label, ())]
+            inputs = origin.inputs.get(label) or _short_hash(result.identity, 12)
+            if (suspects := self.gate.suspects) and suspects.of(label):
+                self._retry_suspects(suspects, trial, executions, inputs, plan)
             if label in result.unbuilt:
                 trial.build_failure = result.unbuilt[label]
             elif label in result.skipped and not trial.has_result:
                 trial.skip_reason = result.skipped[label]
-            else:
-                self._take(trial, result, origin)
+            elif plan.conditions == PLAIN:
+                self._take(trial, executions, result, origin, inputs)
+
+    def judge_by_case(self, suspects: Suspects) -> None:
+        """From now on only these cases are rerun, and only they can block."""
+        self.gate = replace(self.gate, suspects=suspects)
+
+    def skip(self, reasons: Mapping[Label, str]) -> None:
+        for label, reason in reasons.items():
+            self.trials[label].skip_reason = reason
 
     def hold_back(self, reasons: Mapping[Label, str]) -> None:
         """Never rerun these tests."""
@@ -117,31 +138,36 @@ class Session:
                 saved = self._recorder.conclude({label: self._contribution(label) for label in changed})
             except CommandError as error:
                 troubles.append(f"the runs were not saved: {error.problem}. {error.hint}")
+        cases = self.gate.rule_on_cases()
         return Judgement(
+            cases=cases,
+            blockers=case_blockers(cases),
             tests={
                 label: self.gate.verdict(trial, saved.get(label) or trial.record)
                 for label, trial in sorted(self.trials.items())
             },
-            build_errors=list(self._build_errors),
+            build_errors=[] if self.gate.suspects else self.build_errors,
             troubles=troubles,
             notes=[*self.notes, self._recorder.note] if self._recorder.note else self.notes,
             invocations=self.invocations,
             interrupted=interrupted,
         )
 
-    def _take(self, trial: Trial, result: RoundResult, origin: Origin) -> None:
+    def _take(
+        self, trial: Trial, executions: list[Execution], result: RoundResult, origin: Origin, inputs: str
+    ) -> None:
         silence = Execution(Outcome.LOST, cause=result.trouble or "no result was reported for it")
         serial_prefix = f"{self._command}.{_short_hash(result.identity, 5)}"
-        inputs = origin.inputs.get(trial.label) or _short_hash(result.identity, 12)
         losses = []
-        executions = [self._screened(execution) for execution in result.executions.get(trial.label, ())]
         for serial, execution in enumerate(executions or [silence]):
             if execution.outcome is Outcome.LOST:
                 losses.append(execution.cause or silence.cause)
                 continue
             run = _run_of(execution, f"{serial_prefix}{serial}", inputs, origin, result.started)
-            (trial.cached if execution.cached else trial.runs).append(run)
-            if execution.overruled and not execution.cached:
+            (trial.runs if is_run(execution) else trial.cached).append(run)
+            if execution.cases:
+                trial.described.append(execution)
+            if execution.overruled and run.passed and is_run(execution):
                 trial.overruled.add(run)
             # A failure whose files stayed on a remote executor gives way to one that can be shown.
             if not run.passed and (trial.first_failure is None or (run.signature and not trial.signature)):
@@ -151,18 +177,32 @@ class Session:
             trial.lost_runs += len(losses)
             trial.lost_rounds += bool(losses)
 
+    def _retry_suspects(
+        self, suspects: Suspects, trial: Trial, executions: list[Execution], inputs: str, plan: Round
+    ) -> None:
+        label, asked = trial.label, plan.counts.get(trial.label, 0)
+        reports = [run.cases for run in executions if run.cases and is_run(run) and not run.overruled]
+        if inputs != trial.failing_inputs:
+            trial.held_back = "the code changed"
+            self._note(_CODE_CHANGED)
+        elif plan.conditions.test_filter:
+            suspects.take_narrowed(label, reports, asked)
+        else:
+            suspects.spend(label, asked)
+            for report in reports:
+                suspects.take(label, report)
+
     def _screened(self, execution: Execution) -> Execution:
-        """Apply `inconclusive_exit_codes`."""
-        codes = self.settings.inconclusive_exit_codes
-        if not codes or execution.outcome is not Outcome.FAILED or execution.timed_out:
-            return execution
-        if execution.exit_code in codes:
-            cause = f"it exited with {execution.exit_code}, one of the inconclusive_exit_codes"
-            return replace(execution, outcome=Outcome.LOST, cause=cause)
-        note = "Bazel gave no exit code for a failed test, so inconclusive_exit_codes could not be applied to it."
-        if execution.exit_code is None and note not in self.notes:
+        is_unscreenable = (
+            execution.outcome is Outcome.FAILED and execution.exit_code is None and not execution.timed_out
+        )
+        if is_unscreenable and self.settings.inconclusive_exit_codes:
+            self._note(_NO_EXIT_CODE)
+        return screened(execution, self.settings)
+
+    def _note(self, note: str) -> None:
+        if note not in self.notes:
             self.notes.append(note)
-        return execution
 
     def _contribution(self, label: Label) -> Contribution:
         trial = self.trials[label]

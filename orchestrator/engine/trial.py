@@ -22,6 +22,8 @@ class Trial:
     runs: list[Run] = field(default_factory=list)
     cached: list[Run] = field(default_factory=list)
     """Results from a cache: a verdict, but no evidence."""
+    described: list[Execution] = field(default_factory=list)
+    """The executions whose cases were read, in order."""
     overruled: set[Run] = field(default_factory=set)
     """Passes with one seed, beside failures with another."""
     attempts: int = 0
@@ -63,6 +65,10 @@ class Trial:
     @property
     def passes(self) -> int:
         return sum(run.passed for run in self.runs)
+
+    @property
+    def failing_inputs(self) -> str | None:
+        return next((run.inputs for run in (*self.cached, *self.runs) if not run.passed), None)
 
     @property
     def passed_with_other_seeds(self) -> bool:

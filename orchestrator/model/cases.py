@@ -1,7 +1,9 @@
 """The single cases inside a test target."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
+from operator import attrgetter
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -13,6 +15,9 @@ class CaseStatus(StrEnum):
     PASSED = "passed"
     FAILED = "failed"
     SKIPPED = "skipped"
+
+
+PASSED, FAILED, SKIPPED = CaseStatus.PASSED, CaseStatus.FAILED, CaseStatus.SKIPPED
 
 
 class Case(Struct, frozen=True, gc=False):
@@ -30,6 +35,36 @@ class Case(Struct, frozen=True, gc=False):
     """Not a real case: it stands for a whole target that reported none."""
     fatal: bool = False
     """A failure that keeps other cases from running, such as a failed import or set-up."""
+
+    @property
+    def is_target(self) -> bool:
+        """Whether it stands for its whole target."""
+        return self.name == self.file
+
+    @property
+    def ends_the_run(self) -> bool:
+        """Whether it is a failure that may have kept the other cases of its file from running."""
+        return self.status is FAILED and (self.is_target or self.fatal)
+
+
+CaseKey = tuple[str, str]
+key_of = attrgetter("name", "file")
+
+
+@dataclass(frozen=True)
+class CaseReport:
+    """The cases of one execution of one target, or of one file in a report from elsewhere."""
+
+    cases: Sequence[Case] = ()
+    crash: str = ""
+    """Why it ended before its last case, or failed outside them all."""
+    is_whole: bool = True
+    """Every case was to run. Of results from elsewhere, that is not known."""
+    doubt: str = ""
+    """Why failing cases may be missing."""
+    note: str = ""
+    log_end: bytes = b""
+    """Of a failure. It tells which framework ran."""
 
 
 def with_masked_names(cases: list[Case]) -> list[Case]:

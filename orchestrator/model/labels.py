@@ -49,6 +49,11 @@ def package_of(label: Label) -> str:
     return label.partition(":")[0]
 
 
+def is_label(file: str) -> bool:
+    """A case's file is a target under Bazel, and a path elsewhere."""
+    return file.startswith(("//", "@")) and ":" in file
+
+
 def is_wildcard(pattern: str) -> bool:
     package, _, name = pattern.partition(":")
     return package.endswith("...") or name in _EVERY_TARGET

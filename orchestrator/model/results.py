@@ -4,7 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 from pathlib import Path
+from typing import Protocol
 
+from orchestrator.model.cases import CaseReport
 from orchestrator.model.labels import Label
 
 ERROR_LINES_KEPT = 20
@@ -57,8 +59,10 @@ class Execution:
     """Why a lost execution was lost."""
     outputs: tuple[ShardOutput, ...] = ()
     failure: Failure | None = None
+    cases: CaseReport | None = None
+    """Read for every failure, and for a pass where the command asks."""
     overruled: bool = False
-    """It passed, but `bazel test` also runs the target with another seed, and that never did."""
+    """`bazel test` runs the target with several seeds, and one never passed. What passed here clears nothing."""
 
 
 class Repeat(Enum):
@@ -73,6 +77,19 @@ class Repeat(Enum):
 
 
 @dataclass(frozen=True)
+class Conditions:
+    """How a round departs from the user's own `bazel test`. Runs under other conditions have other inputs."""
+
+    test_filter: str = ""
+    seed: int | None = None
+    environment: tuple[tuple[str, str], ...] = ()
+    flags: tuple[str, ...] = ()
+
+
+PLAIN = Conditions()
+
+
+@dataclass(frozen=True)
 class Round:
     """One call to a runner."""
 
@@ -80,6 +97,7 @@ class Round:
     repeat: Repeat = Repeat.WIDE
     seeds_used: int = 0
     """A wide round's seeds begin after this one."""
+    conditions: Conditions = PLAIN
     fresh: bool = True
     """False lets a cache answer."""
     build_everything: bool = False
@@ -108,8 +126,13 @@ class RoundResult:
     started: int | None = None
     """Stands in for the executions that do not say when they began."""
     filtered: bool = False
-    """The tests were told to run only some of their cases."""
+    """The user's own flags told the tests to run only some of their cases."""
 
 
 OnResult = Callable[[Label, Outcome], None]
 """Told of each result while a round is still going."""
+
+
+class Runner(Protocol):
+    def run(self, plan: Round, on_result: OnResult) -> RoundResult:
+        """Run one round. On an interrupt, stop and return what has finished."""

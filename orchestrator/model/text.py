@@ -18,6 +18,10 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub("\ufffd", text)
 
 
+def one_line(text: str) -> str:
+    return " ".join(printable(text).split())
+
+
 def inert(text: str) -> str:
     """The text, unable to command a terminal or a CI runner."""
     return _WORKFLOW_COMMAND.sub(r"\g<0> ", printable(text))

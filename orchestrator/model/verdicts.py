@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from orchestrator.model.cases import Case
 from orchestrator.model.errors import ExitCode
 from orchestrator.model.labels import Label
 from orchestrator.model.records import Run, State, TestRecord
@@ -64,6 +65,21 @@ class TestVerdict:
 
 
 @dataclass(frozen=True)
+class CaseVerdict:
+    """On a case that was not known to fail, and did."""
+
+    case: Case
+    error: str
+    is_flaky: bool
+    """A retry passed. Otherwise it is a regression."""
+    blocking: bool
+    is_confirmed: bool
+    failed_retries: int
+    passed_alone: bool
+    muted: bool
+
+
+@dataclass(frozen=True)
 class Judgement:
     tests: Mapping[Label, TestVerdict] = field(default_factory=dict)
     build_errors: Sequence[str] = ()
@@ -76,6 +92,8 @@ class Judgement:
     interrupted: bool = False
     nothing_to_test: bool = False
     """The absence of tests is itself the answer, as for a change that can break none."""
+    cases: Sequence[CaseVerdict] = ()
+    """Where the command judges case by case."""
 
     @property
     def verdict(self) -> Verdict:

@@ -18,6 +18,7 @@ from orchestrator.model.records import State
 from orchestrator.model.text import counted, printable
 from orchestrator.model.verdicts import Result
 from orchestrator.report import wording
+from orchestrator.report.baseline_section import advice
 from orchestrator.report.html import attention, packing
 from orchestrator.report.html.graph import graph_of
 from orchestrator.report.html.rows import COLUMNS, Rows
@@ -115,6 +116,7 @@ def _templates() -> jinja2.Environment:
     )
     templates.globals["badges"] = _BADGES
     templates.filters.update(
+        advice=advice,
         counted=counted,
         percent=wording.percent,
         duration=wording.duration,

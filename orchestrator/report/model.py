@@ -12,6 +12,8 @@ from orchestrator.model.labels import Label
 from orchestrator.model.records import State
 from orchestrator.model.settings import Settings
 from orchestrator.model.verdicts import Judgement, Result, TestVerdict
+from orchestrator.report.baseline_section import BaselineSection
+from orchestrator.report.wording import command_line
 
 if TYPE_CHECKING:
     from orchestrator.system.codeowners import CodeOwners
@@ -51,6 +53,9 @@ class Report:
     variant: str = ""
     commit: str | None = None
     sections: Sequence[Section] = ()
+    selected: tuple[int, int] | None = None
+    """How many tests a selection took, and out of how many."""
+    halted_on_dodging: bool = False
     created: datetime = field(default_factory=lambda: datetime.now(UTC))
     from_history: bool = False
     """No test was run: each result is that of the test's newest recorded runs."""
@@ -59,8 +64,9 @@ class Report:
     owners: "CodeOwners | None" = None
     incidents: Sequence[IncidentSummary] = ()
 
-    def section(self, key: str) -> Section | None:
-        return next((section for section in self.sections if section.key == key), None)
+    @property
+    def baseline(self) -> BaselineSection | None:
+        return next((section for section in self.sections if isinstance(section, BaselineSection)), None)
 
     @property
     def counts(self) -> dict[Result, int]:
@@ -78,11 +84,6 @@ class Report:
         tests = self.judgement.tests.items()
         troubled = [item for item in tests if item[1].result not in (Result.PASSED, Result.SKIPPED)]
         return sorted(troubled, key=lambda item: item[1].urgency)
-
-
-def command_line(*words: str, variant: str = "") -> str:
-    """A `testset` command that is safe to paste into a shell."""
-    return shlex.join(["testset", *words, *(["--variant", variant] if variant else [])])
 
 
 def next_command(label: Label, test: TestVerdict, variant: str = "") -> str:

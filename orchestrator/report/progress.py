@@ -124,4 +124,5 @@ def _live_line(out: Terminal, with_bar: bool) -> "rich.progress.Progress":
 def _describe(number: int, plan: Round) -> str:
     at_most = "up to " if plan.repeat is Repeat.UNTIL_PASS else ""
     work = f"{at_most}{counted(sum(plan.counts.values()), 'run')} of {counted(len(plan.counts), 'test')}"
-    return f"Round {number}: {work if plan.counts else 'building'}"
+    narrowed = f", with --test_filter={plan.conditions.test_filter}" if plan.conditions.test_filter else ""
+    return f"Round {number}: {work if plan.counts else 'building'}{narrowed}"

@@ -95,11 +95,10 @@ class Suite:
         return Saving("cache", answered, f"{counted(answered, 'test')} answered with no fresh run")
 
     def _saved_by_selection(self) -> Saving:
-        if not (section := self._report.section("selection")):
+        if not self._report.selected:
             how = "the history keeps no selections" if self._report.from_history else "--regression was not used"
             return Saving("selection", None, how)
-        selection = section.as_json()
-        selected, total = len(selection["selected"]), selection["total"]
+        selected, total = self._report.selected
         return Saving("selection", total - selected, f"{selected:,} of {counted(total, 'test')} selected")
 
 

@@ -5,11 +5,13 @@ from dataclasses import asdict
 
 from orchestrator.model.text import counted
 from orchestrator.report import json_view
+from orchestrator.report.markdown import escaped
 from orchestrator.report.model import Report
 from orchestrator.report.suite import Suite
-from orchestrator.report.tables import Table, markdown_text
+from orchestrator.report.tables import Table
 from orchestrator.report.terminal import Terminal
-from orchestrator.report.wording import advice, duration, percent
+from orchestrator.report.upkeep import advice
+from orchestrator.report.wording import duration, percent
 
 _ROWS_SHOWN = 10
 
@@ -25,7 +27,7 @@ def show(suite: Suite, report: Report, out: Terminal) -> None:
 
 
 def as_markdown(suite: Suite, report: Report) -> bytes:
-    sentences = "".join(f"- {markdown_text(line)}\n" for line in _sentences(suite, report))
+    sentences = "".join(f"- {escaped(line)}\n" for line in _sentences(suite, report))
     tables = "".join(f"\n### {title}\n\n{table.as_markdown()}" for title, table in _tables(suite, report))
     return f"## Test history\n\n{sentences}{tables}".encode()
 

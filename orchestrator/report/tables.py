@@ -6,11 +6,9 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from orchestrator.model.text import inert, printable
+from orchestrator.model.text import one_line
+from orchestrator.report import markdown
 
-_MARKDOWN_MARK = re.compile(r"[\\`*\[\]<>|&~$@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
-# GitHub makes mentions and references of these even when they are escaped, but not inside code.
-_REFERENCE = re.compile(r"@\w|#\d")
 _MONTH = (
     "jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
     "|sep(?:tember|t)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?"
@@ -28,14 +26,15 @@ class Table:
     rows: Sequence[Sequence[str | int]]
 
     def as_lines(self) -> Iterator[str]:
-        rows = [[heading.upper() for heading in self.headings], *([*map(_one_line, row)] for row in self.rows)]
+        rows = [
+            [heading.upper() for heading in self.headings],
+            *([one_line(str(cell)) for cell in row] for row in self.rows),
+        ]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         return ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
     def as_markdown(self) -> str:
-        cells = [[*map(markdown_text, row)] for row in (self.headings, *self.rows)]
-        cells.insert(1, ["---"] * len(self.headings))
-        return "".join(f"| {' | '.join(row)} |\n" for row in cells)
+        return markdown.table(self.headings, self.rows)
 
     def as_csv(self) -> bytes:
         text = io.StringIO()
@@ -46,17 +45,8 @@ class Table:
         return text.getvalue().encode("utf-8" if text.getvalue().isascii() else "utf-8-sig")
 
 
-def markdown_text(text: str | int) -> str:
-    escaped = _MARKDOWN_MARK.sub(r"\\\g<0>", inert(_one_line(text)))
-    return f"<code>{escaped}</code>" if _REFERENCE.search(escaped) else escaped
-
-
-def _one_line(cell: str | int) -> str:
-    return " ".join(printable(str(cell)).split())
-
-
 def _spreadsheet_cell(cell: str | int) -> str | int:
     if isinstance(cell, int):
         return cell
-    text = _one_line(cell)
+    text = one_line(cell)
     return f"'{text}" if _NOT_KEPT_AS_TEXT.match(text) else text

@@ -10,7 +10,7 @@ from orchestrator.model.labels import Label
 from orchestrator.model.records import State, TestRecord
 from orchestrator.model.settings import Settings
 from orchestrator.model.text import counted
-from orchestrator.report.model import command_line
+from orchestrator.report.wording import command_line
 from orchestrator.stats.confirmation import evidence_of
 from orchestrator.stats.evidence import Evidence
 from orchestrator.stats.sprt import Sprt
@@ -64,6 +64,15 @@ def upkeep_of(
         deflake_reason=reason,
         deflake_command=command_line("deflake", label, variant=variant) if reason else "",
     )
+
+
+def advice(upkeep: Upkeep) -> str:
+    remarks = [
+        f"overdue: flaky for {counted(upkeep.days_flaky or 0, 'day')}" if upkeep.overdue else "",
+        "--quarantine no longer covers it" if upkeep.quarantine_ended else "",
+        f"it may be fixed: {upkeep.deflake_reason}" if upkeep.deflake_reason else "",
+    ]
+    return "; ".join(filter(None, remarks))
 
 
 def _clean_runs(record: TestRecord, settings: Settings) -> str:

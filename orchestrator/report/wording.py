@@ -1,7 +1,6 @@
-"""Figures and advice, worded the same in every report on the suite."""
+"""Figures and commands, worded the same in every report."""
 
-from orchestrator.model.text import counted
-from orchestrator.report.upkeep import Upkeep
+import shlex
 
 
 def percent(share: float) -> str:
@@ -18,10 +17,6 @@ def duration(milliseconds: float) -> str:
     return f"{milliseconds:.0f} ms"
 
 
-def advice(upkeep: Upkeep) -> str:
-    remarks = [
-        f"overdue: flaky for {counted(upkeep.days_flaky or 0, 'day')}" if upkeep.overdue else "",
-        "--quarantine no longer covers it" if upkeep.quarantine_ended else "",
-        f"it may be fixed: {upkeep.deflake_reason}" if upkeep.deflake_reason else "",
-    ]
-    return "; ".join(filter(None, remarks))
+def command_line(*words: str, variant: str = "") -> str:
+    """A `testset` command that is safe to paste into a shell."""
+    return shlex.join(["testset", *words, *(["--variant", variant] if variant else [])])

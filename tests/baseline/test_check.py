@@ -177,7 +177,7 @@ def test_reports_keep_text_as_text(bench):
     assert [(case.get("name"), case[0].tag) for case in junit.iter("testcase")] == [
         *((name, "failure"), ("b", "flakyFailure"), ("c", "skipped"))
     ]
-    assert "- `<b>'@all'</b>` in `a_test.py`" in bench.text("out.markdown")
+    assert "- `` <b>`@all`</b> `` in `a_test.py`" in bench.text("out.markdown")
     assert "&lt;b&gt;`@all`" in bench.text("out.html")
 
 

@@ -5,10 +5,10 @@ from hypothesis import strategies as st
 
 from orchestrator.baseline.comparison import compare
 from orchestrator.baseline.format import decode_tests, encode_tests
-from orchestrator.baseline.narrowing import filter_for
 from orchestrator.baseline.paths import aligned_with, relative_to
-from orchestrator.baseline.results import FAILED, PASSED, Results
-from orchestrator.model.cases import Case, CaseStatus
+from orchestrator.baseline.results import Results
+from orchestrator.cases.narrowing import filter_for
+from orchestrator.model.cases import FAILED, PASSED, Case, CaseStatus
 
 cases = st.lists(st.builds(Case, st.sampled_from("abc"), st.sampled_from(CaseStatus), st.sampled_from(["x", "y"])))
 

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from orchestrator.bazel.logs import FailureKeeper
+from orchestrator.cases.outputs import OutputReader
 from orchestrator.cases.signature import signature_of
 from orchestrator.model.results import Execution, Outcome, RoundResult, ShardOutput
 
@@ -74,7 +74,7 @@ def describe(tmp_path, monkeypatch):
         (tmp_path / "test.xml").write_text(xml)
         output = ShardOutput(False, tmp_path / "test.log", tmp_path / "test.xml")
         result = RoundResult("", {label: [Execution(Outcome.FAILED, timed_out=timed_out, outputs=(output,))]})
-        return FailureKeeper().describe(result).executions[label][0].failure
+        return OutputReader().read(result).executions[label][0].failure
 
     return failure
 
@@ -102,5 +102,5 @@ def test_the_xml_names_the_cases_and_the_stream_outranks_it(describe):
 
 
 def test_a_failure_with_nothing_to_read_has_no_signature():
-    result = FailureKeeper().describe(RoundResult("", {"//p:t": [Execution(Outcome.FAILED)]}))
+    result = OutputReader().read(RoundResult("", {"//p:t": [Execution(Outcome.FAILED)]}))
     assert result.executions["//p:t"][0].failure.signature is None

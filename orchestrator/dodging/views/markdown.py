@@ -1,13 +1,12 @@
 """A pull-request comment, and an audit's summary. Users' text appears only as code, where it cannot be markup."""
 
-import re
 from collections.abc import Iterable, Mapping
 
 from orchestrator.dodging.audit import Audit
 from orchestrator.dodging.findings import Findings
 from orchestrator.dodging.signals import serious
 from orchestrator.dodging.views.console import audit_headline, headline, one_line, who_dismissed
-from orchestrator.model.text import inert
+from orchestrator.report.markdown import bullets, code, fenced, prose
 
 # With these limits a comment stays within GitHub's 65,536 characters.
 _ITEMS = 40
@@ -33,15 +32,8 @@ def of_findings(findings: Findings) -> bytes:
         for each in findings.incidents
     )
     if 0 < len(patch := findings.patch) <= _PATCH_LENGTH:
-        fence = _ticks(patch, 3)
-        lines += [
-            "<details><summary>A patch that undoes these edits</summary>",
-            "",
-            f"{fence}diff",
-            inert(patch) + fence,
-            "",
-            "</details>",
-        ]
+        undo = fenced(patch, "diff", size=4 * _PATCH_LENGTH)
+        lines += ["<details><summary>A patch that undoes these edits</summary>", "", undo, "", "</details>"]
     return "\n".join([*lines, ""]).encode()
 
 
@@ -70,7 +62,7 @@ def of_audit(audit: Audit) -> bytes:
         lines += [
             "## Recommendations",
             "",
-            *_items(text if re.fullmatch(r"[\w ,.;:()-]+", text) else _code(text) for text in audit.recommendations),
+            *_items(map(prose, audit.recommendations)),
         ]
     return "\n".join([*lines, *_unparsed(audit.unparsed)]).encode()
 
@@ -80,16 +72,9 @@ def _unparsed(files: Mapping[str, str]) -> list[str]:
 
 
 def _items(texts: Iterable[str]) -> list[str]:
-    items = [f"- {text}" for text in texts]
-    rest = [f"- and {len(items) - _ITEMS:,} more, which the JSON lists"] if len(items) > _ITEMS else []
-    return [*items[:_ITEMS], *rest, ""] if items else []
+    items = bullets(list(texts), _ITEMS)
+    return [items, ""] if items else []
 
 
 def _code(text: str, length: int = _TEXT_LENGTH) -> str:
-    text = inert(" ".join(text.split())[:length])
-    ticks = _ticks(text, 1)
-    return f"{ticks} {text} {ticks}"
-
-
-def _ticks(text: str, least: int) -> str:
-    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
+    return code(text, length)

@@ -3,17 +3,17 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from orchestrator.model.labels import Label
 from orchestrator.model.records import State
 from orchestrator.model.results import Failure
 from orchestrator.model.text import counted
 from orchestrator.model.verdicts import Result, TestVerdict, Verdict
-from orchestrator.report.model import Report, command_line, next_command
+from orchestrator.report.baseline_section import BaselineSection
+from orchestrator.report.model import Report, next_command
 from orchestrator.report.onset import Onset
-from orchestrator.report.upkeep import Upkeep
-from orchestrator.report.wording import advice
+from orchestrator.report.upkeep import Upkeep, advice
+from orchestrator.report.wording import command_line
 
 _BLOCKERS_NAMED = 2
 _MEANINGS = {
@@ -98,19 +98,19 @@ def _of_command(report: Report) -> Iterator[Item]:
     judgement = report.judgement
     for error in judgement.build_errors:
         yield Item(Result.BUILD_FAILED, True, error, "bazel build --keep_going //...")
-    if judgement.blockers and (baseline := report.section("baseline")):
-        yield _of_baseline(baseline.as_json(), "; ".join(judgement.blockers))
+    if judgement.blockers and report.baseline:
+        yield _of_baseline(report.baseline, "; ".join(judgement.blockers))
     else:
-        command = command_line("dodging", "incidents") if report.section("dodging") else ""
+        command = command_line("dodging", "incidents") if report.halted_on_dodging else ""
         yield from (Item("blocked", True, blocker, command) for blocker in judgement.blockers)
     for trouble in judgement.troubles:
         yield Item(Result.INCONCLUSIVE, False, trouble, "testset run //... --verbose  # shows Bazel's own output")
 
 
-def _of_baseline(comparison: Mapping[str, Any], reason: str) -> Item:
-    cases = [case for case in (*comparison["regressions"], *comparison["flaky"]) if case["blocking"]]
-    error = comparison["shared_error"] or (cases[0]["error"] if len(cases) == 1 else "")
-    failure = Failure(error=error, cases=tuple(case["name"] for case in cases))
+def _of_baseline(baseline: BaselineSection, reason: str) -> Item:
+    blocking = [item for item in (*baseline.regressions, *baseline.flaky) if item.blocking]
+    error = baseline.shared_error or (blocking[0].error if len(blocking) == 1 else "")
+    failure = Failure(error=error, cases=tuple(item.case.name for item in blocking))
     command = "testset check  # once it is fixed; if the change was meant, add --accept"
     return Item("blocked", True, reason, command, failure=failure, section="baseline")
 

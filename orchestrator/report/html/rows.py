@@ -8,9 +8,10 @@ from orchestrator.model.results import Failure
 from orchestrator.report.html import packing
 from orchestrator.report.html.sprt_paths import paths_of
 from orchestrator.report.insights import TestInsight
-from orchestrator.report.model import Report, command_line, next_command
+from orchestrator.report.model import Report, next_command
 from orchestrator.report.onset import Onset
-from orchestrator.report.wording import advice
+from orchestrator.report.upkeep import advice
+from orchestrator.report.wording import command_line
 from orchestrator.stats.evidence import Evidence
 from orchestrator.stats.interval import pass_rate_interval
 

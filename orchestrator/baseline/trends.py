@@ -1,4 +1,4 @@
-"""Signs that a comparison is more than its single cases: a deliberate change, or a restructured suite."""
+"""What a comparison shows beyond its single cases: a deliberate change, or a restructured suite."""
 
 import re
 from collections import Counter
@@ -6,20 +6,19 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from functools import lru_cache
 
-from orchestrator.baseline.comparison import Comparison, Suspect
+from orchestrator.baseline.comparison import Comparison
+from orchestrator.cases.common import gist
+from orchestrator.engine.suspects import Suspect
 
 _SHARE_OF_SUITE, _FEWEST_CASES = 0.10, 3
 _SIMILAR_TOTAL = 0.25
-_GIST_LINES, _GIST_LENGTH = 4, 500
 # A shorter name would be found inside other words.
 _SHORTEST_NAME = 4
 # With fewer words than this, the numbers are all that tells one error from another.
 _WORDS_THAT_TELL = 5
 _DELIBERATE = re.compile(r"(?i)\b(?:re-?factor|re-?writ|rewrote|breaking[ _-]+change)|^\w+(?:\([^)\n]*\))?!:")
 _PLACE = re.compile(r"^\S+\.\w+:\d+(?::\d+)?:? *")
-_FRAME = re.compile(r'at |File "|Traceback|thread .* panicked at \S+$|collection failure$|the target (?:exited|failed)')
 _SMALL_NUMBER = re.compile(r"(?<![\w.-])\d{1,4}(?![\w.:/-])")
-_SAYS_LITTLE = re.compile(r"expect\(|assert[.(]|:$|^\w+$")
 
 
 @dataclass(frozen=True)
@@ -48,14 +47,6 @@ def is_restructured(comparison: Comparison) -> bool:
 
 def speaks_of_deliberate_change(description: str) -> bool:
     return _DELIBERATE.search(description) is not None
-
-
-def gist(error: str) -> str:
-    """The error's first line, and the next few where that one only says that a check failed."""
-    lines = [line for line in map(str.strip, error.splitlines()) if line]
-    lines = [line for line in lines if not _FRAME.match(line)] or lines
-    wanted = _GIST_LINES if lines and _SAYS_LITTLE.search(lines[0]) else 1
-    return "\n".join(lines[:wanted])[:_GIST_LENGTH]
 
 
 def _is_many(count: int, comparison: Comparison) -> bool:
