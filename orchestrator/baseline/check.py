@@ -1,8 +1,9 @@
 """One check from start to end: compare, have the engine retry and judge the suspects, and keep the files."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cache, cached_property
 
 from orchestrator.baseline import trends
 from orchestrator.baseline.comparison import Comparison, compare
@@ -11,16 +12,21 @@ from orchestrator.baseline.flakes import without_flakes
 from orchestrator.baseline.health import write_health
 from orchestrator.baseline.paths import aligned_with, files_of, relative_to
 from orchestrator.baseline.results import Results
+from orchestrator.baseline.scope import would_hold
+from orchestrator.baseline.staleness import Staleness
 from orchestrator.engine.session import Session
-from orchestrator.engine.suspects import Suspects
+from orchestrator.engine.suspects import Suspect, Suspects
 from orchestrator.model.build import Build
 from orchestrator.model.cases import FAILED, SKIPPED, Case, key_of
 from orchestrator.model.errors import CommandError
+from orchestrator.model.labels import is_label
+from orchestrator.model.records import TestRecord
 from orchestrator.model.text import counted
 from orchestrator.report.baseline_section import BaselineSection, Flag
-from orchestrator.system import interrupts
+from orchestrator.system import git, interrupts
 
 _WARNINGS_GROWTH = 1.5
+_TO_SETTLE = "If that is meant, `testset check --accept` makes the present the baseline."
 
 
 @dataclass(frozen=True)
@@ -34,6 +40,8 @@ class Trials:
     """Retries that were made elsewhere."""
     retries_to_confirm: int | None = 1
     muted: Collection[str] = ()
+    history: Callable[[Collection[str]], Mapping[str, TestRecord]] = lambda targets: {}
+    """As it was before this command."""
 
 
 class Check:
@@ -68,7 +76,7 @@ class Check:
         old, present, section = self._old, self._present, self._section
         if old.tests and present.has_tests and not old.unreadable:
             section.baseline_date = old.tests.timestamp
-            self._comparison = compare(self._before, present)
+            self._compare(old.tests)
         suspects = self._retry(self._comparison)
         self._note_trends(description, accept)
         # With no baseline at all, a broken build is the known state, unless there is nothing else to know.
@@ -82,6 +90,8 @@ class Check:
             self._keep_baseline(accept, may_store)
             if keep_current and present.has_tests:
                 self._files.store_current(self._present)
+        if old.tests and present.has_tests and not old.unreadable and not section.accepted:
+            self._troubles += [f"{doubt}. {_TO_SETTLE}" for doubt in self._doubts(old.tests)]
         suspects.accepted = section.accepted
         self._concluded()
         with _noted_in(late_troubles := list[str]()):
@@ -89,9 +99,42 @@ class Check:
         section.judgement = replace(section.judgement, troubles=[*section.judgement.troubles, *late_troubles])
         return section
 
+    def _compare(self, baseline: Results) -> None:
+        comparison = self._comparison = compare(self._before, self._present)
+        root = self._files.root
+        is_in_our_past = cache(lambda commit: git.is_ancestor_or_unknown(root, commit))
+        stale = Staleness(baseline.timestamp, files_of(baseline), self._records, is_in_our_past, self._files.passes)
+        comparison.suspect(stale.passed_since, "the history has seen its target pass since the baseline")
+        trials = self._session.trials
+        passes = {label: trial.runs[-1] for label, trial in trials.items() if trial.runs and not trial.saw_failure}
+        with _noted_in(self._troubles):
+            stale.remember(passes, comparison.new)
+
+    def _doubts(self, baseline: Results) -> list[str]:
+        """Why a comparison that finds no regression shows nothing."""
+        present, found, known_files = self._present, self._comparison, files_of(baseline)
+        outside = [
+            case
+            for case in found.new_failures
+            if not would_hold(baseline.scopes, present.scopes, case.file, case.file in known_files)
+        ]
+        doubts = [f"{outside[0].name} fails, and the baseline does not cover it"] if outside else []
+        if Flag.RESTRUCTURED in self._section.flags and not found.new_failures:
+            return doubts
+
+        def is_removal(file: str) -> bool:
+            return present.is_from_bazel if is_label(file) else git.was_deleted(self._files.root, file)
+
+        return doubts + found.losses.doubts(self._before, files_of(present), is_removal)
+
+    @cached_property
+    def _records(self) -> Mapping[str, TestRecord]:
+        failing = {case.file for case in self._present.cases if case.status is FAILED and is_label(case.file)}
+        return self._trials.history(failing) if failing else {}
+
     def _retry(self, comparison: Comparison) -> Suspects:
         present, trials = self._present, self._trials
-        records = {label: trial.record for label, trial in self._session.trials.items()}
+        records = self._records
         suspects = Suspects(
             comparison.suspects,
             comparison.known_failures,
@@ -158,7 +201,12 @@ class Check:
             return
         flags, notes = self._section.flags, self._section.notes
         known = before or Build(succeeded=True)  # a failure that the baseline does not vouch for is not a known one
-        if known.succeeded and (not now.succeeded or now.errors > known.errors):
+        breaks_another = known.broken and not set(now.broken) <= set(known.broken)
+        if (
+            (known.succeeded and not now.succeeded)
+            or now.errors > max(known.errors, not known.succeeded)
+            or breaks_another
+        ):
             flags.append(Flag.BUILD_REGRESSION)
         elif not now.succeeded:
             notes.append(f"The build fails, as it did at the baseline: errors {known.errors}, now {now.errors}.")
@@ -171,7 +219,7 @@ class Check:
         can_store = may_store and not (present.gaps or interrupts.interrupted() or present.ran_nothing)
         is_absent = not (old.tests if present.has_tests else old.build)
         broke_build = Flag.BUILD_REGRESSION in section.flags
-        is_clean = not (self._left_out or broke_build or found.suspects or found.new_failures or self._troubles)
+        is_clean = not (self._left_out or broke_build or found.suspects or found.new_failures)
         if old.unreadable and not (can_store and (accept or present.is_green)):
             self._troubles += [
                 f"{self._files.shown(path)}: the baseline cannot be read: {why}. Restore it, or make the present the "
@@ -185,17 +233,36 @@ class Check:
                     "`testset baseline` stores one."
                 )
         elif accept or old.unreadable or (is_absent and not broke_build):
+            if old.unreadable and not accept and not present.is_from_bazel:  # the reports may be only a few of many
+                self._present = replace(present, scopes=[])
             self._store()
             section.accepted = accept
+            if not accept and present.has_tests and not self._present.is_green:
+                self._troubles.append("There are failures, and no baseline showed whether they are new")
             reason = "As asked" if accept else "There was no baseline to compare with"
             section.notes.append(f"{reason}: captured the present as the baseline, in {self._stored_in}.")
-        elif self._session.settings.verification.auto_update_baseline and is_clean:
+        elif (
+            self._session.settings.verification.auto_update_baseline
+            and is_clean
+            and not (old.tests and self._doubts(old.tests))
+        ):
             self._update()
 
     def _store(self) -> None:
+        self._retry_failures()
         self._section.notes += self._files.store(self._present, self._old, self._left_out)
         self._section.flags.append(Flag.BASELINE_CAPTURED)
         self._section.baseline_updated = True
+
+    def _retry_failures(self) -> None:
+        """Until each is confirmed. One that is stored may fail for ever."""
+        present, judged = self._present, self._session.gate.suspects
+        failing = [Suspect(case, case.error, needs_whole_run=True) for case in present.cases if case.status is FAILED]
+        failures = Suspects(failing, records=self._records, unbuilt=present.unbuilt)
+        self._session.judge_by_case(failures)
+        self._trials.rerun()
+        self._session.judge_by_case(judged or Suspects([]))
+        self._present = without_flakes(present, failures)
 
     def _update(self) -> None:
         present, missing, section = self._present, self._comparison.missing, self._section

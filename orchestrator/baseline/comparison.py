@@ -1,8 +1,10 @@
 """Says what each difference from the baseline is."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from orchestrator.baseline.losses import Losses
 from orchestrator.baseline.matching import Seat, changed_pairs
 from orchestrator.baseline.paths import files_of
 from orchestrator.baseline.results import Results
@@ -20,6 +22,15 @@ class Comparison:
     missing: list[Case] = field(default_factory=list)
     known_failures: set[CaseKey] = field(default_factory=set)
     baseline_size: int = 0
+    losses: Losses = field(default_factory=lambda: Losses([], []))
+
+    def suspect(self, has_passed: Callable[[Case, bool], bool], why: str) -> None:
+        """Take failures that seem known or new for suspects, where they have passed. The flag says that one is new."""
+        for cases, is_new in ((self.still_failing, False), (self.new, True)):
+            found = {id(case): case for case in cases if case.status is FAILED and has_passed(case, is_new)}
+            cases[:] = [case for case in cases if id(case) not in found]
+            self.suspects += [Suspect(case, case.error, needs_whole_run=True, why=why) for case in found.values()]
+            self.known_failures -= set(map(key_of, found.values()))
 
     @property
     def regressions(self) -> list[Suspect]:
@@ -51,16 +62,18 @@ class _Comparer:
             if is_bare_crash and case.file not in self._passed_before and case.file not in self._failed_before:
                 self._crashes.setdefault("", present.crashes[case.file])
         self._failed_targets = {case.file: case.error for case in self._failing if case.is_target}
+        self._skipped: set[int] = set()
         self._accounted_for: set[str] = set()
         """Files whose crash already shows in the cases that it took with it."""
 
     def compare(self) -> Comparison:
         gone, come = [], []
-        for old, new in changed_pairs(self._before, self._present.cases, self._present.is_joined):
+        for old, new in changed_pairs(self._before, self._present.cases):
             # A skipped case did not run, and is as one that is not there.
             if old and old.case.status is SKIPPED:
                 old = None
             if new and new.case.status is SKIPPED:
+                self._skipped.add(id(old and old.case))
                 new = None
             if old and new:
                 self._take_pair(old, new)
@@ -72,6 +85,14 @@ class _Comparer:
             self._take_gone(seat)
         for seat in come:
             self._take_new(seat)
+        gone_for_good = [
+            case for case in self._found.missing if case.status is PASSED and id(case) not in self._skipped
+        ]
+        renames = Losses(gone_for_good, self._found.new)
+        self._found.suspect(
+            lambda case, is_new: is_new and renames.has_predecessor(case), "a case like it passed at the baseline"
+        )
+        self._found.losses = Losses(gone_for_good, self._found.new)
         return self._found
 
     def _take_pair(self, old: Seat, new: Seat) -> None:
@@ -98,7 +119,7 @@ class _Comparer:
         elif case.is_target and case.file in self._present_files:  # it names its cases now
             if case.status is FAILED:
                 (self._found.still_failing if case.file in self._failing_files else self._found.fixed).append(case)
-        elif case.status is FAILED and {case.file, ""} & self._unnamed_now:
+        elif case.status is FAILED and ({case.file, ""} & self._unnamed_now or case.file in self._passing_targets):
             self._found.fixed.append(case)
         elif case.name != UNNAMED or (case.file and case.file not in self._present_files):
             self._found.missing.append(case)
@@ -142,6 +163,8 @@ class _Comparer:
 
     def _may_have_passed_unnamed(self, file: str) -> bool:
         """Where the baseline did not name the cases that passed, a failure cannot be shown to be new."""
+        if file in self._named_only_failures:
+            return True
         return file in self._unnamed_before or ("" in self._unnamed_before and not is_label(file))
 
     @cached_property
@@ -149,8 +172,18 @@ class _Comparer:
         return {case.file for case in self._before if case.name in (UNNAMED, case.file) and case.status is PASSED}
 
     @cached_property
+    def _named_only_failures(self) -> set[str]:
+        """As rules_go does, unless it is verbose."""
+        broke_off = {case.file for case in self._before if case.status is FAILED and case.ends_the_run}
+        return self._failed_before - self._passed_before - broke_off
+
+    @cached_property
     def _unnamed_now(self) -> set[str]:
         return {case.file for case in self._present.cases if case.name == UNNAMED}
+
+    @cached_property
+    def _passing_targets(self) -> set[str]:
+        return {case.file for case in self._present.cases if case.status is PASSED and case.is_target}
 
     @cached_property
     def _passed_before(self) -> set[str]:

@@ -12,6 +12,7 @@ from urllib.parse import quote
 
 from orchestrator.baseline import format
 from orchestrator.baseline.results import Results
+from orchestrator.baseline.scope import united
 from orchestrator.cases.common import SIZE_LIMIT
 from orchestrator.model.build import Build, now
 from orchestrator.model.cases import Case, UnreadableCases
@@ -39,6 +40,7 @@ class BaselineFiles:
         self.root = root
         self.tests, self.build = place(settings.baseline_tests), place(settings.baseline_build)
         self.current, self.health = place(".tests/current-tests.json"), place(".tests/HEALTH_STATUS.md")
+        self.passes = place(".tests/current-tests-passes.json")
         paths = [path.resolve() for path in (self.tests, self.build, self.current, self.health)]
         if len(set(paths)) < len(paths):
             problem = "verification: baseline_tests and baseline_build must each name a file of their own"
@@ -72,7 +74,8 @@ class BaselineFiles:
         # The build last: until it is written, a check errs toward blocking.
         if present.cases:
             cases = sorted([*present.cases, *carried], key=lambda case: case.file) if carried else present.cases
-            write_atomically(self.tests, format.encode_tests(Results(cases)))
+            scopes = united(present.scopes, old.tests.scopes if old.tests else [])
+            write_atomically(self.tests, format.encode_tests(Results(cases, scopes=scopes)))
         if present.build:
             write_atomically(self.build, [format.encode_build(replace(present.build, timestamp=now()))])
         elif self.build in old.unreadable:
@@ -80,7 +83,7 @@ class BaselineFiles:
         return notes
 
     def store_current(self, present: Results) -> None:
-        write_atomically(self.current, format.encode_tests(replace(present, timestamp=now())))
+        write_atomically(self.current, format.encode_tests(replace(present, timestamp=now(), scopes=None)))
 
 
 def _keep_aside(path: Path) -> Path:

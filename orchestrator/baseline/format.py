@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from orchestrator.baseline.results import Results
+from orchestrator.baseline.scope import Scope
 from orchestrator.cases.common import decode_json, whole_number
 from orchestrator.model.build import Build
 from orchestrator.model.cases import FAILED, PASSED, SKIPPED, Case, CaseStatus, UnreadableCases
@@ -45,6 +46,7 @@ class _Tests(Struct):
     failing: int | None = None
     crashes: dict[str, str] = {}
     inconclusive: list[str] = []
+    scope: list[Scope] | None = None
 
 
 class _Build(Struct):
@@ -54,6 +56,7 @@ class _Build(Struct):
     warnings: int | list[Any] | None = None
     errors: int | list[Any] | None = None
     output_summary: str | None = None
+    broken_targets: tuple[str, ...] = ()
 
 
 def decode_tests(data: bytes, as_present: bool = False) -> Results:
@@ -84,7 +87,9 @@ def decode_tests(data: bytes, as_present: bool = False) -> Results:
     if document.inconclusive and not as_present:
         raise UnreadableCases("it holds the results of a run that was inconclusive")
     timestamp = str(document.timestamp or "")
-    return Results(cases, timestamp=timestamp, crashes=document.crashes, troubles=document.inconclusive)
+    return Results(
+        cases, timestamp=timestamp, crashes=document.crashes, troubles=document.inconclusive, scopes=document.scope
+    )
 
 
 def encode_tests(results: Results) -> Iterator[bytes]:
@@ -98,6 +103,8 @@ def encode_tests(results: Results) -> Iterator[bytes]:
         "skipped": counts[SKIPPED],
     }
     head |= {key: value for key, value in (("crashes", results.crashes), ("inconclusive", results.gaps)) if value}
+    if results.scopes is not None:
+        head["scope"] = results.scopes
     written = [
         _WrittenCase(
             case.name, case.file, case.status, case.duration_ms or 0, case.error or None, case.retries, case.fatal
@@ -118,7 +125,8 @@ def decode_build(data: bytes) -> Build:
         len(given) if isinstance(given, list) else max(0, given or 0) for given in (document.warnings, document.errors)
     )
     duration = whole_number(document.duration_ms) or 0
-    return Build(succeeded, duration, warnings, errors, document.output_summary or "", str(document.timestamp or ""))
+    summary, timestamp = document.output_summary or "", str(document.timestamp or "")
+    return Build(succeeded, duration, warnings, errors, summary, timestamp, document.broken_targets)
 
 
 def encode_build(build: Build) -> bytes:

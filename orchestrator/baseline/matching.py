@@ -19,10 +19,8 @@ class Seat(NamedTuple):
 _Groups = dict[CaseKey, list[Seat]]
 
 
-def changed_pairs(
-    before: Sequence[Case], now: Sequence[Case], worst_first: bool = False
-) -> Iterator[tuple[Seat | None, Seat | None]]:
-    """Every pair but most of those that passed both times. `worst_first` is for a case that may be there twice."""
+def changed_pairs(before: Sequence[Case], now: Sequence[Case]) -> Iterator[tuple[Seat | None, Seat | None]]:
+    """Every pair but most of those that passed both times."""
     old_keys, new_keys = list(map(key_of, before)), list(map(key_of, now))
     wanted = {key_of(case) for cases in (before, now) for case in cases if case.status is not PASSED or case.retries}
     if old_keys != new_keys:
@@ -31,7 +29,7 @@ def changed_pairs(
     _match_those_without_a_file(old, new)
     _match_those_without_a_file(new, old)
     for key in {**new, **old}:
-        yield from _paired(old.get(key, []), new.get(key, []), worst_first)
+        yield from _paired(old.get(key, []), new.get(key, []))
 
 
 def _groups(cases: Sequence[Case], keys: list[CaseKey], wanted: set[CaseKey]) -> _Groups:
@@ -48,7 +46,7 @@ def _match_those_without_a_file(fileless: _Groups, others: _Groups) -> None:
         others.setdefault((key[0], ""), []).extend(others.pop(key))
 
 
-def _paired(old: list[Seat], new: list[Seat], worst_first: bool) -> Iterator[tuple[Seat | None, Seat | None]]:
+def _paired(old: list[Seat], new: list[Seat]) -> Iterator[tuple[Seat | None, Seat | None]]:
     """Namesakes pair in order. Where some have come or gone, the order proves nothing, so failures pair first."""
     if old and new and len(old) != len(new):
         failing = [[seat for seat in seats if seat.case.status is FAILED] for seats in (old, new)]
@@ -57,6 +55,6 @@ def _paired(old: list[Seat], new: list[Seat], worst_first: bool) -> Iterator[tup
         taken = {id(seat) for pair in still_failing for seat in pair}
         old, new = ([seat for seat in seats if id(seat) not in taken] for seats in (old, new))
         old.sort(key=lambda seat: seat.case.status is not PASSED)
-        if worst_first:
-            new.sort(key=lambda seat: seat.case.status is not FAILED)
+        # A second report may hold the case again, and a runner may write each of its attempts as a case.
+        new.sort(key=lambda seat: seat.case.status is not FAILED)
     yield from zip_longest(old, new)

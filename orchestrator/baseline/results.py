@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from orchestrator.baseline.scope import Scopes, united
 from orchestrator.model.build import Build, now
 from orchestrator.model.cases import FAILED, SKIPPED, Case, CaseReport
 from orchestrator.model.labels import is_label, package_of
@@ -41,8 +42,9 @@ class Results:
     """Whether a file was to be run at all."""
     has_tests: bool = True
     """False where the source speaks only of the build."""
-    is_joined: bool = False
-    """Made of several reports, in which one case may come more than once."""
+    scopes: Scopes = None
+    is_from_bazel: bool = False
+    """Then a target or a case that is not here has been removed."""
 
     @property
     def gaps(self) -> list[str]:
@@ -104,7 +106,9 @@ def joined(parts: Sequence[Results]) -> Results:
         reruns=_joined_reruns(parts),
         movable={file for part in parts for file in part.movable},
         has_tests=any(part.has_tests for part in parts),
-        is_joined=sum(bool(part.cases) for part in parts) > 1,
+        covers=lambda file: any(part.covers(file) for part in parts if part.has_tests),
+        scopes=united(*(part.scopes for part in parts if part.has_tests)),
+        is_from_bazel=all(part.is_from_bazel for part in parts if part.has_tests),
     )
 
 
@@ -129,4 +133,5 @@ def _worst_build(found: Iterable[Build | None]) -> Build | None:
         warnings=sum(build.warnings for build in builds),
         errors=sum(build.errors for build in builds),
         summary="\n".join(filter(None, (build.summary for build in builds))),
+        broken=tuple(sorted({target for build in builds for target in build.broken})),
     )

@@ -36,7 +36,7 @@ _GZIP = b"\x1f\x8b"
 _XML = re.compile(rb"\s*<[?!a-zA-Z]")
 # npm prints a banner before a report, and tests print what they like.
 _EMBEDDED_REPORT = re.compile(rb'\{\s*"(?:numFailedTestSuites|numTotalTestSuites|stats)"\s*:')
-_BUILD_KEYS = {"status", "timestamp", "duration_ms", "warnings", "errors", "output_summary"}
+_BUILD_KEYS = {"status", "timestamp", "duration_ms", "warnings", "errors", "output_summary", "broken_targets"}
 _REPORT_KEY = re.compile(rb'"(test_results|testResults|stats)"\s*:')
 
 

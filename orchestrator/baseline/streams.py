@@ -1,10 +1,12 @@
 """Results out of a saved event stream, and out of the test.xml files and logs that it points to."""
 
 from collections import defaultdict
+from functools import partial
 from io import BufferedReader
 
 from orchestrator.baseline.build_watcher import BuildWatcher
 from orchestrator.baseline.results import Results, joined
+from orchestrator.baseline.scope import Scope, scopes_of
 from orchestrator.baseline.targets import results_of
 from orchestrator.bazel.invocation import Invocation
 from orchestrator.bazel.saved_stream import read_streams
@@ -12,6 +14,7 @@ from orchestrator.cases.outputs import OutputReader
 from orchestrator.engine.session import Origin, Session
 from orchestrator.history.memory import MemoryStore
 from orchestrator.model.cases import UnreadableCases
+from orchestrator.model.labels import is_label
 from orchestrator.model.policy import Policy
 from orchestrator.model.settings import Settings
 
@@ -33,5 +36,15 @@ def read_stream(name: str, file: BufferedReader, saved_at: float, settings: Sett
         results = results_of(session, watchers[stream.invocation])
         if results.troubles and results.build and results.build.succeeded:
             results.build = None
+        # Where a pattern is relative, the stream does not say to what.
+        if (patterns := stream.invocation.patterns) and all("//" in pattern for pattern in patterns):
+            (scope,) = scopes = scopes_of(patterns, "", watchers[stream.invocation].filters)
+            results.scopes, results.covers = scopes, partial(_covers, scope, {*session.trials})
+        else:
+            results.is_from_bazel = False
         parts.append(results)
     return joined(parts)
+
+
+def _covers(scope: Scope, targets: set[str], file: str) -> bool:
+    return file in targets or not is_label(file) or scope.matches(file)

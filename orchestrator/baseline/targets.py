@@ -1,5 +1,6 @@
 """What a command saw of Bazel's test targets, as cases."""
 
+import re
 from collections.abc import Sequence
 
 from msgspec import structs
@@ -11,11 +12,15 @@ from orchestrator.engine.session import Session
 from orchestrator.engine.trial import Trial
 from orchestrator.model.build import Build
 from orchestrator.model.cases import FAILED, PASSED, Case, CaseReport
+from orchestrator.model.labels import is_label
 from orchestrator.model.results import Outcome
+
+_BROKEN_PACKAGE = re.compile(r"(?:package contains errors: |error loading package ')([^':\s]*)")
 
 
 def results_of(session: Session, watcher: BuildWatcher) -> Results:
     results = Results(build_errors=session.build_errors, troubles=[session.trouble] if session.trouble else [])
+    results.is_from_bazel = True
     errors = [*session.build_errors]
     for label, trial in sorted(session.trials.items()):
         if trial.build_failure:
@@ -27,9 +32,17 @@ def results_of(session: Session, watcher: BuildWatcher) -> Results:
             _add(results, trial)
         elif not trial.is_ruled_out:
             results.lost[label] = trial.loss or "the command ended before it ran"
+    broken = {*results.unbuilt, *(name for error in session.build_errors for name in _broken_in(error))}
     summary = shortened("\n".join(errors)) or "The build succeeded."
-    results.build = Build(not errors, watcher.duration_ms, len(watcher.warnings), len(errors), summary)
+    results.build = Build(
+        not errors, watcher.duration_ms, len(watcher.warnings), len(errors), summary, broken=tuple(sorted(broken))
+    )
     return results
+
+
+def _broken_in(error: str) -> list[str]:
+    target = error.partition(": ")[0]
+    return [target] if is_label(target) else [f"//{package}" for package in _BROKEN_PACKAGE.findall(error)]
 
 
 def _add(results: Results, trial: Trial) -> None:

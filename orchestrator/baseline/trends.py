@@ -18,6 +18,7 @@ _SHORTEST_NAME = 4
 _WORDS_THAT_TELL = 5
 _DELIBERATE = re.compile(r"(?i)\b(?:re-?factor|re-?writ|rewrote|breaking[ _-]+change)|^\w+(?:\([^)\n]*\))?!:")
 _PLACE = re.compile(r"^\S+\.\w+:\d+(?::\d+)?:? *")
+_NUMBER_IN_PATH = re.compile(r"(?<=\w/)\d+\b")
 _SMALL_NUMBER = re.compile(r"(?<![\w.-])\d{1,4}(?![\w.:/-])")
 
 
@@ -58,6 +59,7 @@ def _kind_of(suspect: Suspect) -> str:
     for name in (case.name, case.name.removeprefix(f"{case.group}."), case.file):
         if len(name) >= _SHORTEST_NAME:
             text = text.replace(name, "<case>")
+    text = _NUMBER_IN_PATH.sub("0", text)
     if len(re.findall("[A-Za-z]{2,}", text)) >= _WORDS_THAT_TELL:
         text = _SMALL_NUMBER.sub("0", text)
     return _normalized(text)

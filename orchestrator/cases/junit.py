@@ -6,8 +6,10 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from xml.parsers import expat
 
+from msgspec.structs import replace
+
 from orchestrator.cases.common import check_size, is_set_up, milliseconds, shortened
-from orchestrator.model.cases import Case, CaseStatus, UnreadableCases
+from orchestrator.model.cases import Case, CaseKey, CaseStatus, UnreadableCases, key_of
 
 NESTING_LIMIT = 100
 
@@ -130,8 +132,8 @@ class _Reader:
         self._case_depth = 0
         self._details: _Details | None = None
         self._text_depth = 0
-        self._may_be_stand_in = False
-        self._suite_output: list[str] = []
+        self._output: list[str] = []
+        """Only while the file may be Bazel's stand-in, which has one case."""
 
     def read(self, data: bytes) -> JUnitReport:
         parser = self._parser
@@ -141,8 +143,8 @@ class _Reader:
         parser.EntityDeclHandler = parser.AttlistDeclHandler = _refuse_declaration
         parser.Parse(data, True)
         self._check_counts()
-        output = "".join(self._suite_output)
-        if self._may_be_stand_in and (mark := _STAND_IN_MARK.match(output)):
+        output = "".join(self._output)
+        if len(self._cases) == 1 and (mark := _STAND_IN_MARK.match(output)):
             only = self._cases[0]
             stand_in = Case(only.name, only.status, "", only.duration_ms, only.error, stand_in=True)
             return JUnitReport([stand_in], output[mark.end() :])
@@ -158,7 +160,9 @@ class _Reader:
         self._depth += 1
         if self._depth > NESTING_LIMIT:
             raise UnreadableCases(f"nested deeper than the limit of {NESTING_LIMIT} elements")
-        if self._case is not None:
+        if tag == "system-out" and len(self._cases) + (self._case is not None) <= 1:
+            self._keep_text(self._output)
+        elif self._case is not None:
             self._start_detail(tag, attributes)
         elif tag == "testcase":
             self._case, self._case_depth = attributes, self._depth
@@ -169,8 +173,6 @@ class _Reader:
         elif tag in ("failure", "error"):  # of the suite itself
             self._case, self._case_depth = {}, self._depth
             self._start_detail(tag, attributes)
-        elif tag == "system-out" and self._may_be_stand_in:
-            self._keep_text(self._suite_output)
 
     def _start_detail(self, tag: str, attributes: dict[str, str]) -> None:
         details = self._details = self._details or _Details()
@@ -201,6 +203,8 @@ class _Reader:
         self._depth -= 1
 
     def _end_suite(self, suite: _Suite) -> None:
+        if suite.name == "pytest":
+            self._cases[suite.cases_before :] = _with_attempts_joined(self._cases[suite.cases_before :])
         if suite.declares("tests") and len(self._cases) == suite.cases_before:
             self._lacking_cases.append(suite)
         if suite.declares("failures", "errors") and self._failures == suite.failures_before:
@@ -209,7 +213,6 @@ class _Reader:
     def _end_case(self, attributes: dict[str, str], suite: _Suite, of_suite: bool) -> None:
         name = attributes.get("name", "")
         group = attributes.get("classname")
-        self._may_be_stand_in = not self._cases and group is None and name == suite.name
         # googletest reports a failed set-up or tear-down, of a suite or of the whole program, as a nameless case.
         of_suite = of_suite or (not name and group == "")
         if group is None or of_suite:
@@ -258,6 +261,16 @@ class _Reader:
             failures_follow = self._failures > suite.failures_before
             if not (failures_follow if suite.is_from_bazels_runner else suite.is_continued(last_failure)):
                 raise UnreadableCases(f"{suite.title} counts failures but lists none")
+
+
+def _with_attempts_joined(cases: list[Case]) -> list[Case]:
+    """No two of pytest's cases share a name. It writes one again for a rerun, or for an error in its tear-down."""
+    joined: dict[CaseKey, Case] = {}
+    for case in cases:
+        earlier = joined.setdefault(key := key_of(case), case)
+        if earlier is not case and earlier.status is not _FAILED:
+            joined[key] = replace(case, retries=earlier.retries + 1)
+    return list(joined.values())
 
 
 def _refuse_declaration(*_: object) -> None:

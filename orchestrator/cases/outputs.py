@@ -22,6 +22,12 @@ _LOG_END_SIZE = 64 << 10
 # Where no verdict rests on the cases. A parsed file takes several times its size in memory.
 _XML_SIZE_LIMIT, _LOG_SIZE_LIMIT = 32 << 20, 1 << 20
 _CRASH = re.compile(rb"^(?:panic: |Fatal Python error|!+ (?:stopping after|Interrupted:)).*", re.MULTILINE)
+# A failing case can hide these. Frameworks exit with one of the codes, or with the number of failures.
+_OUTSIDE_ANY_CASE = re.compile(
+    rb"^(?:\[  FAILED  \] .*: SetUpTestSuite or TearDownTestSuite|SUMMARY: \w+Sanitizer|.*ERROR: LeakSanitizer)",
+    re.MULTILINE,
+)
+_EXIT_CODES_OF_FAILING_CASES = frozenset({None, 1, 42, 101, 201})
 _ROUND_ENDED_BADLY = "it failed in a round that did not end well, so some of its shards may be lost"
 
 
@@ -127,7 +133,11 @@ def _joined(label: Label, execution: Execution, shards: list[_Shard]) -> CaseRep
     log_ends = [last_bytes(shard.log, _LOG_END_SIZE) if shard.log else b"" for shard in failed]
     crash = next(filter(None, map(_sign_of_crash, failed, log_ends)), "")
     killed = execution.timed_out or execution.exit_code in _KILLED_BY_SIGNAL
-    unexplained = [shard for shard in failed if killed or not shard.failing]
+    unexplained = [
+        shard
+        for shard, log_end in zip(failed, log_ends, strict=True)
+        if killed or not _is_explained(shard, execution.exit_code, log_end)
+    ]
     if killed or unexplained:
         tail = tail_of(unexplained[-1].log) if unexplained and unexplained[-1].log else ""
         crash = shortened(f"{_ending(execution)}\n{tail}")
@@ -139,6 +149,13 @@ def _joined(label: Label, execution: Execution, shards: list[_Shard]) -> CaseRep
         cases.append(Case(label, PASSED, label, execution.duration_ms))
     note = next((f"{label}: {shard.damage}. Its log was read instead." for shard in shards if shard.damage), "")
     return CaseReport(cases, crash, note=note, log_end=log_ends[-1] if log_ends else b"")
+
+
+def _is_explained(shard: _Shard, exit_code: int | None, log_end: bytes) -> bool:
+    failures = len(shard.failing)
+    is_usual_code = exit_code in _EXIT_CODES_OF_FAILING_CASES or exit_code == failures
+    ended_early = any(case.fatal for case in shard.failing) or bool(shard.reading.crashes)
+    return failures > 0 and (ended_early or (is_usual_code and not _OUTSIDE_ANY_CASE.search(log_end)))
 
 
 def _sign_of_crash(shard: _Shard, log_end: bytes) -> str:

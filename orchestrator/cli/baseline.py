@@ -164,7 +164,12 @@ def check(
 
     if sources:
         given = [_reader(project).read(path) for path in retry_sources]
-        trials = Trials(offline_session(project), given=given, retries_to_confirm=None if effort else 1)
+        trials = Trials(
+            offline_session(project),
+            given=given,
+            retries_to_confirm=None if effort else 1,
+            history=lambda targets: project.store.read(targets),
+        )
         keep_current = files.current.resolve() not in map(Path.resolve, sources)
         findings = Check(files, trials, old, _read(project, patterns, sources)).run(
             described, accept, True, keep_current
@@ -247,4 +252,7 @@ def _show(project: Project, findings: BaselineSection) -> None:
     for line in findings.details():
         project.out.line(line)
     colour = {Verdict.PASS: "green", Verdict.FAIL: "red"}.get(findings.judgement.verdict, "yellow")
-    project.out.line((console.headline(findings.judgement), colour), ": ", findings.summary)
+    headline = console.headline(findings.judgement)
+    if findings.judgement.verdict is Verdict.PASS and (failing := len(findings.new_failures)) and not findings.accepted:
+        headline, colour = f"NO REGRESSION, BUT {counted(failing, 'NEW TEST FAILS', 'NEW TESTS FAIL')}", "yellow"
+    project.out.line((headline, colour), ": ", findings.summary)

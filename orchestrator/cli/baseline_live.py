@@ -1,18 +1,19 @@
 """Runs Bazel for a comparison with the baseline."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import partial
 
 from orchestrator.baseline.build_watcher import BuildWatcher
 from orchestrator.baseline.check import Trials
 from orchestrator.baseline.results import Results
+from orchestrator.baseline.scope import Scope, scopes_of
 from orchestrator.baseline.targets import results_of
 from orchestrator.cli.bazel_run import BazelRun
 from orchestrator.cli.project import Project
-from orchestrator.model import labels
 from orchestrator.model.labels import Label, is_label
 from orchestrator.model.policy import Mode, Policy
+from orchestrator.model.records import TestRecord
 from orchestrator.model.verdicts import Result
 from orchestrator.system.checkout import Checkout
 
@@ -35,12 +36,17 @@ class LiveRun(BazelRun):
 
     def first_results(self) -> Results:
         self.run_rounds()
-        return replace(results_of(self.session, self._watcher), covers=self._covers)
+        return replace(results_of(self.session, self._watcher), covers=self._covers, scopes=[self._scope])
 
     def trials(self, retries_to_confirm: int | None) -> Trials:
         """A retry clears nothing once any tracked file has changed."""
         rerun = partial(self.run_rounds, lambda: self._code() == self._code_at_start)
-        return Trials(self.session, rerun, retries_to_confirm=retries_to_confirm, muted=self.muted())
+        return Trials(
+            self.session, rerun, retries_to_confirm=retries_to_confirm, muted=self.muted(), history=self.history
+        )
+
+    def history(self, targets: Collection[Label]) -> Mapping[Label, TestRecord]:
+        return {label: trial.record for label, trial in self.session.trials.items() if label in targets}
 
     def muted(self) -> set[Label]:
         """The tests whose failures the user has chosen to let through."""
@@ -58,8 +64,11 @@ class LiveRun(BazelRun):
     @property
     def is_whole(self) -> bool:
         """Whether it ran every test. In a baseline of only some, a later failure of another would count as new."""
-        is_narrowed = self._is_selection or self._watcher.filters_tests
-        return not is_narrowed and _take_all(self._patterns, self._project.workspace.package)
+        return not self._is_selection and self._scope.is_everything
+
+    @property
+    def _scope(self) -> Scope:
+        return scopes_of(self._patterns, self._project.workspace.package, self._watcher.filters)[0]
 
     def _code(self) -> str:
         return self._checkout.identify([""])[""]  # a checkout has the same answer for every label
@@ -70,18 +79,4 @@ class LiveRun(BazelRun):
             return not (self._is_selection and trial.skip_reason) and not trial.blocked_by
         if self._is_selection:
             return False
-        return not is_label(file) or _is_matched(file, self._patterns, self._project.workspace.package)
-
-
-def _take_all(patterns: Sequence[str], package: str) -> bool:
-    if any(pattern.startswith("-") for pattern in patterns):
-        return False
-    return any(labels.package_of(labels.absolute(pattern, package)) == "//..." for pattern in patterns)
-
-
-def _is_matched(label: Label, patterns: Sequence[str], package: str) -> bool:
-    """Whether the patterns would match a target that is no longer there. As in Bazel, the last word stands."""
-    for pattern in reversed(patterns):
-        if labels.matches(labels.absolute(pattern.removeprefix("-"), package), label):
-            return not pattern.startswith("-")
-    return False
+        return not is_label(file) or self._scope.matches(file)

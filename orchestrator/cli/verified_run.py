@@ -29,7 +29,7 @@ def run_and_compare(project: Project, patterns: list[str], policy: Policy) -> Re
     only_updates = old.tests is not None and not old.unreadable and not is_selection
     # Nobody asked for a baseline, so a red or partial run must not become one.
     may_store = passed and present.is_green and (live.is_whole or only_updates)
-    check = Check(files, Trials(offline_session(project), muted=live.muted()), old, present)
+    check = Check(files, Trials(offline_session(project), muted=live.muted(), history=live.history), old, present)
     section = check.run(lambda: commit_message(project), may_store=may_store)
     # A run that did not pass has already told of its own gaps.
     troubles = section.judgement.troubles if passed else judgement.troubles

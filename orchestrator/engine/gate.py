@@ -53,6 +53,7 @@ class Gate:
                 failed_retries=suspect.failed_retries,
                 passed_alone=suspect.passed_alone,
                 muted=suspect.case.file in suspects.muted,
+                why=suspect.why,
             )
             for suspect in suspects.all
         ]

@@ -11,7 +11,7 @@ from functools import cached_property
 
 from orchestrator.cases.narrowing import filter_for
 from orchestrator.model.cases import FAILED, PASSED, SKIPPED, UNNAMED, Case, CaseKey, CaseReport, CaseStatus, key_of
-from orchestrator.model.records import TestRecord
+from orchestrator.model.records import State, TestRecord
 from orchestrator.stats.confirmation import Confirmation, confirm, confirming_streak
 
 
@@ -27,6 +27,8 @@ class Suspect:
     failed_retries: int = 0
     cleared: bool = False
     passed_alone: bool = False
+    why: str = ""
+    """What shows that it once passed, where the baseline does not."""
 
 
 @dataclass
@@ -36,7 +38,7 @@ class Suspects:
     all: Sequence[Suspect]
     known_failures: Collection[CaseKey] = frozenset()
     retries_to_confirm: int | None = None
-    """None asks for as many as the test's state calls for."""
+    """None asks for as many as the test's state calls for. A test that is known to be flaky always gets those."""
     records: Mapping[str, TestRecord] = field(default_factory=dict)
     muted: Collection[str] = ()
     unbuilt: Collection[str] = ()
@@ -93,7 +95,8 @@ class Suspects:
 
     def _streak(self, file: str) -> int:
         record, retries = self.records.get(file) or TestRecord(), self.retries_to_confirm
-        return confirming_streak(record) if retries is None else 1 + retries
+        is_known_flaky = retries and record.state is State.FLAKY
+        return confirming_streak(record) if retries is None or is_known_flaky else 1 + retries
 
     def _uncleared(self, file: str) -> list[Suspect]:
         return [suspect for suspect in self.of(file) if not suspect.cleared]

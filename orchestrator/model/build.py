@@ -16,6 +16,8 @@ class Build:
     errors: int = 0
     summary: str = ""
     timestamp: str = field(default_factory=now)
+    broken: tuple[str, ...] = ()
+    """The targets and packages that do not build, where those are known."""
 
     def as_json(self) -> dict[str, object]:
         return {
@@ -25,4 +27,5 @@ class Build:
             "warnings": self.warnings,
             "errors": self.errors,
             "output_summary": self.summary,
+            **({"broken_targets": self.broken} if self.broken else {}),
         }

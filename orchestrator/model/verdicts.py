@@ -77,6 +77,7 @@ class CaseVerdict:
     failed_retries: int
     passed_alone: bool
     muted: bool
+    why: str
 
 
 @dataclass(frozen=True)

@@ -154,7 +154,7 @@ def certainty(regression: CaseVerdict) -> str:
         parts.append("it passes when run alone, so look for state that other cases leave behind")
     if regression.muted:
         parts.append("muted, so it does not block")
-    return "; ".join(parts)
+    return "; ".join(filter(None, [*parts, regression.why]))
 
 
 def advice(flake: CaseVerdict) -> str:

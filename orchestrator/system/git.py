@@ -64,6 +64,19 @@ def top_level(folder: Path) -> Path | None:
     return Path(found) if found else None
 
 
+def is_ancestor_or_unknown(folder: Path, commit: str) -> bool:
+    """False only for a commit that this repository has, and HEAD does not."""
+    known = ask_git(folder, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{commit}^{{commit}}")
+    return not known or ask_git(folder, "merge-base", "--is-ancestor", known, "HEAD") is not None
+
+
+def was_deleted(folder: Path, name: str) -> bool:
+    """Whether git has had a file that is no longer there."""
+    if not name or name.startswith(("/", "../")) or os.path.lexists(folder / name) or left_out(folder, name):
+        return False
+    return bool(ask_git(folder, "log", "-1", "--format=%H", "--", f":(literal){name}"))
+
+
 def left_out(folder: Path, place: str = ".") -> list[str]:
     """The tracked files at or under `place` that a sparse checkout keeps off the disk. Names start from `folder`."""
     listing = ask_git(folder, "ls-files", "-z", "-t", "--", f":(literal){place}") or ""

@@ -61,6 +61,7 @@ def test_a_case_that_fails_in_one_of_two_reports_blocks(bench):
         ({"status": "success"}, {"status": "failure"}, 1, ["build_regression"]),
         ({"status": "success"}, {"status": "success", "errors": 1}, 1, ["build_regression"]),
         ({"status": "failure", "errors": 1}, {"status": "failure", "errors": 1}, 0, []),
+        ({"status": "failure", "errors": 1}, {"status": "failure", "errors": 3}, 1, ["build_regression"]),
         ({"status": "success", "warnings": 10}, {"status": "success", "warnings": 15}, 0, []),
         ({"status": "success", "warnings": 10}, {"status": "success", "warnings": 16}, 0, ["warnings_increased"]),
     ],
@@ -95,9 +96,10 @@ def test_unrelated_or_few_errors_are_not_flagged(bench, errors):
 
 def test_a_restructured_suite_still_has_its_matching_cases_judged(bench):
     bench.known(*PASSING)
-    renamed = [f"new{number} failed" for number in range(10)]
+    renamed = [f"new{number} passed" for number in range(10)]
     done = bench.check(*renamed, *PASSING[10:])
     assert (done.code, done.json["flags"]) == (0, ["restructured"])
+    assert bench.check(*(case.replace("passed", "failed") for case in renamed), *PASSING[10:]).code == 3
     assert bench.lists(bench.check(*renamed, "t10 failed", *PASSING[11:]))["regressions"] == ["t10"]
 
 
@@ -106,7 +108,7 @@ def test_with_no_baseline(bench):
     assert bench.check("a skipped").code == 4
     assert not (bench.folder.root / ".tests/baseline-tests.json").exists()
     done = bench.check("a failed")
-    assert (done.code, done.json["flags"], bench.stored()) == (0, ["baseline_captured"], {"a": "failed"})
+    assert (done.code, done.json["flags"], bench.stored()) == (3, ["baseline_captured"], {"a": "failed"})
 
 
 @pytest.mark.parametrize(("status", "flags"), [("passed", []), ("failed", ["--accept"])])

@@ -102,7 +102,7 @@ def test_build_regressions_even_where_the_build_was_already_broken(workspace):
     workspace.write("BUILD.bazel", "undefined()")
     workspace.package("c", failing, t="true")
     done = check(workspace)
-    assert (done.code, done.json["flags"]) == (1, [])
+    assert (done.code, done.json["flags"]) == (1, ["build_regression"])
     assert sorted(item["name"] for item in done.json["regressions"]) == ["//:t", "//a:t", "//b:t", "//d/e:t"], (
         done.stderr
     )
