@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from benchmarks.figures import Figure
+from orchestrator.bisect.finding import DEFAULT_CONFIDENCE, DEFAULT_RUNS, Limits, RecordedRun
+from orchestrator.bisect.graph import GOOD_END, CommitGraph
+from orchestrator.bisect.search import Search
 from orchestrator.model.settings import Settings
-from orchestrator.selection.bisect.finding import DEFAULT_CONFIDENCE, DEFAULT_RUNS, Limits, RecordedRun
-from orchestrator.selection.bisect.graph import GOOD_END, CommitGraph
-from orchestrator.selection.bisect.search import Search
 from orchestrator.stats import demotion
 from orchestrator.stats.evidence import Evidence
 from orchestrator.stats.sprt import Sprt

@@ -10,10 +10,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
 from benchmarks.figures import Figure
+from orchestrator.git import Repository
 from orchestrator.model.records import TestRecord
 from orchestrator.selection.cochange import COMMITS_READ, Companions, recent_commits
 from orchestrator.selection.ranking import Signs
-from orchestrator.selection.repository import Repository
 
 _CLONE_VARIABLE = "TESTSET_BENCH_REPOSITORY"
 _TEST_FILE = re.compile(r"(.*/)?test_[^/]*\.py")

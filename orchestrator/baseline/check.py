@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
+from orchestrator import git
 from orchestrator.baseline import trends
 from orchestrator.baseline.comparison import Comparison, compare
 from orchestrator.baseline.files import Baseline, BaselineFiles
@@ -23,7 +24,7 @@ from orchestrator.model.labels import is_label
 from orchestrator.model.records import TestRecord
 from orchestrator.model.text import counted
 from orchestrator.report.baseline_section import BaselineSection, Flag
-from orchestrator.system import git, interrupts
+from orchestrator.system import interrupts
 
 _WARNINGS_GROWTH = 1.5
 _TO_SETTLE = "If that is meant, `testset check --accept` makes the present the baseline."

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TypeVar
 from urllib.parse import quote
 
+from orchestrator import git
 from orchestrator.baseline import format
 from orchestrator.baseline.results import Results
 from orchestrator.baseline.scope import united
@@ -18,7 +19,6 @@ from orchestrator.model.build import Build, now
 from orchestrator.model.cases import Case, UnreadableCases
 from orchestrator.model.errors import InfrastructureError, UsageError
 from orchestrator.model.settings import Verification
-from orchestrator.system import git
 from orchestrator.system.files import as_utf8, read_utf8, write_atomically
 
 _Content = TypeVar("_Content")

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import click
 
+from orchestrator import git
 from orchestrator.baseline.check import Check, Trials
 from orchestrator.baseline.files import BaselineFiles
 from orchestrator.baseline.results import Results, joined
@@ -27,7 +28,6 @@ from orchestrator.report import console, json_view
 from orchestrator.report.baseline_section import BaselineSection
 from orchestrator.report.model import Report
 from orchestrator.system import interrupts
-from orchestrator.system.git import ask_git
 
 _TAKE_MANY = ("--from", "--retry-from")
 _GAPS_SHOWN = 20
@@ -199,7 +199,7 @@ def baseline_files(project: Project) -> BaselineFiles:
 
 
 def commit_message(project: Project) -> str:
-    return ask_git(project.workspace.root, "log", "-1", "--format=%B") or ""
+    return git.ask(project.workspace.root, "log", "-1", "--format=%B") or ""
 
 
 def _reader(project: Project) -> Reader:

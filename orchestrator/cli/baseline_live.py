@@ -11,18 +11,18 @@ from orchestrator.baseline.scope import Scope, scopes_of
 from orchestrator.baseline.targets import results_of
 from orchestrator.cli.bazel_run import BazelRun
 from orchestrator.cli.project import Project
+from orchestrator.git.tree_state import TreeState
 from orchestrator.model.labels import Label, is_label
 from orchestrator.model.policy import Mode, Policy
 from orchestrator.model.records import TestRecord
 from orchestrator.model.verdicts import Result
-from orchestrator.system.checkout import Checkout
 
 
 class LiveRun(BazelRun):
     def __init__(self, project: Project, patterns: list[str], policy: Policy, is_selection: bool = False) -> None:
         """`is_selection` says that the policy leaves out some tests that the patterns match."""
         self._patterns, self._is_selection = patterns, is_selection
-        self._checkout = Checkout(project.workspace.root, "", project.own_files)
+        self._checkout = TreeState(project.workspace.root, "", project.own_files)
         self._code_at_start = self._code()
         self._watcher = BuildWatcher()
         project.watch_bazel(self._watcher.add)

@@ -6,9 +6,11 @@ from pathlib import Path
 
 import click
 
+from orchestrator import git
+from orchestrator.bisect.finding import DEFAULT_CONFIDENCE, DEFAULT_RUNS, Limits
+from orchestrator.checkout.homes import remove_unused_homes
 from orchestrator.cli import options
 from orchestrator.cli.project import Project
-from orchestrator.cli.regression import remove_leftovers
 from orchestrator.model import labels
 from orchestrator.model.errors import ExitCode, UsageError
 from orchestrator.model.labels import Label
@@ -16,9 +18,7 @@ from orchestrator.model.records import TestRecord
 from orchestrator.model.text import counted
 from orchestrator.report import json_view
 from orchestrator.report.progress import waiting
-from orchestrator.selection.bisect.finding import DEFAULT_CONFIDENCE, DEFAULT_RUNS, Limits
 from orchestrator.stats.sprt import Sprt
-from orchestrator.system import git
 
 
 @click.command(cls=options.PassesToBazel)
@@ -57,7 +57,7 @@ def bisect(
 ) -> ExitCode:
     """Find the commit that broke TEST, or made it flaky, even if it was flaky already.
 
-    The search works in a git worktree of its own, and records nothing in the history.
+    The search works in a copy of its own, and records nothing in the history.
 
     \b
     Examples:
@@ -65,30 +65,30 @@ def bisect(
       testset bisect login_test --good HEAD~50 -- --config=asan
     """
     # These bring in numpy, which --help and completion should not wait for.
-    from orchestrator.selection.bisect import commits, view
-    from orchestrator.selection.bisect.bazel_tester import Assignment, tester_in_worktree
-    from orchestrator.selection.bisect.search import Search
+    from orchestrator.bisect import commits, view
+    from orchestrator.bisect.bazel_tester import Assignment, tester_in_checkout
+    from orchestrator.bisect.search import Search
 
     deadline = None if time_budget is None else time.monotonic() + time_budget
     if not 0.5 <= confidence < 1:
         raise click.BadParameter("must be at least 0.5 and below 1, such as 0.99", param_hint="--confidence")
     project = Project()
     settings, workspace = project.settings, project.workspace.bazel_root
-    if (top := git.top_level(workspace)) is None:
+    if (repository := git.Repository.around(workspace)) is None:
         raise UsageError(f"{workspace} is not in a git repository, or git is missing", "Run bisect in a git clone.")
-    good, bad = commits.commit_named(top, good, "--good"), commits.commit_named(top, bad, "--bad")
-    span = commits.span_between(top.resolve(), good, bad, first_parent)
+    good, bad = repository.commit_named(good, "--good"), repository.commit_named(bad, "--bad")
+    span = commits.span_between(repository, good, bad, first_parent)
     if span.good != good:
         start = commits.short(span.good)
         project.warn(f"--good is on another branch, so the search starts at their common ancestor, {start}.")
-    label = _one_test(project, test, may_be_gone=bad != git.head_commit(top))
+    label = _one_test(project, test, may_be_gone=bad != git.head_commit(workspace))
     history = span.recorded_runs(project.store.read([label]).get(label) or TestRecord())
     limits = Limits(confidence, max_runs, passes_at_bad_end=Sprt.of(settings.hypotheses).walk([]).passes_needed)
     announce = partial(waiting, project.errors, live=not project.verbose)
-    assignment = Assignment(label, span, settings.inconclusive_exit_codes, deadline, announce)
+    assignment = Assignment(label, span, settings, deadline, announce)
 
-    remove_leftovers(project)
-    with tester_in_worktree(assignment, project.bazel, workspace) as tester:
+    remove_unused_homes(workspace)
+    with tester_in_checkout(assignment, project.bazel, workspace) as tester:
         project.errors.line(f"Searching {counted(int(span.graph.is_suspect.sum()), 'commit')} for what hurt {label}")
         finding = Search(span.graph, tester, limits, history, view.StepLines(project.errors)).find()
     account = view.Account(label, span, finding, span.subjects())

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from orchestrator import git
 from orchestrator.cli import options
 from orchestrator.cli.dodging_audit import audit
 from orchestrator.cli.dodging_gate import judge_diff, records_root
@@ -18,7 +19,6 @@ from orchestrator.dodging.journal import open_journal
 from orchestrator.dodging.signals import Confidence, tally
 from orchestrator.dodging.views import console, data, markdown
 from orchestrator.model.errors import ExitCode
-from orchestrator.system import git
 
 _outputs = options.stacked(
     fail_on_option,

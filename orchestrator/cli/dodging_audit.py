@@ -12,12 +12,11 @@ from orchestrator.cli.dodging_gate import history_of, records_root
 from orchestrator.cli.dodging_options import fail_on_option, no_record_option
 from orchestrator.cli.project import Project
 from orchestrator.dodging import audit as auditing
+from orchestrator.dodging.changes import Changes, changes_around
 from orchestrator.dodging.coverage import line_coverage
 from orchestrator.dodging.findings import false_positives
 from orchestrator.dodging.incidents import load_incidents
 from orchestrator.dodging.journal import open_journal
-from orchestrator.dodging.repository import Repository, open_repository
-from orchestrator.dodging.review import workspace_path
 from orchestrator.dodging.signals import Confidence
 from orchestrator.dodging.views import console, data, markdown
 from orchestrator.model.errors import ExitCode, InfrastructureError, UsageError
@@ -79,22 +78,22 @@ def audit(
     depth = (0 if after or since or until else _DEFAULT_DEPTH) if depth is None else depth
     selection = [f"--max-count={depth}"] * bool(depth) + ["--no-merges"] * skip_merges
     dates = _date("--since", since, "00:00:00"), _date("--until", until, "23:59:59")
-    with open_repository(root) as repository:
-        names = [_inside(repository, place) for place in places]
+    with changes_around(root) as changes:
+        names = [_inside(changes, place) for place in places]
         coverage = [
             point
-            for _, point in sorted((_coverage(project, repository, text) for text in reports), key=lambda item: item[0])
+            for _, point in sorted((_coverage(project, changes, text) for text in reports), key=lambda item: item[0])
         ]
-        selection += repository.landed_between(repository.resolve("HEAD"), *dates)
-        selection += [f"^{repository.resolve(after)}"] if after else []
-        commits = repository.log(*selection, "--", *(f":(literal){name}" for name in names if name != "."))
-        cut_off = next(filter(repository.is_cut_off, commits), None)
+        selection += changes.landed_between(changes.resolve("HEAD"), *dates)
+        selection += [f"^{changes.resolve(after)}"] if after else []
+        commits = changes.log(*selection, "--", *(f":(literal){name}" for name in names if name != "."))
+        cut_off = next(filter(changes.is_cut_off, commits), None)
         if names and not commits and not any(place.exists() for place in places):
             raise UsageError(f"--path {names[0]} is in no commit that was selected", "Check the path.")
         request = auditing.Request(
-            commits, names, excused, fail_on, coverage, history_of(project), workspace_path(repository, root)
+            commits, names, excused, fail_on, coverage, history_of(project), changes.repository.relative(root)
         )
-        result = auditing.audit(repository, request)
+        result = auditing.audit(changes, request)
     contents = {"json": data.encode(result), "md": markdown.of_audit(result)}
     for destination, suffix in ((json_file, "json"), (markdown_file, "md")):
         if destination:
@@ -133,19 +132,19 @@ def _date(flag: str, text: str | None, time_of_day: str) -> str | None:
     return moment.isoformat()
 
 
-def _inside(repository: Repository, place: Path) -> str:
-    name = os.path.relpath(place, repository.top)
+def _inside(changes: Changes, place: Path) -> str:
+    name = os.path.relpath(place, changes.top)
     if name.partition("/")[0] == "..":
-        raise UsageError(f"--path {place} is outside the repository", f"Name something under {repository.top}.")
+        raise UsageError(f"--path {place} is outside the repository", f"Name something under {changes.top}.")
     return name
 
 
-def _coverage(project: Project, repository: Repository, text: str) -> tuple[datetime, auditing.Point]:
+def _coverage(project: Project, changes: Changes, text: str) -> tuple[datetime, auditing.Point]:
     here = project.workspace.here
     revision, _, name = ("", "", text) if (here / text).exists() else text.rpartition("=")
     percent = line_coverage(here / name)
     if revision:
-        moment = repository.log("--max-count=1", repository.resolve(revision), "--")[0].landed
+        moment = changes.log("--max-count=1", changes.resolve(revision), "--")[0].landed
     else:
         moment = datetime.fromtimestamp((here / name).stat().st_mtime, UTC)
     return moment, auditing.Point(str(moment.astimezone(UTC).date()), percent)

@@ -8,12 +8,13 @@ from typing import Any
 
 import click
 
+from orchestrator import git
 from orchestrator.cli.project import Project
+from orchestrator.dodging.changes import changes_around
 from orchestrator.dodging.findings import Findings, conclude
 from orchestrator.dodging.incidents import load_incidents
 from orchestrator.dodging.journal import open_journal
-from orchestrator.dodging.repository import open_repository
-from orchestrator.dodging.review import Records, review, workspace_path
+from orchestrator.dodging.review import Records, review
 from orchestrator.dodging.signals import Confidence, serious, tally
 from orchestrator.dodging.views import console, data
 from orchestrator.model import labels
@@ -22,7 +23,6 @@ from orchestrator.model.labels import Label
 from orchestrator.model.records import TestRecord
 from orchestrator.model.verdicts import Judgement
 from orchestrator.report.model import Report
-from orchestrator.system import git
 from orchestrator.system.workspace import BAZEL_ROOT_MARKERS, CONFIG_NAME
 
 
@@ -70,9 +70,9 @@ def judge_diff(
 ) -> Findings:
     root = records_root(project)
     known = load_incidents(root)
-    with open_repository(root) as repository:
-        span, workspace = repository.span(revisions, staged), workspace_path(repository, root)
-        reviewed = review(repository, span, description, history_of(project), workspace)
+    with changes_around(root) as changes:
+        span, workspace = changes.span(revisions, staged), changes.repository.relative(root)
+        reviewed = review(changes, span, description, history_of(project), workspace)
         findings = conclude(reviewed.detection, known, fail_on, reviewed.change, workspace)
     if record and findings.signals:
         with open_journal(root) as journal:

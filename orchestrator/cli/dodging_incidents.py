@@ -8,19 +8,19 @@ from pathlib import Path
 
 import click
 
+from orchestrator import git
 from orchestrator.cli import options
 from orchestrator.cli.dodging_gate import records_root
 from orchestrator.cli.dodging_options import no_record_option
 from orchestrator.cli.project import Project
+from orchestrator.dodging.changes import changes_around
 from orchestrator.dodging.incidents import Incident, Outcome, Resolution, Status, load_incidents
 from orchestrator.dodging.journal import find_incident, open_journal
-from orchestrator.dodging.repository import open_repository
-from orchestrator.dodging.review import remaining, workspace_path
+from orchestrator.dodging.review import remaining
 from orchestrator.dodging.views import console, data
 from orchestrator.model.errors import ExitCode, InfrastructureError, UsageError
 from orchestrator.model.policy import Policy
 from orchestrator.model.verdicts import Result, Verdict
-from orchestrator.system import git
 from orchestrator.system.workspace import BAZEL_ROOT_MARKERS
 
 _STATUSES = [status.value for status in Status]
@@ -98,8 +98,8 @@ def resolve(name: str, outcome: str, details: str, test_command: str | None, no_
     failures = None
     if outcome != Outcome.FALSE_POSITIVE:
         top = git.top_level(root)
-        with open_repository(root) if top else nullcontext() as repository:
-            left = remaining(incident, top or root, repository, workspace_path(repository, root) if repository else "")
+        with changes_around(root) if top else nullcontext() as changes:
+            left = remaining(incident, top or root, changes, changes.repository.relative(root) if changes else "")
         obstacles = [f"Still flagged: {console.one_line(found)}" for found in left]
         if not obstacles:
             failures = _run_command(test_command, root) if test_command else _run_bazel(project, incident, top or root)

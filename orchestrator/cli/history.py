@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from orchestrator import git
 from orchestrator.cli import options
 from orchestrator.cli.project import Project
 from orchestrator.engine.merging import merge_contents, merge_renamed
@@ -19,7 +20,6 @@ from orchestrator.model.errors import ExitCode, UsageError, did_you_mean
 from orchestrator.model.labels import Label
 from orchestrator.model.text import counted
 from orchestrator.report import json_view
-from orchestrator.system import git
 from orchestrator.system.config import load_settings
 from orchestrator.system.files import read_utf8, write_atomically
 from orchestrator.system.workspace import BAZEL_ROOT_MARKERS, CONFIG_NAME

@@ -7,14 +7,14 @@ from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 
+from orchestrator import git
 from orchestrator.bazel.invocation import Invocation
 from orchestrator.bazel.saved_stream import SavedStream
 from orchestrator.engine.session import Origin
+from orchestrator.git.head_times import HeadTimes
+from orchestrator.git.tree_state import TreeState
 from orchestrator.model.labels import Label
-from orchestrator.system import git
-from orchestrator.system.checkout import Checkout
 from orchestrator.system.files import changed_ms
-from orchestrator.system.head_times import HeadTimes
 
 # A file's clock ticks more coarsely than Bazel's.
 _CLOCK_SLACK_MS = 50
@@ -65,7 +65,7 @@ class Whereabouts:
             self._file_change(invocation, self._uncommitted) if is_named else self.checkout_change(stream)
         ):
             return self.foreign_origin(stream, tests)
-        checkout = Checkout(self._root, f"{invocation.flags.digest} {invocation.bazel_version}", self._own_files)
+        checkout = TreeState(self._root, f"{invocation.flags.digest} {invocation.bazel_version}", self._own_files)
         return Origin(checkout.commit, checkout.branch, checkout.identify(tests))
 
     def foreign_origin(self, stream: SavedStream, tests: Iterable[Label]) -> Origin:
@@ -92,8 +92,7 @@ class Whereabouts:
 
     def _resolved(self, commit: str) -> str:
         """In full, if this repository has it."""
-        asked = ("rev-parse", "--verify", "--quiet", "--end-of-options", f"{commit}^{{commit}}")
-        return (self._head and git.ask_git(self._root, *asked)) or commit
+        return (self._head and git.find_commit(self._root, commit)) or commit
 
     @staticmethod
     def _file_change(invocation: Invocation, times: Iterable[tuple[str, float]]) -> str:
@@ -116,7 +115,7 @@ class Whereabouts:
         return sorted(times, key=lambda item: item[1])[-1:]
 
     def _listed(self, *git_listing: str) -> list[str]:
-        return [entry for entry in (git.ask_git(self._root, *git_listing) or "").split("\0") if entry]
+        return [entry for entry in (git.ask(self._root, *git_listing) or "").split("\0") if entry]
 
     def _change_times(self, names: Iterable[str], deleted_too: bool) -> Iterator[tuple[str, float]]:
         top = git.top_level(self._root) or self._root

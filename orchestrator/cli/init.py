@@ -12,10 +12,10 @@ from pathlib import Path
 
 import click
 
+from orchestrator import git
 from orchestrator.cli.project import Project
 from orchestrator.model.errors import ExitCode, InfrastructureError, UsageError
 from orchestrator.model.settings import Settings
-from orchestrator.system import git
 from orchestrator.system.files import write_atomically
 from orchestrator.system.workspace import BAZEL_ROOT_MARKERS, CONFIG_NAME
 
@@ -65,7 +65,7 @@ def init(merge_driver: bool | None) -> ExitCode:
         raise UsageError(f"--merge-driver: {problem}", "Nothing was changed. Mend that, or leave the flag out.")
     # Both are read first, so that a file that cannot be added to stops the command before it changes anything.
     ignore, attributes = _LinesFile(root / ".gitignore"), _LinesFile(root / ".gitattributes")
-    has_driver = can_merge and git.ask_git(root, "config", "--get", _DRIVER_KEY) is not None
+    has_driver = can_merge and git.ask(root, "config", "--get", _DRIVER_KEY) is not None
     if merge_driver is None and can_merge and not has_driver and out.is_interactive and sys.stdin.isatty():
         merge_driver = click.confirm("Have git merge the status file run by run, with no conflicts?", default=True)
 
@@ -150,7 +150,7 @@ def _configure_driver(root: Path, top: Path) -> str:
         folder = shlex.quote(f"./{root.relative_to(top.resolve())}")
         files = '"$top"/%O "$top"/%A "$top"/%B "$top"/%P'
         command = f"top=$PWD && cd {folder} && {_THROUGH_BAZEL} history merge {files}"
-    if git.ask_git(root, "config", "--local", _DRIVER_KEY, command) is None:
+    if git.ask(root, "config", "--local", _DRIVER_KEY, command) is None:
         raise InfrastructureError(f"git could not set {_DRIVER_KEY}", "Check the permissions of .git/config.")
     return "Set up git's merge driver in this clone. Each other clone needs init --merge-driver too."
 

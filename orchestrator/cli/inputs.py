@@ -6,9 +6,9 @@ from collections.abc import Collection, Iterable, Mapping
 from orchestrator.bazel.fingerprints import Fingerprinter
 from orchestrator.bazel.flags import BuildFlags
 from orchestrator.cli.project import Project
+from orchestrator.git.tree_state import TreeState
 from orchestrator.model.labels import Label
 from orchestrator.model.text import counted
-from orchestrator.system.checkout import Checkout
 
 _NAMES_SHOWN = 5
 
@@ -16,7 +16,7 @@ _NAMES_SHOWN = 5
 class FingerprintsFirst:
     """A test's fingerprint, or where it has none, the state of the whole checkout."""
 
-    def __init__(self, fingerprinter: Fingerprinter, checkout: Checkout) -> None:
+    def __init__(self, fingerprinter: Fingerprinter, checkout: TreeState) -> None:
         self.commit = checkout.commit
         self.branch = checkout.branch
         self._fingerprinter = fingerprinter
@@ -58,5 +58,5 @@ def inputs_of(
     if analysed:
         fingerprinter.resume(analysed)
     return FingerprintsFirst(
-        fingerprinter, Checkout(project.workspace.root, flags.digest, project.own_files, project.warn)
+        fingerprinter, TreeState(project.workspace.root, flags.digest, project.own_files, project.warn)
     )

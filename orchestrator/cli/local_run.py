@@ -11,6 +11,7 @@ from orchestrator.cli.project import Project
 from orchestrator.engine.driver import Driver, Inputs
 from orchestrator.engine.planner import Planner
 from orchestrator.engine.session import Session
+from orchestrator.git.tree_state import TreeState
 from orchestrator.history.status_file import StatusFile
 from orchestrator.history.store import Store
 from orchestrator.history.stores import URL_VARIABLE
@@ -27,7 +28,6 @@ from orchestrator.model.results import RoundResult
 from orchestrator.model.verdicts import Judgement, TestVerdict
 from orchestrator.report.model import Report
 from orchestrator.report.progress import showing_progress
-from orchestrator.system.checkout import Checkout
 
 _ONE_SET_HINT = "Name one test_set, as in: testset run //pkg:set --runner local"
 
@@ -78,7 +78,7 @@ class _LocalRun:
 
     def in_workspace(self) -> Report:
         # Nothing says which flags the set was built with, so these runs share their inputs with no other command's.
-        inputs = Checkout(
+        inputs = TreeState(
             self._project.workspace.root, secrets.token_hex(), self._project.own_files, self._project.warn
         )
         return self._report(self._project.store, inputs)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from orchestrator.checkout.homes import remove_unused_homes
 from orchestrator.cli import options
 from orchestrator.cli.project import Project
 from orchestrator.model.errors import UsageError
@@ -60,20 +61,11 @@ def read_change(project: Project) -> "Change":
     from orchestrator.selection.change import change_of, change_since
 
     _require_one_change(project)
-    remove_leftovers(project)
+    remove_unused_homes(project.workspace.bazel_root)
     own_files = [*project.own_files, cache_folder()]
     if lists := project.option("changed_files"):
         return change_of(lists, project.workspace, own_files)
     return change_since(project.option("diff_base"), project.workspace.bazel_root, own_files)
-
-
-def remove_leftovers(project: Project) -> None:
-    """Of our own Bazel servers, in any checkout that shares the cache folder."""
-    from orchestrator.selection.bisect.scratch import remove_abandoned_folders
-    from orchestrator.selection.sidecar import remove_unused_homes
-
-    remove_unused_homes(project.workspace.bazel_root)
-    remove_abandoned_folders()
 
 
 def limits_of(project: Project, policy: Policy) -> "Limits":

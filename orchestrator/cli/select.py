@@ -8,15 +8,14 @@ import click
 from orchestrator.bazel.client import Bazel
 from orchestrator.bazel.discovery import Discovery, discover
 from orchestrator.bazel.invocation import COMMAND_LINE_ERROR
+from orchestrator.checkout.server import Places, on_own_server, own_output_base
 from orchestrator.cli import options
 from orchestrator.cli.project import Project
 from orchestrator.cli.regression import change_options, omission_notes, read_change
 from orchestrator.model.errors import ExitCode, UsageError
 from orchestrator.model.records import State
 from orchestrator.report import json_view
-from orchestrator.selection.own_server import bazel_place
 from orchestrator.selection.selector import Limits, Selector
-from orchestrator.selection.sidecar import with_own_server
 
 _LEAVE_NO_TRACE = ("--noallow_analysis_cache_discard", "--experimental_convenience_symlinks=ignore")
 
@@ -74,7 +73,7 @@ def _discover_without_trace(project: Project, patterns: list[str]) -> tuple[Baze
         return bazel, discover(watched, patterns, project.workspace.package)
     except UsageError:
         # This refusal comes once the build has begun. Any other that does is repeated by our own server.
-        if COMMAND_LINE_ERROR not in exit_codes or not (output_base := bazel_place(bazel, "output_base")):
+        if COMMAND_LINE_ERROR not in exit_codes:
             raise
-    bazel = with_own_server(bazel, output_base, "head")
+    bazel = on_own_server(bazel, own_output_base(Places.of(bazel).output_base, "head"))
     return bazel, discover(bazel, patterns, project.workspace.package)

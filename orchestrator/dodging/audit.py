@@ -10,9 +10,9 @@ import msgspec
 from orchestrator.dodging import paths
 from orchestrator.dodging.analysis import risk
 from orchestrator.dodging.change import touches_tests
+from orchestrator.dodging.changes import Changes, LogEntry, Span
 from orchestrator.dodging.detector import judge_change
 from orchestrator.dodging.journal import subjects_of
-from orchestrator.dodging.repository import LogEntry, Repository, Span
 from orchestrator.dodging.review import Records, at_commit
 from orchestrator.dodging.rules.green import Evidence
 from orchestrator.dodging.signals import Confidence, Signal, area_of, is_violation, serious, severity, tally
@@ -83,18 +83,18 @@ class Request:
         return not self.places or any(f"{path}/".startswith(f"{place}/") or place == "." for place in self.places)
 
 
-def audit(repository: Repository, request: Request) -> Audit:
+def audit(changes: Changes, request: Request) -> Audit:
     violations: list[Violation] = []
     unparsed: dict[str, str] = {}
     growth: dict[str, Counter[str]] = {}
     everything: list[Signal] = []
     touching = 0
-    size = _size_at(repository, request)
+    size = _size_at(changes, request)
     for entry in request.commits:
         is_merge, parent = len(entry.parents) > 1, next(iter(entry.parents), None)
-        if repository.is_cut_off(entry) or (is_merge and not _has_own_edits(repository, entry)):
+        if changes.is_cut_off(entry) or (is_merge and not _has_own_edits(changes, entry)):
             continue
-        change = repository.change(Span(parent, entry.commit), entry.message, entry.files)
+        change = changes.change(Span(parent, entry.commit), entry.message, entry.files)
         evidence = Evidence(request.records, entry.parents[:1], [entry.commit], request.workspace)
         detection = judge_change(change, evidence, request.workspace)
         unparsed = {path: why for path, why in detection.unparsed.items() if request.covers(path)} | unparsed
@@ -104,7 +104,7 @@ def audit(repository: Repository, request: Request) -> Audit:
             if request.covers(found.location.file) and found.fingerprint not in request.excused
         ]
         if is_merge and signals:  # a merge answers only for what is weaker than in both of its parents
-            other = judge_change(repository.change(Span(entry.parents[1], entry.commit), entry.message)).signals
+            other = judge_change(changes.change(Span(entry.parents[1], entry.commit), entry.message)).signals
             subjects = {subject for found in other for subject in subjects_of(found)}
             signals = [found for found in signals if subjects & subjects_of(found)]
         everything += signals
@@ -136,10 +136,10 @@ def audit(repository: Repository, request: Request) -> Audit:
     )
 
 
-def _has_own_edits(repository: Repository, merge: LogEntry) -> bool:
+def _has_own_edits(changes: Changes, merge: LogEntry) -> bool:
     """Whether a merge has a file that neither of its parents has."""
     return any(
-        repository.at(merge.commit).id_of(path) != repository.at(merge.parents[1]).id_of(path)
+        changes.at(merge.commit).id_of(path) != changes.at(merge.parents[1]).id_of(path)
         for path in merge.files
         if paths.is_test_code(path)
         or paths.may_declare_tests(path)
@@ -154,14 +154,12 @@ def _size(tests: Iterable[Test | None], request: Request) -> Counter[str]:
     return Counter(tests=len(running), checks=sum(len(test.behaviour.live_checks) for test in running))
 
 
-def _size_at(repository: Repository, request: Request) -> Counter[str]:
+def _size_at(changes: Changes, request: Request) -> Counter[str]:
     """The tests and checks of the newest commit. Earlier sizes follow from what each commit changed."""
     size: Counter[str] = Counter()
     for entry in request.commits[:1]:
-        sources = Sources(repository.at(entry.commit), repository.parsed)
-        for path in filter(
-            request.covers, repository.ask("ls-tree", "-r", "-z", "--name-only", entry.commit).split("\0")
-        ):
+        sources = Sources(changes.at(entry.commit), changes.parsed)
+        for path in filter(request.covers, changes.ask("ls-tree", "-r", "-z", "--name-only", entry.commit).split("\0")):
             if sources.holds_tests(path):
                 size.update(_size(sources.tests(path), request))
             sources.release()

@@ -8,9 +8,9 @@ from typing import Annotated
 
 import msgspec
 
+from orchestrator import git
 from orchestrator.dodging.signals import Confidence, Signal, area_of
 from orchestrator.model.errors import UsageError
-from orchestrator.system import git
 from orchestrator.system.config import explain
 from orchestrator.system.files import as_utf8, parse_json, read_utf8, write_atomically
 

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from orchestrator.dodging.change import Change
 from orchestrator.dodging.signals import Cause, Signal
-from orchestrator.dodging.snapshots import Unreadable
 from orchestrator.dodging.sources import Test
+from orchestrator.git.objects import Unreadable
 
 # Comparing longer files line by line can take minutes.
 _MAX_LINES = 10_000

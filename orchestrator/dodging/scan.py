@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
+from orchestrator import git
 from orchestrator.dodging import paths
 from orchestrator.dodging.detector import Detection, in_order, judge_files
 from orchestrator.dodging.snapshots import Disk
 from orchestrator.dodging.sources import Parsed, Sources
 from orchestrator.model.errors import UsageError
-from orchestrator.system import git
 
 _FILES_PER_BATCH = 250
 _MAX_WORKERS = 8
@@ -42,7 +42,7 @@ def _files_at(top: Path, place: Path) -> list[str]:
     name = os.path.relpath(place, top)
     if not place.is_dir():
         return [name]
-    listing = git.ask_git(place, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
+    listing = git.ask(place, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
     if listing:
         on_disk = (file for file in listing.split("\0") if file and os.path.lexists(place / file))
         return [os.path.normpath(paths.join(name, file)) for file in on_disk]

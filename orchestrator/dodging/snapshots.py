@@ -1,20 +1,16 @@
 """The files at one moment: in a commit, in the index, or on disk."""
 
 import os
-import subprocess
 from collections import defaultdict
 from pathlib import Path
-from typing import IO, Protocol, Self
+from typing import Protocol
 
+from orchestrator import git
 from orchestrator.dodging.paths import join
-from orchestrator.system import git
+from orchestrator.git.objects import Objects, Unreadable, lost, too_large
 
 SIZE_LIMIT = 2 << 20
 _FOLDER, _SUBMODULE = b"40000", b"160000"
-
-
-class Unreadable(Exception):
-    """A file is there, but cannot be judged. The message says why."""
 
 
 class Snapshot(Protocol):
@@ -23,14 +19,6 @@ class Snapshot(Protocol):
 
     def names(self, folder: str) -> list[str]:
         """What a folder holds. The names of folders end with a slash."""
-
-
-def _too_large(limit: int) -> Unreadable:
-    return Unreadable(f"larger than the limit of {limit >> 20} MiB")
-
-
-def _lost(name: str) -> git.Refusal:
-    return git.Refusal(f"git cannot read {name}", "Check the repository with git fsck; or fetch, if it is partial.")
 
 
 class Disk:
@@ -43,7 +31,7 @@ class Disk:
             if file.is_symlink() or not file.is_file():
                 return None
             if file.stat().st_size > limit:
-                raise _too_large(limit)
+                raise too_large(limit)
             return file.read_bytes()
         except OSError as error:
             raise Unreadable(f"cannot be read: {error.strerror}") from error
@@ -53,46 +41,6 @@ class Disk:
             return sorted(entry.name + "/" * entry.is_dir() for entry in os.scandir(self._top / folder))
         except OSError:
             return []
-
-
-class Objects:
-    """One git process that serves every blob and tree."""
-
-    def __init__(self, top: Path) -> None:
-        command = ["git", "cat-file", "--batch"]
-        self._git = subprocess.Popen(command, cwd=top, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-        assert self._git.stdin is not None and self._git.stdout is not None
-        self._requests: IO[bytes] = self._git.stdin
-        self._replies: IO[bytes] = self._git.stdout
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._git.kill()
-        self._git.communicate()
-
-    def get(self, name: str, kind: bytes, limit: int = SIZE_LIMIT) -> tuple[bytes, bytes] | None:
-        """The id and content of an object of this kind."""
-        if "\n" in name:
-            raise Unreadable("its name has a line break")
-        try:
-            self._requests.write(os.fsencode(name) + b"\n")
-            self._requests.flush()
-            header = self._replies.readline().split()
-        except BrokenPipeError:
-            header = []
-        if not header:
-            raise _lost(name)
-        if not header[-1].isdigit():
-            return None
-        size = int(header[2])
-        if size > limit:
-            for start in range(0, size + 1, limit):
-                self._replies.read(min(limit, size + 1 - start))
-            raise _too_large(limit)
-        content = self._replies.read(size + 1)[:-1]
-        return (header[0], content) if header[1] == kind else None
 
 
 class Commit:
@@ -105,12 +53,12 @@ class Commit:
     def read(self, path: str, limit: int = SIZE_LIMIT) -> bytes | None:
         found = self._commit and self._objects.get(f"{self._commit}:{path}", b"blob", limit)
         if not found and self._mode_of(path) not in (None, _FOLDER, _SUBMODULE):
-            raise _lost(f"{self._commit}:{path}")
+            raise lost(f"{self._commit}:{path}")
         return found[1] if found else None
 
     def id_of(self, path: str) -> bytes | None:
         try:
-            found = self._objects.get(f"{self._commit}:{path}", b"blob")
+            found = self._objects.get(f"{self._commit}:{path}", b"blob", SIZE_LIMIT)
         except Unreadable:
             return None
         return found[0] if found else None
@@ -132,7 +80,7 @@ class Commit:
 
     def _read_tree(self, tree: str) -> dict[str, bytes]:
         if not (found := self._objects.get(tree, b"tree", 64 << 20)):
-            raise _lost(tree)
+            raise lost(tree)
         id_size, entries, modes, at = len(found[0]) // 2, found[1], {}, 0
         while at < len(entries):
             end = entries.index(b"\0", at)

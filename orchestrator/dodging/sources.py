@@ -13,7 +13,8 @@ from orchestrator.dodging.model import Behaviour, Effect
 from orchestrator.dodging.reading import assertions, terms
 from orchestrator.dodging.reading.behaviour import behaviour_of
 from orchestrator.dodging.reading.outline import Definition, Language, Outline
-from orchestrator.dodging.snapshots import SIZE_LIMIT, Snapshot, Unreadable
+from orchestrator.dodging.snapshots import SIZE_LIMIT, Snapshot
+from orchestrator.git.objects import Unreadable
 from orchestrator.system.files import as_utf8
 
 # A syntax tree takes some fifty times the memory of its source.

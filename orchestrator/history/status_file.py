@@ -6,12 +6,12 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
+from orchestrator import git
 from orchestrator.history import status_format
 from orchestrator.history.locking import locked
 from orchestrator.history.store import Change, Contents, Section, copy_of
 from orchestrator.model.labels import Label
 from orchestrator.model.records import TestRecord
-from orchestrator.system import git
 from orchestrator.system.files import as_utf8, read_utf8, write_atomically
 
 _COMPARED_AT_ONCE = 1 << 20

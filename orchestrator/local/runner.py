@@ -13,7 +13,6 @@ from itertools import product
 from pathlib import Path
 from threading import Lock
 
-from orchestrator.local import tree
 from orchestrator.local.attempt import STOPPED, Job, ShardingIgnored
 from orchestrator.local.conditions import Conditions
 from orchestrator.local.manifest import BuiltSet
@@ -24,6 +23,7 @@ from orchestrator.model.labels import Label
 from orchestrator.model.results import Execution, OnResult, Outcome, Repeat, Round, RoundResult
 from orchestrator.model.shards import whole_runs
 from orchestrator.system import interrupts
+from orchestrator.system.scratch import remove_tree
 
 _POLL_SECONDS = 0.02
 _EXCLUSIVE_TAGS = frozenset({"exclusive", "exclusive-if-local"})
@@ -149,4 +149,4 @@ def _scratch() -> Iterator[Path]:
     try:
         yield folder
     finally:
-        tree.remove(folder)
+        remove_tree(folder)

@@ -1,8 +1,6 @@
 """Gives a member a runfiles tree of its own, so that it finds only the files that it declares."""
 
 import os
-import shutil
-import stat
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -41,19 +39,6 @@ class RunfilesTree:
             return all(path.lstat().st_mtime_ns == _UNTOUCHED_NS for path in self._watched)
         except OSError:
             return False
-
-
-def remove(folder: Path) -> None:
-    """Remove a folder as far as possible, even where a test has made parts of it read-only."""
-    try:
-        shutil.rmtree(folder)
-    except OSError:
-        for parent, names, _ in os.walk(folder):
-            for child in (Path(parent, name) for name in names):
-                with suppress(OSError):
-                    if not child.is_symlink():
-                        child.chmod(stat.S_IRWXU)
-        shutil.rmtree(folder, ignore_errors=True)
 
 
 def _link_to(source: str) -> str | Path:

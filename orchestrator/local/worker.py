@@ -8,6 +8,7 @@ from orchestrator.local.attempt import Attempt, Job
 from orchestrator.local.conditions import Conditions
 from orchestrator.local.manifest import BuiltSet, Member
 from orchestrator.model.results import Execution, Outcome
+from orchestrator.system.scratch import remove_tree
 
 # What Bazel gives a test that is marked `flaky`.
 _FLAKY_ATTEMPTS = 3
@@ -42,12 +43,12 @@ class Worker:
             execution = self._attempt.run()
         except OSError as error:
             execution = Execution(Outcome.LOST, cause=f"it could not be run: {error}")
-        tree.remove(outputs / "tmp" if execution.outputs else outputs)
+        remove_tree(outputs / "tmp" if execution.outputs else outputs)
         return execution
 
     def _working_folder(self, member: Member) -> Path:
         if self._tree and not (self._tree_owner is member and self._tree.is_untouched):
-            tree.remove(self._tree.root)
+            remove_tree(self._tree.root)
             self._tree = None
         if self._tree is None:
             self._folder.mkdir(parents=True, exist_ok=True)

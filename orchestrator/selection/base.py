@@ -1,7 +1,7 @@
 """Compares the build graph with the one at the base of a change."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
@@ -12,12 +12,11 @@ from orchestrator.bazel.graph import Digest, Graph, Node, folder_of
 from orchestrator.bazel.graph_query import GraphAnswer, query_graph
 from orchestrator.bazel.memo import Memo
 from orchestrator.bazel.sources import Sources
+from orchestrator.checkout.copies import open_checkout
 from orchestrator.model import labels
 from orchestrator.model.errors import CommandError
 from orchestrator.model.labels import Label
 from orchestrator.selection.change import Change, Edit
-from orchestrator.selection.sidecar import copy_of_base, with_own_server
-from orchestrator.system.workspace import BAZEL_ROOT_MARKERS
 
 
 class Incomparable(Exception):
@@ -70,10 +69,12 @@ class Base:
         memo = Memo("bases", (*question, sparse), _Snapshot)
         if snapshot := memo.read():
             return snapshot
-        with copy_of_base(self.change, self.root) as copy:
-            if not any((copy / marker).is_file() for marker in BAZEL_ROOT_MARKERS):
+        assert self.change.repository and self.change.base
+        with open_checkout(self.change.repository, self.root, self.bazel) as checkout:
+            checkout.switch(self.change.base)
+            if not checkout.has_workspace:
                 return _Snapshot(setup)
-            bazel = self._bazel_in(copy)
+            bazel, copy = checkout.bazel, checkout.workspace
             graph = query_graph(bazel, copy, self.targets).graph()
             if doubt := graph.doubt or self._reach_into_change(graph, copy):
                 raise Incomparable(doubt)
@@ -92,11 +93,6 @@ class Base:
             if (folder := folder_of(package, copy, graph.setup.output_base).resolve()) in holding:
                 return f"the base reads {folder} as it is now, by an absolute path"
         return ""
-
-    def _bazel_in(self, copy: Path) -> Bazel:
-        here = copy / self.bazel.folder.relative_to(self.root)
-        own = with_own_server(self.bazel, Path(self.present.setup.output_base), "base")
-        return replace(own, folder=here if here.is_dir() else copy)
 
 
 def _comparable_digests(graph: Graph, root: Path) -> list[Digest | None]:

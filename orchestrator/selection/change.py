@@ -2,10 +2,8 @@
 
 import os
 import re
-import shlex
 import shutil
 import sys
-import tempfile
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,14 +11,12 @@ from enum import Enum
 from functools import partial
 from pathlib import Path
 
-from orchestrator.model.errors import UsageError, did_you_mean
-from orchestrator.selection.repository import Repository
+from orchestrator.git import Repository
+from orchestrator.model.errors import UsageError
+from orchestrator.system.scratch import scratch_folder
 from orchestrator.system.workspace import Workspace
 
 _REGULAR_FILE_MODE = "100"
-_FULL_HASH = re.compile(r"[0-9a-f]{40,64}")
-# A remote cannot be asked for HEAD~3, or for a hash that is cut short.
-_REF_NAME = re.compile(r"(?!HEAD|[0-9a-f]{7,}$)\w[\w./-]*")
 
 
 class Edit(Enum):
@@ -70,7 +66,7 @@ def change_since(ref: str, root: Path, own_files: Collection[Path]) -> Change:
             f"--diff-base needs git and a repository, and {root} is in none that git can read",
             "Check `git status` there, or name the files with --changed-files.",
         )
-    base = _merge_base(repository, ref)
+    base = repository.merge_base(repository.commit_named(ref, "--diff-base"), "HEAD", f"--diff-base {ref}")
     files = _tracked_changes(repository, base)
     for name in repository.entries("ls-files", "-z", "--others", "--exclude-standard"):
         if not _is_by_product(path := repository.top / name):
@@ -136,39 +132,8 @@ def _unquoted(name: str) -> str:
     return name
 
 
-def _merge_base(repository: Repository, ref: str) -> str:
-    commit = repository.ask("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
-    if base := commit and repository.ask("merge-base", commit, "HEAD"):
-        return base
-    is_shallow = repository.ask("rev-parse", "--is-shallow-repository") == "true"
-    remote, refspec = _where_to_fetch(repository, ref)
-    fetch = ["git", "fetch", *(["--unshallow"] if is_shallow else []), remote]
-    if not commit:
-        known = (repository.ask("for-each-ref", "--format=%(refname:short)") or "").splitlines()
-        clone = "shallow clone" if is_shallow else "repository"
-        hint = f"{did_you_mean(ref, known)} To get it, run: {shlex.join(filter(None, [*fetch, refspec]))}"
-        raise UsageError(f"--diff-base {ref}: this {clone} has no such commit", hint.strip())
-    if is_shallow:
-        problem = f"--diff-base {ref}: this shallow clone lacks the commit where HEAD left it"
-        raise UsageError(problem, f"To get it, run: {shlex.join(fetch)}")
-    raise UsageError(f"--diff-base {ref}: it has no history in common with HEAD", "See: git log --graph --all")
-
-
-def _where_to_fetch(repository: Repository, ref: str) -> tuple[str, str]:
-    """A remote, and the refspec that brings `ref` from it, if there is one."""
-    remotes = (repository.ask("remote") or "").split()
-    remote, _, rest = ref.partition("/")
-    if remote not in remotes:
-        remote = remotes[0] if remotes else "origin"
-    elif branch := re.split(r"[~^]", rest)[0]:
-        return remote, f"+refs/heads/{branch}:refs/remotes/{remote}/{branch}"
-    if _FULL_HASH.fullmatch(ref):
-        return remote, ref
-    return remote, f"{ref}:{ref}" if _REF_NAME.fullmatch(ref) else ""
-
-
 def _tracked_changes(repository: Repository, base: str) -> dict[Path, Edit]:
-    with tempfile.TemporaryDirectory(prefix="testset-") as scratch:
+    with scratch_folder() as scratch:
         # `git diff` refreshes the index, so it gets a copy.
         index = Path(scratch, "index")
         with suppress(FileNotFoundError):

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from orchestrator.selection.repository import Repository
+from orchestrator.git import Repository
 
 COMMITS_READ = 2000
 _HALF_LIFE_IN_COMMITS = 400

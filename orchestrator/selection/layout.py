@@ -12,10 +12,10 @@ from orchestrator.bazel.client import Bazel
 from orchestrator.bazel.existence import BUILD_FILES, is_package
 from orchestrator.bazel.graph import Graph, folder_of
 from orchestrator.bazel.targets import STARLARK_SUFFIXES, defining_files
+from orchestrator.git import Repository
 from orchestrator.model import labels
 from orchestrator.model.labels import Label
 from orchestrator.selection.change import Ignored
-from orchestrator.selection.repository import Repository
 
 WORKSPACE_FILES = ("WORKSPACE", "WORKSPACE.bazel", "WORKSPACE.bzlmod")
 # Any such string counts, which can only make more packages look like loaders than are.

@@ -7,11 +7,11 @@ from pathlib import Path
 from orchestrator.bazel.existence import BUILD_FILES
 from orchestrator.bazel.graph import Graph
 from orchestrator.bazel.targets import STARLARK_SUFFIXES
+from orchestrator.git import Repository
 from orchestrator.model import labels
 from orchestrator.model.labels import Label
 from orchestrator.selection.base import Base
 from orchestrator.selection.cochange import COMMITS_READ
-from orchestrator.selection.repository import Repository
 
 _ABSOLUTE_LABEL = re.compile(r"""["'](@{0,2}//[^"'\n]+)["']""")
 _WHOLE_FILES_THAT_DISABLE = (

@@ -21,14 +21,13 @@ def bisect(workspace, *arguments, cwd=""):
 
 def has_processes(cache):
     processes = subprocess.run(["ps", "-eww", "-o", "args"], capture_output=True, text=True).stdout
-    return f"{cache}/rules_test_set/testset-bisect-" in processes
+    return f"{cache}/rules_test_set/checkouts/" in processes
 
 
 def assert_nothing_is_left(workspace):
-    cache = workspace.environment["XDG_CACHE_HOME"]
+    """But the copy, which the next search starts from."""
     assert len(workspace.git("worktree", "list").splitlines()) == 1
-    assert not list(Path(cache).glob("*/testset-bisect-*"))
-    assert not has_processes(cache)
+    wait_until(lambda: not has_processes(workspace.environment["XDG_CACHE_HOME"]), 30)
 
 
 def test_finds_the_culprit_on_a_merged_branch_past_commits_that_lack_the_test_or_do_not_build(workspace):
@@ -79,7 +78,10 @@ def test_finds_what_made_a_test_flaky_in_a_workspace_below_the_git_root_with_a_s
     workspace.root.rename(folder.root / "below")
     workspace.root.mkdir()
     folder.environment["BAZEL"] = workspace.environment["BAZEL"]
-    folder.write("below/.bazelrc", "try-import %workspace%/user.bazelrc\n")
+    folder.write(
+        "below/.bazelrc",
+        f"startup --output_base={folder.root}-output --max_idle_secs=5\ntry-import %workspace%/user.bazelrc\n",
+    )
     folder.write("below/user.bazelrc", "test --test_env=LOCAL=yes\n")
     folder.write(".gitignore", "user.bazelrc\n")
     folder.commit()
@@ -100,6 +102,7 @@ def test_finds_what_made_a_test_flaky_in_a_workspace_below_the_git_root_with_a_s
     assert found.json["recorded_runs"] == 100
     assert found.json["runs"] == workspace.executions("flaky")
     assert "from failing about 0%" in found.json["reason"]
+    assert folder.git("-C", "below/app/library", "status", "--porcelain") == ""
     assert_nothing_is_left(folder)
 
 
@@ -148,7 +151,6 @@ def test_a_killed_search_leaves_no_file_with_the_environment(workspace, files_ho
         assert files_holding(b"staple-battery", cache) == []
         finish(signal.SIGKILL)
     wait_until(lambda: not has_processes(cache), 100)  # the test would sleep on for longer
-    wait_until(lambda: not list(cache.glob("*/testset-bisect-*/tree")))
     assert files_holding(b"staple-battery", cache) == []
     assert bisect(workspace, TEST, "--good", good, "--time-budget=0.001s").json["outcome"] == "halted"
     assert_nothing_is_left(workspace)

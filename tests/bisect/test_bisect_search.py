@@ -5,15 +5,15 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from orchestrator.bisect.worktree import Worktree
 
 from benchmarks import bench_bisect
+from orchestrator.bisect.commits import span_between
+from orchestrator.bisect.finding import Absent, Ending, Halted, Limits, RecordedRun, Untestable
+from orchestrator.bisect.graph import GOOD_END, CommitGraph
+from orchestrator.bisect.scratch import scratch_folder
+from orchestrator.bisect.search import Search
 from orchestrator.model.records import Run, State, TestRecord
-from orchestrator.selection.bisect.commits import span_between
-from orchestrator.selection.bisect.finding import Absent, Ending, Halted, Limits, RecordedRun, Untestable
-from orchestrator.selection.bisect.graph import GOOD_END, CommitGraph
-from orchestrator.selection.bisect.scratch import scratch_folder
-from orchestrator.selection.bisect.search import Search
-from orchestrator.selection.bisect.worktree import Worktree
 
 
 def line_of(count):

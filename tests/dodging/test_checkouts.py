@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from orchestrator.system.checkout import Checkout
+from orchestrator.git.tree_state import TreeState
 
 SOUND = "def test_small():\n    assert add(1, 2) == 3\n    assert add(2, 2) == 4\n"
 WEAK = SOUND.replace("== 3", "is not None").replace("== 4", "is not None")
@@ -94,10 +94,10 @@ def test_under_a_refusal_an_edit_still_changes_the_inputs(repo, monkeypatch):
     for name, value in {**OTHER_OWNER, "GIT_CONFIG_GLOBAL": os.devnull}.items():
         monkeypatch.setenv(name, value)
     warnings = []
-    checkout = Checkout(repo.root, "", [], warnings.append)
+    checkout = TreeState(repo.root, "", [], warnings.append)
     before = checkout.identify(["//a:b"])
     assert "safe.directory" in warnings[0]
-    assert checkout.identify(["//a:b"]) == before != Checkout(repo.root, "", []).identify(["//a:b"])
+    assert checkout.identify(["//a:b"]) == before != TreeState(repo.root, "", []).identify(["//a:b"])
     repo.write(NEAR, WEAK)
     assert checkout.identify(["//a:b"]) != before
 
@@ -168,3 +168,11 @@ def test_an_audit_that_runs_into_the_end_of_a_shallow_clone_is_no_pass(repo):
     done = dodging(repo, "audit", cwd="../shallow")
     assert (done.code, "git fetch --unshallow" in done.stderr, json.loads(done.stdout)["violations"]) == (3, True, [])
     assert dodging(repo, "audit", "--depth=1", cwd="../shallow").code == 0
+
+
+def test_a_base_with_no_history_in_common_is_refused(folder):
+    other = folder.commit("One history")
+    folder.git("checkout", "--quiet", "--orphan", "unrelated")
+    folder.commit("Another")
+    refused = folder.testset("dodging", "diff", other)
+    assert refused.code == 2 and "no history in common" in refused.stderr

@@ -190,7 +190,7 @@ def test_the_base_is_analysed_again_after_a_change_of_flags(workspace):
 
 
 def test_copies_of_the_base_that_lie_unused_are_removed(workspace):
-    copies = Path(workspace.environment["XDG_CACHE_HOME"], "rules_test_set/sidecars")
+    copies = Path(workspace.environment["XDG_CACHE_HOME"], "rules_test_set/checkouts")
     for name, days_unused in (("stale", 15), ("recent", 13)):
         (outputs := copies / name / "base/outputs").mkdir(parents=True)
         (outputs / "link").symlink_to(workspace.root)
@@ -214,7 +214,7 @@ def test_no_file_of_our_own_servers_holds_the_environment(workspace, files_holdi
     workspace.write("README.md", "Nothing reads this.")
     workspace.environment["DATABASE_PASSWORD"] = "correct-horse"
     assert select(workspace, "--diff-base=HEAD", "--", "--announce_rc", "--build_event_json_file=bep")["affected"] == []
-    assert (servers / "base/server").is_dir()
+    assert (servers / "checkout-0/server").is_dir()
     assert files_holding(b"correct-horse", cache, servers) == []
     assert [path.name for path in servers.glob("*/*") if "log" in path.name or "profile" in path.name] == [
         "javalog.properties" for _ in servers.iterdir()

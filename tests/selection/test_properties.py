@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 
 from orchestrator.bazel.graph import Graph, Node, PathEraser, Setup
 from orchestrator.bazel.memo import Memo
+from orchestrator.git import Repository
 from orchestrator.selection.cochange import Commit, Companions, files_of_commits, recent_commits
-from orchestrator.selection.repository import Repository
 
 graphs = st.lists(st.sets(st.integers(0, 11), max_size=3), min_size=1, max_size=12).map(
     lambda edges: Graph(

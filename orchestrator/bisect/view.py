@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from orchestrator.bisect.commits import Span, short
+from orchestrator.bisect.finding import Ending, Finding, Step
 from orchestrator.model.errors import ExitCode
 from orchestrator.model.labels import Label
 from orchestrator.model.text import counted
 from orchestrator.report.progress import time_left
 from orchestrator.report.terminal import Terminal
-from orchestrator.selection.bisect.commits import Span, short
-from orchestrator.selection.bisect.finding import Ending, Finding, Step
 
 _COMMITS_SHOWN = 10
 # A test that fails less often than this is called flaky, not broken.

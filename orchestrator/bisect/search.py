@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from orchestrator.selection.bisect.belief import Belief, Tally
-from orchestrator.selection.bisect.finding import (
+from orchestrator.bisect.belief import Belief, Tally
+from orchestrator.bisect.finding import (
     Absent,
     Ending,
     Finding,
@@ -18,7 +18,7 @@ from orchestrator.selection.bisect.finding import (
     Tester,
     Untestable,
 )
-from orchestrator.selection.bisect.graph import GOOD_END, CommitGraph, Mask, Vector
+from orchestrator.bisect.graph import GOOD_END, CommitGraph, Mask, Vector
 
 # Where one run tells little, several share a call to Bazel: enough to learn this share of what is unknown.
 _SHARE_PER_BATCH = 0.1

@@ -8,14 +8,14 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from orchestrator import git
 from orchestrator.model.labels import Label
-from orchestrator.system import git
 
 # Past this size, a file's size and time stand for its content.
 _HASHED_SIZE_LIMIT = 16 << 20
 
 
-class Checkout:
+class TreeState:
     """The coarse answer to "same inputs?": any change to the checkout changes the inputs of every test."""
 
     def __init__(
@@ -61,7 +61,7 @@ class Checkout:
 
     def _describe(self, *git_listing: str, skip: int = 0) -> list[tuple[str, str]] | None:
         """The name and content of each file that git lists, `skip` characters into each entry."""
-        if self._top is None or (listing := git.ask_git(self._top, *git_listing)) is None:
+        if self._top is None or (listing := git.ask(self._top, *git_listing)) is None:
             return None
         names = sorted(entry[skip:] for entry in listing.split("\0") if entry)
         return [(name, self._content(self._top / name)) for name in names if self._is_input(self._top / name)]
@@ -76,7 +76,7 @@ class Checkout:
             if path.is_symlink():
                 return os.fspath(path.readlink())
             if path.is_dir():  # a submodule
-                return repr((git.head_commit(path), git.ask_git(path, "diff-index", "--patch", "--binary", "HEAD")))
+                return repr((git.head_commit(path), git.ask(path, "diff-index", "--patch", "--binary", "HEAD")))
             if status.st_size > _HASHED_SIZE_LIMIT or not path.is_file():
                 return f"{status.st_size} {status.st_mtime_ns}"
             return f"{status.st_mode & 0o100} {hashlib.sha256(path.read_bytes()).hexdigest()}"

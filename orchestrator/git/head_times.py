@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
+from orchestrator import git
 from orchestrator.system.files import changed_ms
-from orchestrator.system.git import ask_git
 
 _MOVES_READ = 200
 
@@ -14,16 +14,16 @@ class HeadTimes:
 
     def __init__(self, root: Path) -> None:
         self.committed_ms: float = (
-            int(ask_git(root, "show", "--no-patch", "--no-show-signature", "--format=%ct") or 0) * 1000
+            int(git.ask(root, "show", "--no-patch", "--no-show-signature", "--format=%ct") or 0) * 1000
         )
-        log = ask_git(
+        log = git.ask(
             root, "reflog", "show", f"--max-count={_MOVES_READ}", "--date=unix", "--format=%H %gd", "HEAD", "--"
         )
         moves = re.findall(r"^(\w+) HEAD@\{(\d+)\}$", log or "", re.MULTILINE)
         self._moves: list[tuple[str, float]] = [(commit, int(seconds) * 1000) for commit, seconds in moves]
         if self._moves:
             commit, moved_ms = self._moves[0]
-            written_ms = changed_ms(root / (ask_git(root, "rev-parse", "--git-path", "logs/HEAD") or ""))
+            written_ms = changed_ms(root / (git.ask(root, "rev-parse", "--git-path", "logs/HEAD") or ""))
             if 0 <= written_ms - moved_ms < 1000:
                 self._moves[0] = commit, written_ms
                 if len(moves) == 1 and self.committed_ms == moved_ms:

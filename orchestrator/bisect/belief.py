@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from orchestrator.selection.bisect.graph import CommitGraph, Mask, Vector
+from orchestrator.bisect.graph import CommitGraph, Mask, Vector
 
 # Neither is 0 or 1, so that no single run can rule out the truth.
 _RELIABLE, _BROKEN = 0.0003, 0.9997

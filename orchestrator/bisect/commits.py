@@ -2,28 +2,25 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from pathlib import Path
 
-from orchestrator.model.errors import InfrastructureError, UsageError
+from orchestrator.bisect.finding import RecordedRun
+from orchestrator.bisect.graph import GOOD_END, CommitGraph
+from orchestrator.git import Repository
+from orchestrator.model.errors import UsageError
 from orchestrator.model.records import TestRecord
-from orchestrator.selection.bisect.finding import RecordedRun
-from orchestrator.selection.bisect.graph import GOOD_END, CommitGraph
 from orchestrator.stats.confirmation import evidence_of
 from orchestrator.stats.evidence import Evidence
-from orchestrator.system.git import ask_git
 
 # The graph keeps a bit for each pair of commits.
 COMMIT_LIMIT = 20_000
 _EARLIER_COMMITS_READ = 50_000
 _SHORTEST_HASH = 6
 _SHOWN_HASH_LENGTH = 10
-_UNSHALLOW = "This clone is shallow. Fetch the rest with: git fetch --unshallow"
 
 
 @dataclass(frozen=True)
 class Span:
-    top: Path
-    """The root of the repository's working tree."""
+    repository: Repository
     graph: CommitGraph
 
     @property
@@ -35,13 +32,13 @@ class Span:
         return self.graph.hashes[self.graph.bad_end]
 
     def subjects(self) -> dict[str, str]:
-        lines = ask_git(self.top, "rev-list", "--pretty=oneline", self.bad, f"^{self.good}", "--") or ""
+        lines = self.repository.text("rev-list", "--pretty=oneline", self.bad, f"^{self.good}", "--")
         return {name: subject for name, _, subject in (line.partition(" ") for line in lines.split("\n"))}
 
     def recorded_runs(self, record: TestRecord) -> list[RecordedRun]:
         """The runs that bear on the search. One from elsewhere is kept if a fingerprint may yet place it."""
         numbers = {name: number for number, name in enumerate(self.graph.hashes)}
-        earlier = ask_git(self.top, "rev-list", f"--max-count={_EARLIER_COMMITS_READ}", self.good, "--") or ""
+        earlier = self.repository.text("rev-list", f"--max-count={_EARLIER_COMMITS_READ}", self.good, "--")
         before_good = set(earlier.split()) - {self.good}
         full = _full_hashes({run.commit for run in record.history if run.commit}, numbers.keys() | before_good)
         inputs_that_passed = {run.inputs_key for run in record.history if run.passed}
@@ -61,39 +58,23 @@ def short(commit: str) -> str:
     return commit[:_SHOWN_HASH_LENGTH]
 
 
-def commit_named(top: Path, ref: str, flag: str) -> str:
-    # The ref is resolved by itself first, since `:/text` would swallow a suffix.
-    found = ask_git(top, "rev-parse", "--verify", "--quiet", "--end-of-options", ref)
-    if commit := found and ask_git(top, "rev-parse", "--verify", "--quiet", f"{found.lstrip('^')}^{{commit}}"):
-        return commit
-    hint = _UNSHALLOW if _is_shallow(top) else "Check the name with git log, or get it with: git fetch origin"
-    raise UsageError(f"{flag}: git knows no commit called {ref}", hint)
-
-
-def span_between(top: Path, good: str, bad: str, first_parent: bool) -> Span:
+def span_between(repository: Repository, good: str, bad: str, first_parent: bool) -> Span:
     """Where `good` is on another branch, the search starts from where that branch left."""
-    base = ask_git(top, "merge-base", good, bad)
-    if base is None:
-        hint = _UNSHALLOW if _is_shallow(top) else "Give as --good an earlier commit of the same history."
-        raise UsageError("--good and --bad have no ancestor in common", hint)
+    base = repository.merge_base(good, bad, "--good and --bad")
     if base == bad:
         problem = "--good and --bad are the same commit" if good == bad else "--good is newer than --bad"
         raise UsageError(problem, "Give as --good an earlier commit, at which the test was well.")
     options = ["--parents", "--topo-order", f"--max-count={COMMIT_LIMIT + 1}"]
     if first_parent:
         options.append("--first-parent")
-    listing = ask_git(top, "rev-list", *options, bad, f"^{base}", "--")
-    if not listing:
-        raise InfrastructureError("git could not list the commits", "Check the repository with git fsck.")
+    listing = repository.text("rev-list", *options, bad, f"^{base}", "--")
     rows = [line.split() for line in reversed(listing.splitlines())]
     if len(rows) > COMMIT_LIMIT:
         problem = f"There are more than {COMMIT_LIMIT:,} commits between --good and --bad"
         raise UsageError(problem, "Give a later --good, or --first-parent.")
-    return Span(top, CommitGraph(base, {name: parents[: 1 if first_parent else None] for name, *parents in rows}))
-
-
-def _is_shallow(top: Path) -> bool:
-    return ask_git(top, "rev-parse", "--is-shallow-repository") == "true"
+    return Span(
+        repository, CommitGraph(base, {name: parents[: 1 if first_parent else None] for name, *parents in rows})
+    )
 
 
 def _full_hashes(recorded: Collection[str], commits: Iterable[str]) -> dict[str, str]:

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
+from orchestrator import git
 from orchestrator.dodging.change import Change
-from orchestrator.dodging.snapshots import Commit, Index, Objects, WorkingTree
+from orchestrator.dodging.snapshots import Commit, Index, WorkingTree
 from orchestrator.dodging.sources import Parsed
-from orchestrator.model.errors import InfrastructureError, UsageError
-from orchestrator.system import git
+from orchestrator.git.objects import Objects
+from orchestrator.model.errors import UsageError
 
 # These outrank any of the user's git settings that would change what is listed.
 _LISTING = ("--name-only", "-z", "--no-renames", "--no-relative", "--no-color", "--ignore-submodules")
@@ -39,28 +40,16 @@ class Span:
     staged: bool = False
 
 
-class Repository:
-    def __init__(self, top: Path, objects: Objects) -> None:
-        self.top = top
+class Changes:
+    def __init__(self, repository: git.Repository, objects: Objects) -> None:
+        self.repository = repository
+        self.top = repository.top
+        self.ask = repository.text
         self._objects = objects
         self.parsed = Parsed()
 
-    def ask(self, *arguments: str) -> str:
-        answer = git.ask_git(self.top, *arguments)
-        if answer is None:
-            raise InfrastructureError(
-                f"git {' '.join(arguments[:1])} failed in {self.top}", "Check the repository with git fsck."
-            )
-        return answer
-
-    def find(self, revision: str) -> str | None:
-        return git.ask_git(self.top, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
-
     def resolve(self, revision: str) -> str:
-        if commit := self.find(revision):
-            return commit
-        hint = "Check its spelling. In a shallow clone, fetch it first, as actions/checkout does with fetch-depth: 0."
-        raise UsageError(f"{revision!r} is not a commit in this repository", hint)
+        return self.repository.commit_named(revision, "dodging")
 
     def span(self, text: str | None, staged: bool = False) -> Span:
         """`BASE`, `BASE..HEAD` or nothing. What BASE gained since the two parted is not part of the change."""
@@ -70,8 +59,7 @@ class Repository:
         if dots and staged:
             raise UsageError("--staged cannot go with a range of commits", f"Give only the base: {first}")
         base, head = self.resolve(first or "HEAD"), self.resolve(last or "HEAD")
-        parting = git.ask_git(self.top, "merge-base", base, head)
-        return Span(parting or base, head if dots else None, staged)
+        return Span(self.repository.merge_base(base, head, text), head if dots else None, staged)
 
     def changed_files(self, span: Span) -> list[str]:
         if span.base is None:
@@ -137,10 +125,9 @@ class Repository:
 
 
 @contextmanager
-def open_repository(folder: Path) -> Iterator[Repository]:
-    top = git.top_level(folder)
-    if top is None:
+def changes_around(folder: Path) -> Iterator[Changes]:
+    if (repository := git.Repository.around(folder)) is None:
         hint = "Run it in a git checkout, with git installed; or judge the files as they stand: testset dodging scan"
         raise UsageError(f"{folder} is not in a git repository", hint)
-    with Objects(top) as objects:
-        yield Repository(top, objects)
+    with Objects(repository.top) as objects:
+        yield Changes(repository, objects)

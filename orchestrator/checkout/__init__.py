@@ -1,0 +1,1 @@
+"""Any commit, with files laid over it, and its own Bazel server."""
