@@ -55,6 +55,11 @@ class Results:
         return self.has_tests and all(case.status is SKIPPED for case in self.cases)
 
     @property
+    def is_of_every_test(self) -> bool:
+        """In a baseline of only some, a later failure of another would leave no verdict."""
+        return united(self.scopes) is None
+
+    @property
     def is_green(self) -> bool:
         if self.gaps or self.crashes or self.ran_nothing or (self.build and not self.build.succeeded):
             return False

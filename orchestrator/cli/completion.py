@@ -1,24 +1,12 @@
-"""`testset completion`, and the test names that it offers. Completing never starts Bazel."""
-
-import re
-from collections import Counter
-from contextlib import suppress
-from pathlib import Path
+"""`testset completion`."""
 
 import click
 from click.shell_completion import BashComplete, CompletionItem, add_completion_class, get_completion_class
 
-from orchestrator.history.stores import open_store
-from orchestrator.model import labels
-from orchestrator.model.errors import CommandError, ExitCode
-from orchestrator.model.labels import Label
-from orchestrator.system.config import load_settings
-from orchestrator.system.files import read_utf8
-from orchestrator.system.workspace import CONFIG_NAME, Workspace
+from orchestrator.app.completion import test_names
+from orchestrator.model.errors import ExitCode
 
 VARIABLE = "_TESTSET_COMPLETE"
-_BUILD_FILE_SIZE_LIMIT = 4 << 20
-_DECLARED_TEST = re.compile(r"""^(\w+)\(\s*name\s*=\s*["']([^"'\n]+)["']\s*[,)]""", re.MULTILINE)
 
 
 @add_completion_class
@@ -81,30 +69,4 @@ class _TestName(click.ParamType):  # type: ignore[type-arg]  # generic only from
         self._may_be_bare = may_be_bare
 
     def shell_complete(self, ctx: click.Context, param: click.Parameter, incomplete: str) -> list[CompletionItem]:
-        workspace = Workspace.find()
-        package = incomplete[2:].partition(":")[0] if incomplete.startswith("//") else workspace.package
-        known = _stored(workspace, ctx.meta.get("variant") or "") | _declared(workspace.bazel_root, package)
-        if incomplete.startswith(":"):
-            names = {f":{labels.name_of(label)}" for label in known if labels.package_of(label) == f"//{package}"}
-        elif incomplete[:1] in ("", "/", "@"):
-            names = known
-        else:
-            bare = Counter(map(labels.name_of, known))
-            names = {name for name, count in bare.items() if count == 1 and self._may_be_bare}
-        return [CompletionItem(name) for name in sorted(names) if name.startswith(incomplete) and name.isprintable()]
-
-
-def _stored(workspace: Workspace, variant: str) -> set[Label]:
-    with suppress(CommandError):  # the command itself will say what is wrong
-        settings = load_settings(workspace.root / CONFIG_NAME, lambda warning: None)
-        return set(open_store(settings, workspace.root, variant, lambda warning: None).labels())
-    return set()
-
-
-def _declared(root: Path, package: str) -> set[Label]:
-    """The tests and sets that a package's BUILD file plainly names, which may never have run."""
-    for file in ("BUILD.bazel", "BUILD"):
-        with suppress(CommandError):
-            text = read_utf8(root / package.strip("/") / file, _BUILD_FILE_SIZE_LIMIT).decode(errors="replace")
-            return {f"//{package.strip('/')}:{name}" for rule, name in _DECLARED_TEST.findall(text) if "test" in rule}
-    return set()
+        return list(map(CompletionItem, test_names(incomplete, ctx.meta.get("variant") or "", self._may_be_bare)))

@@ -1,25 +1,28 @@
-"""`testset dodging`, with its `diff` and `scan`."""
+"""`testset dodging`."""
 
-import os
 from pathlib import Path
+from typing import Any
 
 import click
 
-from orchestrator import git
+from orchestrator.app.dodging import audit as auditing
+from orchestrator.app.dodging import diff as judging
+from orchestrator.app.dodging import incidents as tracking
+from orchestrator.app.project import Project
+from orchestrator.app.publication import Publication
 from orchestrator.cli import options
-from orchestrator.cli.dodging_audit import audit
-from orchestrator.cli.dodging_gate import judge_diff, records_root
-from orchestrator.cli.dodging_incidents import incidents, mark, resolve
-from orchestrator.cli.dodging_options import fail_on_option, no_record_option
-from orchestrator.cli.project import Project
-from orchestrator.dodging import scan as scanning
-from orchestrator.dodging.findings import Findings, conclude
-from orchestrator.dodging.incidents import load_incidents
-from orchestrator.dodging.journal import open_journal
-from orchestrator.dodging.signals import Confidence, tally
-from orchestrator.dodging.views import console, data, markdown
-from orchestrator.model.errors import ExitCode
+from orchestrator.dodging.incidents import Outcome, Status
+from orchestrator.dodging.signals import Confidence
 
+_STATUSES = [status.value for status in Status]
+fail_on_option = click.option(
+    "--fail-on",
+    type=click.Choice([Confidence.HIGH.value, Confidence.MEDIUM.value]),
+    default=Confidence.HIGH.value,
+    callback=lambda _context, _option, value: Confidence(value),
+    help="high (default): block on one high signal or three medium ones. medium: on one medium signal too.",
+)
+no_record_option = click.option("--no-record", is_flag=True, help="Write nothing under .tests/.")
 _outputs = options.stacked(
     fail_on_option,
     no_record_option,
@@ -29,7 +32,7 @@ _outputs = options.stacked(
 )
 
 
-@click.group(commands=[audit, incidents, mark, resolve])
+@click.group()
 def dodging() -> None:
     """Find changes that turn the build green by weakening the tests.
 
@@ -46,9 +49,10 @@ def dodging() -> None:
 @_outputs
 @options.output_option("patch", "a patch that undoes the flagged edits")
 @options.variant_option
+@options.publishes
 def diff(
-    revisions: str | None, staged: bool, description: str, fail_on: Confidence, no_record: bool, **files: Path | None
-) -> ExitCode:
+    project: Project, revisions: str | None, staged: bool, description: str, fail_on: Confidence, no_record: bool
+) -> Publication:
     """Judge a change: by default, the working tree against HEAD.
 
     \b
@@ -56,53 +60,112 @@ def diff(
       testset dodging diff
       testset dodging diff origin/main..HEAD --markdown comment.md
     """
-    project = Project()
-    findings = judge_diff(
+    found = judging.judge_diff(
         project, revisions, record=not no_record, staged=staged, description=description, fail_on=fail_on
     )
-    return _publish(project, findings, files)
+    return judging.of_findings(found)
 
 
 @dodging.command(short_help="Judge the files as they stand.")
 @click.argument("places", nargs=-1, type=options.UserPath(), metavar="[PATH]...")
 @_outputs
-def scan(places: tuple[Path, ...], fail_on: Confidence, no_record: bool, **files: Path | None) -> ExitCode:
+@options.publishes
+def scan(project: Project, places: tuple[Path, ...], fail_on: Confidence, no_record: bool) -> Publication:
     """Judge the files as they stand: by default, all of the workspace.
 
     \b
     Example:
       testset dodging scan server/ --sarif dodging.sarif
     """
-    project = Project()
-    root = records_root(project)
-    known = load_incidents(root)
-    detection = scanning.scan(
-        git.top_level(root) or root, [Path(os.path.normpath(place)) for place in places] or [root]
-    )
-    findings = conclude(detection, known, fail_on)
-    if not no_record and (signals := findings.plain_signals):
-        with open_journal(root) as journal:
-            journal.log(
-                "detection",
-                command="scan",
-                hasViolations=findings.has_violations,
-                summary=tally(signals),
-                signals=signals,
-            )
-            if findings.has_violations:
-                findings.incidents = journal.report(signals, git.head_commit(root), from_scan=True)
-    return _publish(project, findings, files)
+    return judging.scan(project, places, fail_on, record=not no_record)
 
 
-def _publish(project: Project, findings: Findings, files: dict[str, Path | None]) -> ExitCode:
-    views = {
-        "json_file": lambda: data.encode(data.of_findings(findings)),
-        "markdown_file": lambda: markdown.of_findings(findings),
-        "sarif_file": lambda: data.encode(data.sarif(findings)),
-        "patch_file": lambda: findings.patch.encode(errors="surrogateescape"),
-    }
-    for name, destination in files.items():
-        if destination:
-            project.write(destination, views[name]())
-    console.show_findings(findings, project.out)
-    return ExitCode.BLOCKED if findings.has_violations else ExitCode.OK
+@dodging.command(short_help="Judge each commit of the history.")
+@click.option(
+    "--depth",
+    type=click.IntRange(min=0),
+    metavar="N",
+    help="Walk N commits; 0 is all. Default: 100, or all that other flags select.",
+)
+@click.option("--after", metavar="COMMIT", help="Only commits that COMMIT lacks, such as the last one audited.")
+@click.option("--since", metavar="DATE", help="Only what landed from this date on: 2026-01-31, or '7 days ago'.")
+@click.option("--until", metavar="DATE", help="Only what landed up to this date.")
+@click.option(
+    "--path", "places", multiple=True, type=options.UserPath(), metavar="PATH", help="Only this file or folder."
+)
+@click.option("--skip-merges", is_flag=True, help="Leave merge commits out.")
+@click.option(
+    "--coverage",
+    "--lcov",
+    "reports",
+    multiple=True,
+    metavar="[COMMIT=]FILE",
+    help="An LCOV file, for the trend. It has COMMIT's date, or else its own.",
+)
+@fail_on_option
+@no_record_option
+@options.json_option
+@options.output_option("markdown", "a summary")
+@options.variant_option
+@options.publishes
+def audit(project: Project, **selection: Any) -> Publication:
+    """Judge each commit of the history, and sum up the trends.
+
+    \b
+    Example:
+      testset dodging audit --since '7 days ago' --skip-merges
+    """
+    return auditing.audit(project, **selection)
+
+
+@dodging.command(short_help="List the incidents.")
+@click.option("--status", type=click.Choice(_STATUSES), help="Only incidents with this status.")
+@options.json_option
+@options.publishes
+def incidents(project: Project, status: str | None) -> Publication:
+    """List the incidents, and the share that is resolved.
+
+    \b
+    Example:
+      testset dodging incidents --status open
+    """
+    return tracking.incidents(project, status)
+
+
+@dodging.command(short_help="Say how work on an incident stands.")
+@click.argument("name", metavar="ID")
+@click.argument("status", type=click.Choice([status for status in _STATUSES if status != Status.RESOLVED]))
+@options.publishes
+def mark(project: Project, name: str, status: str) -> Publication:
+    """Say how work on an incident stands. Marking a resolved one opens it again.
+
+    \b
+    Example:
+      testset dodging mark INC-3fa85f6457 investigating
+    """
+    return tracking.mark(project, name, status)
+
+
+@dodging.command(cls=options.PassesToBazel, short_help="Check a fix, and close its incident.")
+@click.argument("name", metavar="ID")
+@click.option(
+    "--as", "outcome", required=True, type=click.Choice([each.value for each in Outcome]), help="What was done."
+)
+@click.option("--details", required=True, metavar="TEXT", help="What changed, or why the signal is wrong.")
+@click.option(
+    "--test-command", metavar="COMMAND", help="Run the affected tests with this shell command, not with Bazel."
+)
+@no_record_option
+@options.variant_option
+@options.bazel_options
+@options.publishes
+def resolve(
+    project: Project, name: str, outcome: str, details: str, test_command: str | None, no_record: bool
+) -> Publication:
+    """Close an incident, once its signals are gone and the affected tests pass.
+
+    \b
+    Example:
+      testset dodging resolve INC-3fa85f6457 --as tests_corrected --details "Restored the totals"
+    """
+    return tracking.resolve(project, name, outcome, details, test_command, no_record)

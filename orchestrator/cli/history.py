@@ -1,28 +1,14 @@
 """`testset history`."""
 
 import sys
-from datetime import UTC, datetime
 from pathlib import Path
 
 import click
 
-from orchestrator import git
+from orchestrator.app import history as app
+from orchestrator.app.project import Project
+from orchestrator.app.publication import Publication
 from orchestrator.cli import options
-from orchestrator.cli.project import Project
-from orchestrator.engine.merging import merge_contents, merge_renamed
-from orchestrator.engine.recording import send_spool
-from orchestrator.history import status_format
-from orchestrator.history.renaming import plan_moves, ran_side_by_side
-from orchestrator.history.store import Contents, WholeStore
-from orchestrator.history.stores import open_store
-from orchestrator.model import labels
-from orchestrator.model.errors import ExitCode, UsageError, did_you_mean
-from orchestrator.model.labels import Label
-from orchestrator.model.text import counted
-from orchestrator.report import json_view
-from orchestrator.system.config import load_settings
-from orchestrator.system.files import read_utf8, write_atomically
-from orchestrator.system.workspace import BAZEL_ROOT_MARKERS, CONFIG_NAME
 
 # Not TESTSET_VARIANT: a job that sets it must not make a backup of one variant by accident.
 _only_variant = click.option("--variant", "only", metavar="NAME", help="Only this variant. Default: every variant.")
@@ -41,50 +27,29 @@ def history() -> None:
 @history.command()
 @click.argument("destination", type=options.UserPath(written=True), default="-", metavar="[FILE]")
 @_only_variant
-def export(destination: Path, only: str | None) -> ExitCode:
+@options.publishes
+def export(project: Project, destination: Path, only: str | None) -> Publication:
     """Write the whole history to FILE (default: standard output), in the status file's format.
 
     \b
     Example:
       testset history export backup.json
     """
-    project = Project()
-    loses_nothing = only is None and destination.resolve() == project.status_path.resolve()
-    if not loses_nothing:
-        project.protect_history([destination])
-    contents = _within(_whole_store(project).contents(), only)
-    if destination == options.STANDARD_STREAM:
-        sys.stdout.buffer.writelines(status_format.render(contents))
-        sys.stdout.buffer.flush()
-    else:
-        write_atomically(destination, status_format.render(contents))
-        project.errors.line(f"Exported {_size(contents)} to {destination}")
-    return ExitCode.OK
+    return app.export(project, destination, only)
 
 
 @history.command("import")
 @click.argument("source", type=options.UserPath(), metavar="FILE")
 @options.json_option
-def import_(source: Path, json_file: Path | None) -> ExitCode:
+@options.publishes
+def import_(project: Project, source: Path) -> Publication:
     """Add an export or a status file (- is standard input) to the history. Runs already there are kept, once.
 
     \b
     Example:
       TESTSET_HISTORY_URL=postgresql://ci@db/tests testset history import .tests/status
     """
-    project = Project()
-    path = Path("/dev/stdin") if source == options.STANDARD_STREAM else source
-    imported = status_format.parse(read_utf8(path, status_format.SIZE_LIMIT), path)
-    if imported[""].unknown_keys and not _labels_in(imported):
-        raise UsageError(f"{path}: not a history: it has no tests", "Make one with `testset history export`.")
-    hypotheses = project.settings.hypotheses
-    _whole_store(project).rewrite(
-        lambda stored: stored.update(merge_contents({}, stored, imported, hypotheses, datetime.now(UTC)))
-    )
-    project.out.line(f"Imported {_size(imported)}")
-    if json_file:
-        project.write(json_file, json_view.encode({"imported": sorted(_labels_in(imported))}))
-    return ExitCode.OK
+    return app.import_(project, source)
 
 
 @history.command()
@@ -92,7 +57,8 @@ def import_(source: Path, json_file: Path | None) -> ExitCode:
 @click.argument("ours", type=options.UserPath(written=True))
 @click.argument("theirs", type=options.UserPath())
 @click.argument("path", type=options.UserPath(), required=False)
-def merge(base: Path, ours: Path, theirs: Path, path: Path | None) -> ExitCode:
+@options.publishes
+def merge(project: Project, base: Path, ours: Path, theirs: Path, path: Path | None) -> Publication:
     """Merge two status files that came from BASE, into OURS. This is git's merge driver.
 
     PATH is where the file belongs. Its workspace's settings decide the states.
@@ -102,20 +68,7 @@ def merge(base: Path, ours: Path, theirs: Path, path: Path | None) -> ExitCode:
       git config merge.testset.driver 'testset history merge %O %A %B %P'
       echo '.tests/status merge=testset' >> .gitattributes
     """
-    project = Project()
-    markers = (CONFIG_NAME, *BAZEL_ROOT_MARKERS)
-    roots = (folder for folder in (path.parents if path else ()) if any((folder / name).exists() for name in markers))
-    settings = load_settings(next(roots, project.workspace.root) / CONFIG_NAME, project.warn)
-    ancestor = read_utf8(base, status_format.SIZE_LIMIT)
-    merged = merge_contents(
-        status_format.parse(ancestor, base) if ancestor.strip() else {},  # git's way to say that both sides added it
-        status_format.parse(read_utf8(ours, status_format.SIZE_LIMIT), ours),
-        status_format.parse(read_utf8(theirs, status_format.SIZE_LIMIT), theirs),
-        settings.hypotheses,
-        datetime.now(UTC),
-    )
-    write_atomically(ours, status_format.render(merged))
-    return ExitCode.OK
+    return app.merge(project, base, ours, theirs, path)
 
 
 @history.command()
@@ -123,7 +76,8 @@ def merge(base: Path, ours: Path, theirs: Path, path: Path | None) -> ExitCode:
 @click.argument("new")
 @_only_variant
 @options.json_option
-def rename(old: str, new: str, only: str | None, json_file: Path | None) -> ExitCode:
+@options.publishes
+def rename(project: Project, old: str, new: str, only: str | None) -> Publication:
     """Move the state and history of a test, or of every test below a folder, to its new label.
 
     \b
@@ -131,100 +85,25 @@ def rename(old: str, new: str, only: str | None, json_file: Path | None) -> Exit
       testset history rename //server:login_test //auth:login_test
       testset history rename //server/... //backend/server/...
     """
-    project = Project()
-    hypotheses = project.settings.hypotheses
-    moves: dict[Label, Label] = {}
-
-    def edit(contents: Contents) -> None:
-        contents = _within(contents, only)
-        moves.update(plan_moves(old, new, _labels_in(contents), project.workspace.package))
-        for section in contents.values():
-            moving = {label: section.tests.pop(label) for label in moves if label in section.tests}
-            for label, record in moving.items():
-                if there := section.tests.get(moves[label]):
-                    if ran_side_by_side(record, there):
-                        problem = f"{label} and {moves[label]} have run side by side, so they are two tests"
-                        raise UsageError(problem, "Check the labels. `testset history prune` drops one that is gone.")
-                    record = merge_renamed(record, there, hypotheses, datetime.now(UTC))
-                section.tests[moves[label]] = record
-
-    _whole_store(project).rewrite(edit)
-    for label, moved in moves.items():
-        project.out.line(f"{label} -> {moved}")
-    if json_file:
-        project.write(json_file, json_view.encode({"renamed": moves}))
-    return ExitCode.OK
+    return app.rename(project, old, new, only)
 
 
 @history.command(cls=options.PassesToBazel)
-@click.argument("patterns", nargs=-1, metavar="[PATTERN]...")
+@options.patterns_argument
 @click.option("--dry-run", is_flag=True, help="List the tests, and drop nothing.")
 @click.option("--yes", "-y", is_flag=True, help="Do not ask first, even on a terminal.")
 @_only_variant
 @options.json_option
 @options.bazel_options
-def prune(patterns: tuple[str, ...], dry_run: bool, yes: bool, only: str | None, json_file: Path | None) -> ExitCode:
+@options.publishes
+def prune(project: Project, patterns: tuple[str, ...], dry_run: bool, yes: bool, only: str | None) -> Publication:
     """List the stored tests that this checkout no longer has (within the patterns, default //...), then drop them.
 
     \b
     Example:
       testset history prune --dry-run
     """
-    from orchestrator.bazel.existence import BUILD_FILES, missing_tests
-
-    project = Project()
-    store = _whole_store(project)
-    stored = _labels_in(_within(store.contents(), only))
-    chosen: set[Label] = set()
-    for pattern in project.patterns(patterns):
-        absolute = labels.absolute(pattern.removeprefix("-"), project.workspace.package)
-        matched = {label for label in stored if labels.matches(absolute, label)}
-        chosen = chosen - matched if pattern.startswith("-") else chosen | matched
-    root = project.workspace.bazel_root
-    # A package that a sparse checkout leaves out is not gone.
-    left_out = (path.rpartition("/") for path in git.left_out(root))
-    unseen = {f"//{folder}" for folder, _, name in left_out if name in BUILD_FILES}
-    chosen = {label for label in chosen if labels.package_of(label) not in unseen}
-    gone = missing_tests(project.bazel, root, chosen) if chosen else []
-    for label in gone:
-        project.out.line(label)
-    tests = counted(len(gone), "test")
     asks = not yes and sys.stdin.isatty()
-    drops = bool(gone) and not dry_run and (not asks or click.confirm(f"Drop the history of {tests}?", err=True))
-
-    def edit(contents: Contents) -> None:
-        for section in _within(contents, only).values():
-            for label in gone:
-                section.tests.pop(label, None)
-
-    if drops:
-        store.rewrite(edit)
-    kept = f"Kept {tests} that Bazel no longer has." if gone else "Bazel still has every test in the history."
-    project.out.line(f"Dropped {tests}." if drops else kept)
-    if json_file:
-        project.write(json_file, json_view.encode({"missing": gone, "dropped": drops}))
-    return ExitCode.OK
-
-
-def _whole_store(project: Project) -> WholeStore:
-    """With the runs that were waiting in the spool."""
-    project.protect_history(project.output_files)
-    store = open_store(project.settings, project.workspace.root, "", project.warn)
-    send_spool(store, project.settings.hypotheses)
-    return store
-
-
-def _within(contents: Contents, variant: str | None) -> Contents:
-    if variant and variant not in contents:
-        hint = did_you_mean(variant, contents) or "Leave out --variant to take every variant."
-        raise UsageError(f"The history has no variant {variant}", hint)
-    return {name: section for name, section in contents.items() if variant in (None, name)}
-
-
-def _labels_in(contents: Contents) -> set[Label]:
-    return {label for section in contents.values() for label in section.tests}
-
-
-def _size(contents: Contents) -> str:
-    runs = sum(len(record.history) for section in contents.values() for record in section.tests.values())
-    return f"{counted(len(_labels_in(contents)), 'test')} and {counted(runs, 'run')}"
+    return app.prune(
+        project, patterns, only, lambda question: not dry_run and (not asks or click.confirm(question, err=True))
+    )

@@ -1,29 +1,43 @@
-"""`testset burn-in` and `testset deflake`."""
+"""`testset burn-in`, `deflake`, `mute` and `unmute`."""
 
-import time
-from collections.abc import Callable, Sequence
-from datetime import UTC, datetime
-from pathlib import Path
+from datetime import UTC, date, datetime, timedelta
+from typing import Any
 
 import click
 
+from orchestrator.app import lifecycle as app
+from orchestrator.app.project import Project
+from orchestrator.app.publication import Publication
 from orchestrator.cli import options
-from orchestrator.cli.project import Project
-from orchestrator.engine import lifecycle
-from orchestrator.model.errors import ExitCode
-from orchestrator.model.labels import Label
-from orchestrator.model.records import State, TestRecord
-from orchestrator.model.text import counted
-from orchestrator.report import json_view
+from orchestrator.model.records import Mute
+from orchestrator.model.text import one_line
 
+_REASON_LENGTH_LIMIT = 1000
 _shared = options.stacked(options.json_option, options.variant_option, options.bazel_options)
-_NEXT_STEP = "Next: testset run --state burning_in --effort converge"
+
+
+class _LastDay(click.ParamType):  # type: ignore[type-arg]  # generic only from click 8.4
+    name = "date"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> date:
+        today, text = datetime.now(UTC).date(), str(value).strip()
+        try:
+            if text.endswith("d") and text[:-1].isdecimal():
+                return today + timedelta(days=int(text[:-1]))
+            moment = datetime.fromisoformat(text)
+            day = (moment.astimezone(UTC) if moment.tzinfo else moment).date()
+        except (ValueError, OverflowError):
+            self.fail(f"{text!r} is neither a date such as {today} nor a number of days such as 14d", param, ctx)
+        if day < today:
+            self.fail(f"{day} has passed (it is {today} in UTC), so the mute would never hold", param, ctx)
+        return day
 
 
 @click.command("burn-in", cls=options.PassesToBazel)
 @options.tests_argument
 @_shared
-def burn_in(tests: tuple[str, ...], json_file: Path | None) -> ExitCode:
+@options.publishes
+def burn_in(project: Project, tests: tuple[str, ...]) -> Publication:
     """Move new tests to burning_in. With no TEST, list the tests that are burning in.
 
     TEST is a label, a pattern, or the bare name of a test, wrapper or set.
@@ -33,63 +47,51 @@ def burn_in(tests: tuple[str, ...], json_file: Path | None) -> ExitCode:
       testset burn-in login_test
       testset burn-in //...
     """
-    project = Project()
-    if names := project.patterns(tests, default=()):
-        return _move(project, project.resolve_tests(names), lifecycle.start_burn_in, State.NEW, json_file)
-    burning = {}
-    for label, record in sorted(project.store.read().items()):
-        if record.state is State.BURNING_IN:
-            needed = lifecycle.runs_needed(record, project.settings.hypotheses)
-            runs = len(record.history[record.since.run :])
-            burning[label] = {"state": record.state, "runs": runs, "runs_needed": needed}
-            project.out.line(f"{label}  {counted(runs, 'run')} so far, at least {needed} to go")
-    project.out.line(_NEXT_STEP if burning else "No test is burning in. To start: testset burn-in TEST")
-    if json_file:
-        project.write(json_file, json_view.encode({"tests": burning}))
-    return ExitCode.OK
+    return app.burn_in(project, tests)
 
 
 @click.command(cls=options.PassesToBazel)
 @options.tests_argument
 @_shared
-def deflake(tests: tuple[str, ...], json_file: Path | None) -> ExitCode:
+@options.publishes
+def deflake(project: Project, tests: tuple[str, ...]) -> Publication:
     """Clear the history of flaky tests that have been fixed, and move them back to burning_in.
 
     \b
     Example:
       testset deflake //server:login_test
     """
-    project = Project()
-    if not (names := project.patterns(tests, default=())):
-        raise click.UsageError("Name the tests to deflake; `testset status --state flaky` lists them.")
-    labels = project.resolve_tests(names, include_unstored=False)
-    time.sleep(1 - time.time() % 1)  # runs are dated in seconds, and no earlier one may share the deflake's
-    return _move(project, labels, lifecycle.deflake, State.FLAKY, json_file)
+    return app.deflake(project, tests)
 
 
-def _move(
-    project: Project,
-    labels: Sequence[Label],
-    transition: Callable[[TestRecord, datetime], TestRecord],
-    source: State,
-    json_file: Path | None,
-) -> ExitCode:
-    before: dict[Label, State] = {}
+@click.command(cls=options.PassesToBazel)
+@options.tests_argument
+@click.option("--reason", required=True, metavar="TEXT", help="Why, for whoever reads the reports.")
+@click.option("--until", required=True, type=_LastDay(), help="The last day, in UTC: YYYY-MM-DD, or days such as 14d.")
+@_shared
+@options.publishes
+def mute(project: Project, tests: tuple[str, ...], reason: str, until: date) -> Publication:
+    """Keep the failures of tests from blocking. They still run and are recorded, and a failed build still blocks.
 
-    def change(label: Label, record: TestRecord) -> TestRecord:
-        before[label] = record.state
-        return transition(record, datetime.now(UTC))
+    \b
+    Example:
+      testset mute //server:login_test --reason "The staging database is being moved" --until 14d
+    """
+    reason = one_line(reason)
+    if not 0 < len(reason) <= _REASON_LENGTH_LIMIT:
+        raise click.BadParameter(f"say why, in at most {_REASON_LENGTH_LIMIT:,} characters", param_hint="--reason")
+    return app.set_mute(project, tests, Mute(reason, until))
 
-    after = project.store.update(labels, change)
-    moves = {}
-    for label in labels:
-        state, moved = after[label].state, before[label] is source
-        moves[label] = {"state": state, "previous_state": before[label], "changed": moved}
-        project.out.line(
-            f"{label}: {source} -> {state}" if moved else f"{label}: left alone: it is {state}, not {source}"
-        )
-    if source in before.values():
-        project.out.line(_NEXT_STEP)
-    if json_file:
-        project.write(json_file, json_view.encode({"tests": moves}))
-    return ExitCode.OK
+
+@click.command(cls=options.PassesToBazel)
+@options.tests_argument
+@_shared
+@options.publishes
+def unmute(project: Project, tests: tuple[str, ...]) -> Publication:
+    """End the mute of tests, so that their failures block again.
+
+    \b
+    Example:
+      testset unmute //server:login_test
+    """
+    return app.set_mute(project, tests, None)

@@ -11,10 +11,9 @@ from typing import NoReturn
 import click
 from click.shell_completion import CompletionItem
 
-from orchestrator.cli import streams
 from orchestrator.model.errors import CommandError, ExitCode, InfrastructureError, did_you_mean
 from orchestrator.report.terminal import Terminal
-from orchestrator.system import interrupts
+from orchestrator.system import interrupts, streams
 
 # Under `bazel run` the package is not installed, so it has no metadata to ask.
 VERSION = "0.1.0"
@@ -28,8 +27,8 @@ _COMMANDS = {
     "burn-in": ("lifecycle:burn_in", "Start burning in new tests, or list those that are burning in."),
     "deflake": ("lifecycle:deflake", "Clear a fixed flaky test's history, and burn it in again."),
     "status": ("status:status", "Show the state and pass rate of tests."),
-    "mute": ("mute:mute", "Keep a test's failures from blocking, until a date."),
-    "unmute": ("mute:unmute", "End a mute."),
+    "mute": ("lifecycle:mute", "Keep a test's failures from blocking, until a date."),
+    "unmute": ("lifecycle:unmute", "End a mute."),
     "select": ("select:select", "List the tests that a change can break."),
     "bisect": ("bisect:bisect", "Find the commit that broke a test, or made it flaky."),
     "baseline": ("baseline:baseline", "Store the present results as the known state."),

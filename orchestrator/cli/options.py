@@ -1,19 +1,23 @@
 """Options that several commands share."""
 
 import os
+import re
 from collections.abc import Callable
+from dataclasses import fields
+from functools import wraps
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
-from orchestrator.model.errors import did_you_mean
+from orchestrator.app.project import STANDARD_STREAM, Options, Project
+from orchestrator.app.publication import Publication, publish
+from orchestrator.model.errors import ExitCode, did_you_mean
 from orchestrator.model.records import State
 from orchestrator.model.text import parse_duration
 from orchestrator.system.workspace import Workspace
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
-STANDARD_STREAM = Path("-")
 
 
 def stacked(*decorators: Callable[[Any], Any]) -> Callable[[_Function], _Function]:
@@ -81,6 +85,16 @@ class States(click.ParamType):  # type: ignore[type-arg]  # generic only from cl
         return click.Choice(choices).shell_complete(ctx, param, incomplete)
 
 
+class _Percentage(click.ParamType):  # type: ignore[type-arg]  # generic only from click 8.4
+    name = "percent"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        number = str(value).strip().removesuffix("%")
+        if not re.fullmatch(r"[0-9]*\.?[0-9]+", number) or float(number) > 100:
+            self.fail(f"{value!r} is not a number from 0 to 100", param, ctx)
+        return float(number)
+
+
 class Duration(click.ParamType):  # type: ignore[type-arg]  # generic only from click 8.4
     name = "duration"
 
@@ -96,14 +110,29 @@ def _remember(ctx: click.Context, param: click.Parameter, value: object) -> None
 
 
 def project_option(*names: str, **settings: Any) -> Callable[[_Function], _Function]:
-    """An option that `Project` reads, so that commands need not pass it along."""
+    """One of the `Options` that every command shares."""
     return click.option(*names, expose_value=False, callback=_remember, **settings)
 
 
 def output_option(name: str, what: str) -> Callable[[_Function], _Function]:
-    """`--NAME FILE`, given to the command as `NAME_file`."""
+    def remember(ctx: click.Context, _: click.Parameter, destination: Path | None) -> None:
+        if destination:
+            ctx.meta.setdefault("outputs", {})[name] = destination
+
     help_text = f"Write {what} to FILE; - is standard output."
-    return click.option(f"--{name}", f"{name}_file", type=UserPath(written=True), help=help_text)
+    return click.option(f"--{name}", type=UserPath(written=True), expose_value=False, callback=remember, help=help_text)
+
+
+def publishes(function: Callable[..., Publication]) -> Callable[..., ExitCode]:
+    """Gives a command its `Project`, and publishes what it returns."""
+
+    @wraps(function)
+    def command(**parameters: Any) -> ExitCode:
+        given = click.get_current_context().meta
+        project = Project(Options(**{each.name: given[each.name] for each in fields(Options) if each.name in given}))
+        return publish(project, function(project, **parameters))
+
+    return command
 
 
 variant_option = project_option(
@@ -118,3 +147,24 @@ bazel_options = stacked(
 json_option = output_option("json", "JSON")
 state_option = click.option("--state", "states", type=States(), help="Only tests in these states, or all.")
 tests_argument = click.argument("tests", nargs=-1, metavar="[TEST]...")
+report_options = stacked(
+    json_option,
+    output_option("junit", "JUnit XML"),
+    output_option("markdown", "Markdown"),
+    output_option("html", "a self-contained HTML page"),
+)
+change_options = stacked(
+    click.option("--diff-base", metavar="REF", help="The change is all since the merge base with REF."),
+    click.option("--changed-files", multiple=True, metavar="A,B", help="The change is these files."),
+    click.option(
+        "--max-test-percentage", type=_Percentage(), help="Keep only this share of the affected tests, best first."
+    ),
+)
+patterns_argument = click.argument("patterns", nargs=-1, metavar="[PATTERN]...")
+no_record_option = click.option("--no-record", is_flag=True, help="Leave the history and the states as they are.")
+rerun_options = stacked(
+    click.option("--max-reruns", type=click.IntRange(min=0), metavar="N", help="Rerun no test more than N times."),
+    click.option("--time-budget", type=Duration(), help="Stop rerunning after this long, such as 30m."),
+    click.option("--quarantine", is_flag=True, help="Let a flaky test's short streak of failures through."),
+    no_record_option,
+)

@@ -1,21 +1,19 @@
 """`testset run`."""
 
-from pathlib import Path
-
 import click
 
+from orchestrator.app import run as app
+from orchestrator.app.project import Project
+from orchestrator.app.publication import Publication
+from orchestrator.app.request import ChangeRequest
 from orchestrator.cli import options
-from orchestrator.cli.project import Project
-from orchestrator.cli.regression import is_regression_run, regression_options
-from orchestrator.cli.reports import publish, report_options
-from orchestrator.model.errors import ExitCode, UsageError
+from orchestrator.model.errors import UsageError
 from orchestrator.model.policy import Effort, Mode, Policy
 from orchestrator.model.records import State
-from orchestrator.report.model import Report
 
 
 @click.command(cls=options.PassesToBazel)
-@click.argument("patterns", nargs=-1, metavar="[PATTERN]...")
+@options.patterns_argument
 @click.option(
     "--mode",
     type=click.Choice([mode.value for mode in Mode]),
@@ -28,12 +26,9 @@ from orchestrator.report.model import Report
     help="converge: rerun failures and tests that are burning in. max: rerun every test until the SPRT decides.",
 )
 @options.state_option
-@click.option("--max-reruns", type=click.IntRange(min=0), metavar="N", help="Rerun no test more than N times.")
+@options.rerun_options
 @click.option("--max-failures", type=click.IntRange(min=1), metavar="N", help="Stop after N tests block.")
-@click.option("--time-budget", type=options.Duration(), help="Stop rerunning after this long, such as 30m.")
 @click.option("--no-burn-in", is_flag=True, help="Do not rerun tests for the sake of burn-in.")
-@click.option("--quarantine", is_flag=True, help="Let a flaky test's short streak of failures through.")
-@click.option("--no-record", is_flag=True, help="Leave the history and the states as they are.")
 @click.option("--skip-unchanged", is_flag=True, help="With --effort max, skip tests already decided on these inputs.")
 @click.option(
     "--runner",
@@ -42,11 +37,14 @@ from orchestrator.report.model import Report
     help="local runs a set's members from its runfiles, as bazel test of a set does.",
 )
 @click.option("--dodging", metavar="BASE", help="First look for weakened tests since BASE, and halt on a violation.")
-@regression_options
-@report_options
+@click.option("--regression", is_flag=True, help="Run only the tests that a change can break.")
+@options.change_options
+@options.report_options
 @options.variant_option
 @options.bazel_options
+@options.publishes
 def run(
+    project: Project,
     patterns: tuple[str, ...],
     mode: str,
     effort: str | None,
@@ -60,8 +58,11 @@ def run(
     skip_unchanged: bool,
     runner: str,
     dodging: str | None,
-    **report_files: Path | None,
-) -> ExitCode:
+    regression: bool,
+    diff_base: str | None,
+    changed_files: tuple[str, ...],
+    max_test_percentage: float | None,
+) -> Publication:
     """Run the tests that the patterns match (default //...), and judge which failures are real.
 
     \b
@@ -69,8 +70,14 @@ def run(
       testset run //... --effort converge
       testset run //server/... -- --config=asan -//server/slow/...
     """
-    project = Project()
-    is_regression_run(project)  # refuses its options where they do not belong, before any work
+    given = {
+        "--diff-base": diff_base,
+        "--changed-files": changed_files or None,
+        "--max-test-percentage": max_test_percentage,
+    }
+    if not regression and (stray := [flag for flag, value in given.items() if value is not None]):
+        raise UsageError(f"{stray[0]} goes with --regression", "Add that, or leave this out.")
+    change = ChangeRequest(diff_base, changed_files, max_test_percentage, bool(states)) if regression else None
     detecting = mode == Mode.DETECTION
     policy = Policy(
         mode=Mode(mode),
@@ -84,30 +91,4 @@ def run(
         record=not no_record,
         skip_unchanged=skip_unchanged,
     )
-    report = _halt_on_dodging(project, dodging) or _run_tests(project, project.patterns(patterns), policy, runner)
-    return publish(project, report, **report_files)
-
-
-def _halt_on_dodging(project: Project, base: str | None) -> Report | None:
-    if base is None:
-        return None
-    from orchestrator.cli.dodging_gate import halt_on_dodging
-
-    return halt_on_dodging(project, base)
-
-
-def _run_tests(project: Project, patterns: list[str], policy: Policy, runner: str) -> Report:
-    # Each way to run has imports that the others should not wait for.
-    if runner == "local":
-        if is_regression_run(project):
-            raise UsageError("--regression needs Bazel's build graph", "Leave out --runner local, or use bazel run.")
-        from orchestrator.cli.local_run import run_locally
-
-        return run_locally(project, patterns, policy)
-    if project.settings.verification.enabled and project.settings.verification.regression_check:
-        from orchestrator.cli.verified_run import run_and_compare
-
-        return run_and_compare(project, patterns, policy)
-    from orchestrator.cli.bazel_run import run_with_bazel
-
-    return run_with_bazel(project, patterns, policy)
+    return app.run(project, patterns, policy, change, runner == "local", dodging)

@@ -3,6 +3,7 @@
 from orchestrator.model.labels import Label
 from orchestrator.model.text import counted
 from orchestrator.model.verdicts import Judgement, Result, TestVerdict, Verdict
+from orchestrator.report.baseline_section import BaselineSection
 from orchestrator.report.failure_groups import FailureGroup, failure_groups
 from orchestrator.report.model import Report, next_command
 from orchestrator.report.terminal import Terminal
@@ -10,6 +11,7 @@ from orchestrator.report.terminal import Terminal
 # Past these, more lines would only push the important ones off the screen.
 _LOGS_SHOWN = 10
 _CASES_SHOWN = 10
+_TROUBLES_SHOWN = 20
 _QUIET_TESTS_SHOWN = 30
 _VERDICT_COLOURS = {Verdict.PASS: "green", Verdict.FAIL: "red"}
 
@@ -33,6 +35,18 @@ def show(report: Report, out: Terminal) -> None:
     for note in judgement.notes:
         out.paragraph(f"Note: {note}")
     out.line((headline(judgement), _VERDICT_COLOURS.get(judgement.verdict, "yellow")), ": ", summary(report))
+
+
+def show_comparison(section: BaselineSection, out: Terminal) -> None:
+    for trouble in section.judgement.troubles[:_TROUBLES_SHOWN]:
+        out.line(("NO VERDICT ", "yellow"), trouble)
+    for line in section.details():
+        out.line(line)
+    colour = _VERDICT_COLOURS.get(section.judgement.verdict, "yellow")
+    heading = headline(section.judgement)
+    if section.judgement.verdict is Verdict.PASS and (failing := len(section.new_failures)) and not section.accepted:
+        heading, colour = f"NO REGRESSION, BUT {counted(failing, 'NEW TEST FAILS', 'NEW TESTS FAIL')}", "yellow"
+    out.line((heading, colour), ": ", section.summary)
 
 
 def headline(judgement: Judgement) -> str:

@@ -135,7 +135,7 @@ def test_output_that_cannot_be_written_is_no_success(folder):
 
 @pytest.mark.parametrize("fault", ["KeyError", "EOFError", "BrokenPipeError(32, 'gone')"])
 def test_a_crash_gives_no_verdict(folder, fault):
-    sabotage = f"from orchestrator.cli import main, status\ndef fail(): raise {fault}\nstatus.Project = fail"
+    sabotage = f"from orchestrator.cli import main, options\ndef fail(_): raise {fault}\noptions.Project = fail"
     done = folder.call(PYTHON, "-c", f"{sabotage}\nmain.main()", "status")
     assert done.code == 3 and "Error: " in done.stderr
 

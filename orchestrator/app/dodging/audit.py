@@ -1,16 +1,15 @@
-"""`testset dodging audit`."""
+"""`dodging audit`."""
 
 import os
 import re
+from collections.abc import Sequence
 from datetime import UTC, datetime
+from functools import cache
 from pathlib import Path
 
-import click
-
-from orchestrator.cli import options
-from orchestrator.cli.dodging_gate import history_of, records_root
-from orchestrator.cli.dodging_options import fail_on_option, no_record_option
-from orchestrator.cli.project import Project
+from orchestrator.app.dodging.diff import history_of, records_root
+from orchestrator.app.project import Project
+from orchestrator.app.publication import Publication
 from orchestrator.dodging import audit as auditing
 from orchestrator.dodging.changes import Changes, changes_around
 from orchestrator.dodging.coverage import line_coverage
@@ -20,59 +19,26 @@ from orchestrator.dodging.journal import open_journal
 from orchestrator.dodging.signals import Confidence
 from orchestrator.dodging.views import console, data, markdown
 from orchestrator.model.errors import ExitCode, InfrastructureError, UsageError
+from orchestrator.report.terminal import Terminal
 
 _UNITS = {"h": "hours", "d": "days", "w": "weeks"}
 _DEFAULT_DEPTH = 100
 _RELATIVE_DATE = r"(?i)(\d+[ .](second|minute|hour|day|week|month|year)s?([ .]ago)?|yesterday|today|now|midnight|noon)"
 
 
-@click.command(short_help="Judge each commit of the history.")
-@click.option(
-    "--depth",
-    type=click.IntRange(min=0),
-    metavar="N",
-    help="Walk N commits; 0 is all. Default: 100, or all that other flags select.",
-)
-@click.option("--after", metavar="COMMIT", help="Only commits that COMMIT lacks, such as the last one audited.")
-@click.option("--since", metavar="DATE", help="Only what landed from this date on: 2026-01-31, or '7 days ago'.")
-@click.option("--until", metavar="DATE", help="Only what landed up to this date.")
-@click.option(
-    "--path", "places", multiple=True, type=options.UserPath(), metavar="PATH", help="Only this file or folder."
-)
-@click.option("--skip-merges", is_flag=True, help="Leave merge commits out.")
-@click.option(
-    "--coverage",
-    "--lcov",
-    "reports",
-    multiple=True,
-    metavar="[COMMIT=]FILE",
-    help="An LCOV file, for the trend. It has COMMIT's date, or else its own.",
-)
-@fail_on_option
-@no_record_option
-@options.json_option
-@options.output_option("markdown", "a summary")
-@options.variant_option
 def audit(
+    project: Project,
+    *,
     depth: int | None,
     after: str | None,
     since: str | None,
     until: str | None,
-    places: tuple[Path, ...],
+    places: Sequence[Path],
     skip_merges: bool,
-    reports: tuple[str, ...],
+    reports: Sequence[str],
     fail_on: Confidence,
     no_record: bool,
-    json_file: Path | None,
-    markdown_file: Path | None,
-) -> ExitCode:
-    """Judge each commit of the history, and sum up the trends.
-
-    \b
-    Example:
-      testset dodging audit --since '7 days ago' --skip-merges
-    """
-    project = Project()
+) -> Publication:
     root = records_root(project)
     excused = false_positives(load_incidents(root))
     depth = (0 if after or since or until else _DEFAULT_DEPTH) if depth is None else depth
@@ -94,15 +60,11 @@ def audit(
             commits, names, excused, fail_on, coverage, history_of(project), changes.repository.relative(root)
         )
         result = auditing.audit(changes, request)
-    contents = {"json": data.encode(result), "md": markdown.of_audit(result)}
-    for destination, suffix in ((json_file, "json"), (markdown_file, "md")):
-        if destination:
-            project.write(destination, contents[suffix])
-    console.show_audit(result, project.out)
+    formats = {"json": cache(lambda: data.encode(result)), "markdown": cache(lambda: markdown.of_audit(result))}
+    name = f".tests/audits/audit-{result.timestamp:%Y%m%dT%H%M%S.%f}"
     if not no_record:
-        name = f".tests/audits/audit-{result.timestamp:%Y%m%dT%H%M%S.%f}"
-        for suffix, content in contents.items():
-            project.write(root / f"{name}.{suffix}", content)
+        project.write(root / f"{name}.json", formats["json"]())
+        project.write(root / f"{name}.md", formats["markdown"]())
         with open_journal(root) as journal:
             journal.log(
                 "audit", report=f"{name}.json", scannedCommits=result.scanned_commits, violations=len(result.violations)
@@ -110,11 +72,18 @@ def audit(
             for violation in reversed(result.violations):
                 if violation.blocking:
                     journal.report(violation.signals, violation.parent, is_current=False)
-        project.out.line(f"Saved as {name}.json and .md")
-    if cut_off and not result.has_violations:
-        problem = f"This shallow clone ends at {cut_off.commit[:12]}, so that commit and earlier ones were not judged"
-        raise InfrastructureError(problem, "Run git fetch --unshallow, or select fewer commits.")
-    return ExitCode.BLOCKED if result.has_violations else ExitCode.OK
+
+    def show(out: Terminal) -> None:
+        console.show_audit(result, out)
+        if not no_record:
+            out.line(f"Saved as {name}.json and .md")
+        if cut_off and not result.has_violations:
+            problem = (
+                f"This shallow clone ends at {cut_off.commit[:12]}, so that commit and earlier ones were not judged"
+            )
+            raise InfrastructureError(problem, "Run git fetch --unshallow, or select fewer commits.")
+
+    return Publication(show, formats, ExitCode.BLOCKED if result.has_violations else ExitCode.OK)
 
 
 def _date(flag: str, text: str | None, time_of_day: str) -> str | None:

@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
-from orchestrator.bazel.discovery import Discovery, discover
+from orchestrator.app.inputs import inputs_of
+from orchestrator.app.project import Project
+from orchestrator.app.request import ChangeRequest
+from orchestrator.bazel.discovery import discover
 from orchestrator.bazel.runner import BazelRunner
-from orchestrator.cli.inputs import inputs_of
-from orchestrator.cli.project import Project
-from orchestrator.cli.regression import is_regression_run, limits_of, omission_notes, read_change
 from orchestrator.engine import reruns
 from orchestrator.engine.driver import Driver, Inputs
 from orchestrator.engine.planner import Planner
@@ -20,27 +19,36 @@ from orchestrator.report.model import Report
 from orchestrator.report.progress import showing_progress, waiting
 from orchestrator.system import interrupts
 
-if TYPE_CHECKING:
-    from orchestrator.selection.change import Change
-    from orchestrator.selection.choice import Selection
 
-
-def run_with_bazel(project: Project, patterns: list[str], policy: Policy) -> Report:
-    run = BazelRun(project, patterns, policy)
+def run_with_bazel(
+    project: Project, patterns: list[str], policy: Policy, change: ChangeRequest | None = None
+) -> Report:
+    run = BazelRun(project, patterns, policy, change)
     with interrupts.deferred():
         run.run_rounds()
         return run.report(run.session.conclude(interrupts.interrupted()))
 
 
 class BazelRun:
-    def __init__(self, project: Project, patterns: list[str], policy: Policy, every_case: bool = False) -> None:
+    def __init__(
+        self,
+        project: Project,
+        patterns: list[str],
+        policy: Policy,
+        change: ChangeRequest | None,
+        every_case: bool = False,
+    ) -> None:
         """Finds the tests. With `every_case`, the cases of passing runs are read too."""
         self._project = project
         self.session = session = Session(project.store, project.settings, policy)
-        change = read_change(project) if is_regression_run(project) else None
+        choose = None
+        if change:
+            from orchestrator.app.select import omission_notes, selecting
+
+            choose = selecting(project, change, policy)
         with waiting(project.errors, "Asking Bazel for the tests", live=not project.verbose):
             found = discover(project.bazel, patterns, project.workspace.package)
-            self._selection = selection = None if change is None else _select(project, change, found, policy)
+            self._selection = selection = choose(found) if choose else None
         if selection:
             session.enrol(selection.selected)
             session.notes.extend(omission_notes(project, selection))
@@ -85,13 +93,6 @@ class _WhileSameCode:
 
     def identify(self, labels: Iterable[Label]) -> Mapping[Label, str]:
         return self._inputs.identify(labels) if self._is_same_code() else {}
-
-
-def _select(project: Project, change: "Change", found: Discovery, policy: Policy) -> "Selection":
-    from orchestrator.selection.selector import Selector
-
-    selector = Selector(project.bazel, project.workspace.bazel_root, found, project.store)
-    return selector.select(change, limits_of(project, policy), with_build_targets=True)
 
 
 def _skip_unchanged(session: Session, inputs: Inputs) -> bool:

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 
+from orchestrator.app.project import Project
 from orchestrator.bazel.fingerprints import Fingerprinter
 from orchestrator.bazel.flags import BuildFlags
-from orchestrator.cli.project import Project
 from orchestrator.git.tree_state import TreeState
 from orchestrator.model.labels import Label
 from orchestrator.model.text import counted

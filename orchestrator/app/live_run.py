@@ -4,13 +4,14 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import partial
 
+from orchestrator.app.bazel_run import BazelRun
+from orchestrator.app.project import Project
+from orchestrator.app.request import ChangeRequest
 from orchestrator.baseline.build_watcher import BuildWatcher
 from orchestrator.baseline.check import Trials
 from orchestrator.baseline.results import Results
 from orchestrator.baseline.scope import Scope, scopes_of
 from orchestrator.baseline.targets import results_of
-from orchestrator.cli.bazel_run import BazelRun
-from orchestrator.cli.project import Project
 from orchestrator.git.tree_state import TreeState
 from orchestrator.model.labels import Label, is_label
 from orchestrator.model.policy import Mode, Policy
@@ -19,14 +20,21 @@ from orchestrator.model.verdicts import Result
 
 
 class LiveRun(BazelRun):
-    def __init__(self, project: Project, patterns: list[str], policy: Policy, is_selection: bool = False) -> None:
+    def __init__(
+        self,
+        project: Project,
+        patterns: list[str],
+        policy: Policy,
+        change: ChangeRequest | None = None,
+        is_selection: bool = False,
+    ) -> None:
         """`is_selection` says that the policy leaves out some tests that the patterns match."""
         self._patterns, self._is_selection = patterns, is_selection
         self._checkout = TreeState(project.workspace.root, "", project.own_files)
         self._code_at_start = self._code()
         self._watcher = BuildWatcher()
         project.watch_bazel(self._watcher.add)
-        super().__init__(project, patterns, policy, every_case=True)
+        super().__init__(project, patterns, policy, change, every_case=True)
 
     @classmethod
     def of_everything(cls, project: Project, patterns: list[str], record: bool) -> "LiveRun":
@@ -60,11 +68,6 @@ class LiveRun(BazelRun):
                 or (result is Result.FLAKE and trial.record.muted_on(gate.now.date()))
             )
         }
-
-    @property
-    def is_whole(self) -> bool:
-        """Whether it ran every test. In a baseline of only some, a later failure of another would count as new."""
-        return not self._is_selection and self._scope.is_everything
 
     @property
     def _scope(self) -> Scope:

@@ -1,24 +1,25 @@
-"""Judges a change for test dodging and records the outcome: for `dodging diff`, and first of all in `run --dodging`."""
+"""Judges a change, or the files as they stand, and records the outcome."""
 
+import os
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-import click
-
 from orchestrator import git
-from orchestrator.cli.project import Project
+from orchestrator.app.project import Project
+from orchestrator.app.publication import Publication
+from orchestrator.dodging import scan as scanning
 from orchestrator.dodging.changes import changes_around
 from orchestrator.dodging.findings import Findings, conclude
 from orchestrator.dodging.incidents import load_incidents
 from orchestrator.dodging.journal import open_journal
 from orchestrator.dodging.review import Records, review
 from orchestrator.dodging.signals import Confidence, serious, tally
-from orchestrator.dodging.views import console, data
+from orchestrator.dodging.views import console, data, markdown
 from orchestrator.model import labels
-from orchestrator.model.errors import CommandError
+from orchestrator.model.errors import CommandError, ExitCode
 from orchestrator.model.labels import Label
 from orchestrator.model.records import TestRecord
 from orchestrator.model.verdicts import Judgement
@@ -39,9 +40,8 @@ class _Section:
         return [f"{console.headline(self.findings)}. No tests were run.", *advice]
 
 
-def halt_on_dodging(project: Project, base: str) -> Report | None:
+def halt_on_dodging(project: Project, base: str, record: bool) -> Report | None:
     """A report that blocks, if the change since `base` is a violation."""
-    record = not click.get_current_context().params.get("no_record")
     findings = judge_diff(project, base, record=record)
     if not findings.has_violations:
         if findings.needs_review or findings.unparsed:
@@ -89,6 +89,38 @@ def judge_diff(
             if findings.has_violations or reviewed.has_commits:
                 findings.incidents = journal.report(signals, span.base, is_current=span.head is None)
     return findings
+
+
+def scan(project: Project, places: Sequence[Path], fail_on: Confidence, record: bool) -> Publication:
+    root = records_root(project)
+    known = load_incidents(root)
+    detection = scanning.scan(
+        git.top_level(root) or root, [Path(os.path.normpath(place)) for place in places] or [root]
+    )
+    findings = conclude(detection, known, fail_on)
+    if record and (signals := findings.plain_signals):
+        with open_journal(root) as journal:
+            journal.log(
+                "detection",
+                command="scan",
+                hasViolations=findings.has_violations,
+                summary=tally(signals),
+                signals=signals,
+            )
+            if findings.has_violations:
+                findings.incidents = journal.report(signals, git.head_commit(root), from_scan=True)
+    return of_findings(findings)
+
+
+def of_findings(findings: Findings) -> Publication:
+    formats = {
+        "json": lambda: data.encode(data.of_findings(findings)),
+        "markdown": lambda: markdown.of_findings(findings),
+        "sarif": lambda: data.encode(data.sarif(findings)),
+        "patch": lambda: findings.patch.encode(errors="surrogateescape"),
+    }
+    code = ExitCode.BLOCKED if findings.has_violations else ExitCode.OK
+    return Publication(partial(console.show_findings, findings), formats, code)
 
 
 def records_root(project: Project) -> Path:

@@ -1,18 +1,16 @@
-"""`testset dodging incidents`, `mark` and `resolve`."""
+"""`dodging incidents`, `mark` and `resolve`."""
 
 import subprocess
 import sys
 from contextlib import nullcontext
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
-import click
-
 from orchestrator import git
-from orchestrator.cli import options
-from orchestrator.cli.dodging_gate import records_root
-from orchestrator.cli.dodging_options import no_record_option
-from orchestrator.cli.project import Project
+from orchestrator.app.dodging.diff import records_root
+from orchestrator.app.project import Project
+from orchestrator.app.publication import Publication
 from orchestrator.dodging.changes import changes_around
 from orchestrator.dodging.incidents import Incident, Outcome, Resolution, Status, load_incidents
 from orchestrator.dodging.journal import find_incident, open_journal
@@ -21,71 +19,30 @@ from orchestrator.dodging.views import console, data
 from orchestrator.model.errors import ExitCode, InfrastructureError, UsageError
 from orchestrator.model.policy import Policy
 from orchestrator.model.verdicts import Result, Verdict
+from orchestrator.report.terminal import Terminal
 from orchestrator.system.workspace import BAZEL_ROOT_MARKERS
 
-_STATUSES = [status.value for status in Status]
 
-
-@click.command(short_help="List the incidents.")
-@click.option("--status", type=click.Choice(_STATUSES), help="Only incidents with this status.")
-@options.json_option
-def incidents(status: str | None, json_file: Path | None) -> ExitCode:
-    """List the incidents, and the share that is resolved.
-
-    \b
-    Example:
-      testset dodging incidents --status open
-    """
-    project = Project()
+def incidents(project: Project, status: str | None) -> Publication:
     known = load_incidents(records_root(project))
     shown = [incident for incident in known if status in (None, incident.status)]
-    if json_file:
-        project.write(json_file, data.encode(data.of_incidents(shown, known)))
-    console.show_incidents(shown, known, project.out)
-    return ExitCode.OK
+    formats = {"json": lambda: data.encode(data.of_incidents(shown, known))}
+    return Publication(partial(console.show_incidents, shown, known), formats)
 
 
-@click.command(short_help="Say how work on an incident stands.")
-@click.argument("name", metavar="ID")
-@click.argument("status", type=click.Choice([status for status in _STATUSES if status != Status.RESOLVED]))
-def mark(name: str, status: str) -> ExitCode:
-    """Say how work on an incident stands. Marking a resolved one opens it again.
-
-    \b
-    Example:
-      testset dodging mark INC-3fa85f6457 investigating
-    """
-    project = Project()
+def mark(project: Project, name: str, status: str) -> Publication:
     root = records_root(project)
     find_incident(load_incidents(root), name)
     with open_journal(root) as journal:
         incident = find_incident(journal.incidents, name)
         incident.resolution = None
         journal.move(incident, Status(status))
-    project.out.line(f"{incident.id} is {status}.")
-    return ExitCode.OK
+    return Publication.of_lines([f"{incident.id} is {status}."])
 
 
-@click.command(cls=options.PassesToBazel, short_help="Check a fix, and close its incident.")
-@click.argument("name", metavar="ID")
-@click.option(
-    "--as", "outcome", required=True, type=click.Choice([each.value for each in Outcome]), help="What was done."
-)
-@click.option("--details", required=True, metavar="TEXT", help="What changed, or why the signal is wrong.")
-@click.option(
-    "--test-command", metavar="COMMAND", help="Run the affected tests with this shell command, not with Bazel."
-)
-@no_record_option
-@options.variant_option
-@options.bazel_options
-def resolve(name: str, outcome: str, details: str, test_command: str | None, no_record: bool) -> ExitCode:
-    """Close an incident, once its signals are gone and the affected tests pass.
-
-    \b
-    Example:
-      testset dodging resolve INC-3fa85f6457 --as tests_corrected --details "Restored the totals"
-    """
-    project = Project()
+def resolve(
+    project: Project, name: str, outcome: str, details: str, test_command: str | None, no_record: bool
+) -> Publication:
     root = records_root(project)
     incident = find_incident(load_incidents(root), name)
     if not details.strip():
@@ -112,11 +69,14 @@ def resolve(name: str, outcome: str, details: str, test_command: str | None, no_
             else:
                 text = details.encode(errors="replace").decode()
                 journal.resolve(incident, Resolution(Outcome(outcome), text, datetime.now(UTC), failures is not None))
-    for line in (*obstacles, *(f"Escalated: {why}" for why in incident.escalations if obstacles)):
-        project.out.line(line)
     verdict = "is not resolved" if obstacles else f"{'can be' if no_record else 'is'} resolved as {outcome}"
-    project.out.line((f"{incident.id} {verdict}.", "red" if obstacles else "green"))
-    return ExitCode.BLOCKED if obstacles else ExitCode.OK
+
+    def show(out: Terminal) -> None:
+        for line in (*obstacles, *(f"Escalated: {why}" for why in incident.escalations if obstacles)):
+            out.line(line)
+        out.line((f"{incident.id} {verdict}.", "red" if obstacles else "green"))
+
+    return Publication(show, exit_code=ExitCode.BLOCKED if obstacles else ExitCode.OK)
 
 
 def _run_command(command: str, root: Path) -> list[str]:
@@ -126,7 +86,7 @@ def _run_command(command: str, root: Path) -> list[str]:
 
 def _run_bazel(project: Project, incident: Incident, top: Path) -> list[str] | None:
     """Why the affected tests do not pass. None where there is no Bazel workspace to run them in."""
-    from orchestrator.cli.bazel_run import run_with_bazel
+    from orchestrator.app.bazel_run import run_with_bazel
 
     root = project.workspace.bazel_root
     if not any((root / marker).is_file() for marker in BAZEL_ROOT_MARKERS):

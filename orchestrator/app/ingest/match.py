@@ -4,19 +4,19 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
+from orchestrator.app.ingest.origin import Whereabouts
+from orchestrator.app.project import Project
 from orchestrator.bazel.flags import BuildFlags
 from orchestrator.bazel.invocation import Invocation
 from orchestrator.bazel.saved_stream import SavedStream
-from orchestrator.cli.ingest_origin import Whereabouts
-from orchestrator.cli.project import Project
 from orchestrator.engine.driver import Inputs
 from orchestrator.engine.session import Origin
 from orchestrator.model.errors import InfrastructureError
 from orchestrator.model.labels import Label
 
 if TYPE_CHECKING:
+    from orchestrator.app.inputs import FingerprintsFirst
     from orchestrator.bazel.client import Bazel
-    from orchestrator.cli.inputs import FingerprintsFirst
 
 # A .bazelrc, or the flags after --, may name the very file that was ingested.
 _SPARE_THE_STREAMS = ("--build_event_json_file=", "--build_event_text_file=")
@@ -46,10 +46,10 @@ class Matcher:
         self._notes: list[str] = []
 
     def match(self, stream: SavedStream) -> Match:
+        from orchestrator.app.inputs import withheld_notes
         from orchestrator.bazel.discovery import pattern_problems
         from orchestrator.bazel.provenance import Provenance, trace
         from orchestrator.bazel.targets import suite_errors
-        from orchestrator.cli.inputs import withheld_notes
 
         theirs, result = stream.invocation, stream.result
         tests = [test for test in {*result.executions, *stream.unfinished_tests} if test not in theirs.sets]
@@ -87,7 +87,7 @@ class Matcher:
 
     def _ask(self, bazel: "Bazel") -> tuple[Invocation, Inputs]:
         """What Bazel says of the flags with which we would rerun, and how runs with those are identified."""
-        from orchestrator.cli.inputs import inputs_of
+        from orchestrator.app.inputs import inputs_of
 
         if bazel.command not in self._own:
             ending = bazel.test([], ["--nobuild", "--bes_backend="], own := Invocation())

@@ -4,11 +4,11 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from orchestrator.app.ingest.match import Match, Matcher
+from orchestrator.app.ingest.origin import Whereabouts
+from orchestrator.app.project import Project
 from orchestrator.bazel.saved_stream import SavedStream
 from orchestrator.cases.outputs import OutputReader
-from orchestrator.cli.ingest_match import Match, Matcher
-from orchestrator.cli.ingest_origin import Whereabouts
-from orchestrator.cli.project import Project
 from orchestrator.engine.driver import Driver
 from orchestrator.engine.gate import worst_of
 from orchestrator.engine.planner import Planner

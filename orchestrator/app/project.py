@@ -1,15 +1,12 @@
 """What a command works with: the workspace, its settings, its history and its Bazel, each found when first needed."""
 
 import sys
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-import click
-
-from orchestrator.cli.options import STANDARD_STREAM
 from orchestrator.history.store import Store
 from orchestrator.history.stores import history_files, open_store
 from orchestrator.model.errors import UsageError
@@ -25,23 +22,35 @@ if TYPE_CHECKING:
     from orchestrator.bazel.proto.build_event_stream_pb2 import BuildEvent
 
 
+STANDARD_STREAM = Path("-")
+
+
+@dataclass(frozen=True)
+class Options:
+    """What any command may be told."""
+
+    variant: str | None = None
+    verbose: bool = False
+    bazel: str | None = None
+    startup_flags: Sequence[str] = ()
+    target_pattern_file: Path | None = None
+    bazel_words: Sequence[str] = ()
+    """Those after `--`."""
+    outputs: Mapping[str, Path] = field(default_factory=dict)
+    """Where to write each format."""
+
+
 class Project:
-    def __init__(self) -> None:
-        context = click.get_current_context()
-        self._options = context.meta
+    def __init__(self, options: Options) -> None:
+        self.options = options
         self.workspace = Workspace.find()
-        self.variant: str = self._options.get("variant") or ""
-        self.verbose: bool = self._options.get("verbose", False)
-        self.output_files = [path for name, path in context.params.items() if name.endswith("_file") and path]
+        self.variant, self.verbose = options.variant or "", options.verbose
+        self.output_files = list(options.outputs.values())
         if self.output_files.count(STANDARD_STREAM) > 1:
             raise UsageError("Only one report can go to standard output", "Give the others a file.")
         self.errors = Terminal(sys.stderr)
         self.out = self.errors if STANDARD_STREAM in self.output_files else Terminal(sys.stdout)
         """For people. It gives way to a report on standard output."""
-
-    def option(self, name: str) -> Any:
-        """The value of a `project_option`, or None."""
-        return self._options.get(name)
 
     def warn(self, message: str) -> None:
         self.errors.line(("Warning: ", "yellow"), message)
@@ -94,11 +103,11 @@ class Project:
     def patterns(self, given: Sequence[str], default: Sequence[str] = (EVERYTHING,)) -> list[str]:
         """The command's arguments, then those of `--target-pattern-file`, then those after `--`."""
         patterns = list(given)
-        if pattern_file := self._options.get("target_pattern_file"):
+        if pattern_file := self.options.target_pattern_file:
             from orchestrator.bazel.arguments import read_pattern_file
 
             patterns += read_pattern_file(Path("/dev/stdin") if pattern_file == STANDARD_STREAM else pattern_file)
-        words = self._options.get("bazel_words", [])
+        words = self.options.bazel_words
         if words:
             patterns += self._bazel_and_patterns[1]
         # An empty pattern file means no tests, not all of them.
@@ -118,7 +127,7 @@ class Project:
         try:
             return self.bazel
         except UsageError:
-            if self._options.get("bazel"):
+            if self.options.bazel:
                 raise
             return None
 
@@ -129,15 +138,15 @@ class Project:
         from orchestrator.bazel.locate import find_bazel
 
         here, root = self.workspace.here, self.workspace.bazel_root
-        executable = find_bazel(self._options.get("bazel"), here)
+        executable = find_bazel(self.options.bazel, here)
         if not any((root / marker).is_file() for marker in BAZEL_ROOT_MARKERS):
             raise UsageError(f"{here} is not in a Bazel workspace", "Run the command below a MODULE.bazel.")
         bazel = Bazel(
             executable,
             folder=here if here.is_relative_to(root) else root,
-            startup_flags=self._options.get("startup_flags", ()),
+            startup_flags=self.options.startup_flags,
             stall_timeout=self.settings.stall_timeout,
             verbose=self.verbose,
         )
-        flags, patterns = split_arguments(self._options.get("bazel_words", []), bazel, here)
+        flags, patterns = split_arguments(self.options.bazel_words, bazel, here)
         return replace(bazel, flags=flags), patterns

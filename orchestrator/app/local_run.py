@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from orchestrator.app.project import Project
 from orchestrator.cases.outputs import OutputReader
-from orchestrator.cli.project import Project
 from orchestrator.engine.driver import Driver, Inputs
 from orchestrator.engine.planner import Planner
 from orchestrator.engine.session import Session

@@ -1,0 +1,1 @@
+"""`ingest`: saved event streams, and how they relate to this workspace."""

@@ -1,0 +1,45 @@
+"""Reads the streams, and has them judged."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from orchestrator.app.ingest.judge import Judge
+from orchestrator.app.ingest.origin import Whereabouts
+from orchestrator.app.project import STANDARD_STREAM, Project
+from orchestrator.app.publication import Publication, of_report
+from orchestrator.bazel.saved_stream import SavedStream, read_streams
+from orchestrator.model.errors import UsageError
+from orchestrator.model.policy import Policy
+from orchestrator.report.model import Report
+from orchestrator.system.files import changed_ms
+
+
+def ingest(project: Project, files: Sequence[Path], commit: str | None, policy: Policy) -> Publication:
+    streams = _read(list(dict.fromkeys(files)))
+    whereabouts = Whereabouts(project.workspace.root, [*project.own_files, *files], commit)
+    judgement = Judge(project, policy, whereabouts).judge(streams)
+    commits = {whereabouts.commit_of(stream.invocation) for stream in streams}
+    tested = commits.pop() if len(commits) == 1 else None
+    return of_report(project, Report(judgement, project.settings, variant=project.variant, commit=tested))
+
+
+def _read(files: Sequence[Path]) -> list[SavedStream]:
+    """Every stream is read before any is recorded, so that a mistyped name changes nothing."""
+    streams: list[SavedStream] = []
+    for path in files:
+        if path == STANDARD_STREAM:
+            with open(sys.stdin.fileno(), "rb", closefd=False) as file:
+                streams += read_streams("standard input", file)
+            continue
+        try:
+            with path.open("rb") as file:
+                written_ms = changed_ms(path) if path.is_file() else None
+                streams += [replace(stream, written_ms=written_ms) for stream in read_streams(str(path), file)]
+        except (FileNotFoundError, NotADirectoryError, IsADirectoryError) as error:
+            hint = "Name the file that bazel test wrote for --build_event_binary_file or --build_event_json_file."
+            raise UsageError(f"{path}: {error.strerror}", hint) from error
+        except OSError as error:
+            streams.append(SavedStream.unreadable(str(path), f"cannot be read: {error.strerror}"))
+    return streams

@@ -1,0 +1,100 @@
+"""`report`: what the stored history and the BUILD files say, with no test run."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+from functools import partial
+
+from orchestrator.app.project import Project
+from orchestrator.app.publication import Publication, with_workspace_facts
+from orchestrator.bazel.catalog_query import load_catalog, query_set
+from orchestrator.model import labels
+from orchestrator.model.catalog import Catalog
+from orchestrator.model.errors import CommandError, ExitCode, UsageError, did_you_mean
+from orchestrator.model.labels import Label
+from orchestrator.report import requirements_view, suite_view
+from orchestrator.report.model import Report
+from orchestrator.report.recorded import judge_records
+from orchestrator.report.requirements import Rollup
+from orchestrator.report.suite import Suite
+
+_GAP = "some BUILD files could not be read, and may put more tests under it"
+
+
+def report(project: Project, patterns: Sequence[str], requirements: bool) -> Publication:
+    formats: dict[str, Callable[[], bytes]] = {}
+    wants_html, page = "html" in project.options.outputs, None
+    found = _stored_report(project, project.patterns(patterns, default=()), requirements, wants_html)
+    if wants_html:
+        from orchestrator.report.html_view import Page
+
+        page = Page(found)
+        formats["html"] = page.render
+    if requirements:
+        table = Rollup(found).requirements()
+        formats["json"] = partial(requirements_view.as_json, table, found)
+        formats["markdown"] = partial(requirements_view.as_markdown, table)
+        formats["csv"] = partial(requirements_view.as_csv, table)
+        code = ExitCode.INCONCLUSIVE if found.catalog_gap else ExitCode.OK
+        return Publication(partial(requirements_view.show, table), formats, code)
+    suite = page.suite if page else Suite.of(found)
+    formats["json"] = partial(suite_view.as_json, suite, found)
+    formats["markdown"] = partial(suite_view.as_markdown, suite, found)
+    return Publication(partial(suite_view.show, suite, found), formats)
+
+
+def _stored_report(project: Project, patterns: Sequence[str], requirements: bool, html: bool) -> Report:
+    catalog, gap = Catalog(), ""
+    if requirements:
+        catalog, gap = _read_catalog(project, patterns)
+    elif html or patterns:
+        catalog, gap = _read_catalog_if_possible(project, patterns)
+    # A requirement's tests may lie anywhere.
+    wanted = _matching(project, patterns, catalog) if patterns and not requirements else None
+    now = datetime.now(UTC)
+    judgement = judge_records(project.store.read(wanted), project.settings, now)
+    found = Report(judgement, project.settings, catalog, project.variant, created=now, from_history=True)
+    return with_workspace_facts(project, replace(found, catalog_gap=gap))
+
+
+def _read_catalog(project: Project, patterns: Sequence[str]) -> tuple[Catalog, str]:
+    """The catalog, and why it may be incomplete."""
+    positive = [pattern for pattern in patterns if not pattern.startswith("-")] or ["//..."]
+    catalog = load_catalog(project.bazel, positive)
+    # The catalog's query passes over a broken package in silence.
+    check = project.bazel.query(f'kind("^$", {query_set(positive)})')
+    errors = [line for line in check.stderr.splitlines() if line.startswith("ERROR")]
+    if not check.exit_code or (not patterns and any("no targets found" in error for error in errors)):
+        return catalog, ""
+    project.warn("\n".join(["Bazel could not read all of the patterns, so no requirement can hold:", *errors[:3]]))
+    return catalog, _GAP
+
+
+def _read_catalog_if_possible(project: Project, patterns: Sequence[str]) -> tuple[Catalog, str]:
+    found_bazel = None
+    try:
+        found_bazel = project.bazel
+        return _read_catalog(project, patterns)
+    except CommandError as error:
+        if project.options.bazel:
+            raise
+        if found_bazel:
+            project.warn(f"The sets and requirements are left out: {error.problem}")
+        return Catalog(), ""
+
+
+def _matching(project: Project, patterns: Sequence[str], catalog: Catalog) -> Collection[Label]:
+    stored = project.store.labels()
+    found = set(stored if patterns[0].startswith("-") else ())
+    for pattern in patterns:
+        absolute = labels.absolute(pattern.removeprefix("-"), project.workspace.package)
+        members = set(catalog.tests_under(absolute))
+        named = {label for label in stored if label in members or labels.matches(absolute, label)}
+        if pattern.startswith("-"):
+            found -= named
+        elif named:
+            found |= named
+        else:
+            hint = did_you_mean(absolute, stored) or "`testset status` lists the tests that have a history."
+            raise UsageError(f"No test in the history matches {pattern}", hint)
+    return found
