@@ -1,6 +1,5 @@
 """`init`."""
 
-import codecs
 import json
 import os
 import re
@@ -16,7 +15,7 @@ from orchestrator.app.publication import Publication
 from orchestrator.model.errors import InfrastructureError, UsageError
 from orchestrator.model.settings import Settings
 from orchestrator.report.terminal import Terminal
-from orchestrator.system.files import write_atomically
+from orchestrator.system.files import as_utf8, encoding_of, write_atomically
 from orchestrator.system.workspace import BAZEL_ROOT_MARKERS, CONFIG_NAME
 
 _FIRST_SETTINGS = ("status_file", "max_reruns", "min_reliability", "statistical_significance")
@@ -85,11 +84,11 @@ class _LinesFile:
             self._content = path.read_bytes() if path.exists() else b""
         except OSError as error:
             raise UsageError(f"{path}: cannot be read: {error.strerror}", "Check its permissions.") from error
-        if self._content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        if not encoding_of(self._content).startswith("utf-8"):
             raise UsageError(f"{path}: is UTF-16, which git does not read", "Save it as UTF-8, and run init again.")
 
     def add(self, lines: Sequence[str]) -> str:
-        present = {line.rstrip() for line in self._content.removeprefix(codecs.BOM_UTF8).splitlines()}
+        present = {line.rstrip() for line in as_utf8(self._content).splitlines()}
         missing = [line for line in map(os.fsencode, lines) if line not in present]
         if not missing:
             return f"Kept {self._path.name} as it is"

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 
@@ -11,6 +10,7 @@ import msgspec
 
 from orchestrator.model.cases import PASSED, Case
 from orchestrator.model.records import Run, TestRecord
+from orchestrator.model.times import parse_moment
 from orchestrator.system.files import write_atomically
 
 _Added = dict[str, dict[str, list[str]]]
@@ -55,9 +55,7 @@ class Staleness:
     @cached_property
     def _captured(self) -> float:
         """A baseline with no date is as old as can be."""
-        with suppress(ValueError):
-            return datetime.fromisoformat(self.baseline_date).timestamp()
-        return 0
+        return captured.timestamp() if (captured := parse_moment(self.baseline_date)) else 0
 
     @cached_property
     def _added(self) -> _Added:

@@ -12,6 +12,7 @@ from google.protobuf.descriptor import Descriptor, FieldDescriptor
 
 from orchestrator.bazel.framing import EVENT_SIZE_LIMIT, TOO_LARGE, UnreadableStream
 from orchestrator.bazel.proto.build_event_stream_pb2 import BuildEvent
+from orchestrator.system.files import encoding_of
 
 # Events may be lines, pretty-printed objects or the items of an array. NULs are left where two writers met.
 _BETWEEN_EVENTS = re.compile(r"[\s\0\ufeff\x1a\[\],]*")
@@ -26,8 +27,11 @@ _Convert = Callable[[Any], Any]
 
 def json_encoding(head: bytes) -> str | None:
     """The encoding of a stream that begins like this, or None if it is not JSON."""
-    encodings = ("utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")
-    return next((encoding for encoding in encodings if _START.match(head.decode(encoding, errors="replace"))), None)
+    if not _START.match(head.decode(encoding := encoding_of(head), errors="replace")):
+        return None
+    # With its byte order spelled out, a mark is one more character between events, and offsets stay true.
+    order = "-be" if head.startswith((b"\xfe", b"\0")) else "-le"
+    return encoding + order if encoding in ("utf-16", "utf-32") else encoding.removesuffix("-sig")
 
 
 class JsonFrames:

@@ -16,6 +16,7 @@ from orchestrator.bazel.json_events import JsonFrames, json_encoding
 from orchestrator.bazel.proto.build_event_stream_pb2 import BuildEvent
 from orchestrator.model.labels import Label
 from orchestrator.model.results import Outcome, RoundResult
+from orchestrator.system.files import as_utf8
 
 _GZIP_MARK = b"\x1f\x8b"
 _HEAD_SIZE = 64 << 10
@@ -119,7 +120,7 @@ def _events(file: BufferedReader) -> Iterator[BuildEvent]:
     """Every event. Raises `UnreadableStream` unless there was at least one, and the last one was whole."""
     chunks = _chunks(file)
     head = next(chunks, b"")
-    if not head.removeprefix(b"\xef\xbb\xbf").strip():
+    if not as_utf8(head[:_HEAD_SIZE]).strip() and not head[_HEAD_SIZE:].strip():
         raise UnreadableStream(0, "the file is empty; check that bazel test ran and wrote it")
     frames = JsonFrames(encoding) if (encoding := json_encoding(head[:_HEAD_SIZE])) else Frames()
     events = chain.from_iterable(map(frames.feed, chain([head], chunks, [b""])))

@@ -1,6 +1,5 @@
 """Reads JUnit XML, in the dialects that test frameworks write."""
 
-import codecs
 import re
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -10,6 +9,7 @@ from msgspec.structs import replace
 
 from orchestrator.cases.common import check_size, is_set_up, milliseconds, shortened
 from orchestrator.model.cases import Case, CaseKey, CaseStatus, UnreadableCases, key_of
+from orchestrator.system.files import as_utf8
 
 NESTING_LIMIT = 100
 
@@ -62,9 +62,7 @@ def parse_junit(data: bytes) -> JUnitReport:
 
 def _in_utf8(data: bytes) -> bytes:
     """Goes by the bytes first, since a file that was converted keeps its old declaration."""
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16", errors="replace").encode()
-    data = data.removeprefix(codecs.BOM_UTF8)
+    data = as_utf8(data)
     try:
         if not data.isascii():
             data.decode()

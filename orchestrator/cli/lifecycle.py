@@ -1,5 +1,6 @@
 """`testset burn-in`, `deflake`, `mute` and `unmute`."""
 
+from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 from typing import Any
 
@@ -11,6 +12,7 @@ from orchestrator.app.publication import Publication
 from orchestrator.cli import options
 from orchestrator.model.records import Mute
 from orchestrator.model.text import one_line
+from orchestrator.model.times import parse_duration, parse_moment
 
 _REASON_LENGTH_LIMIT = 1000
 _shared = options.stacked(options.json_option, options.variant_option, options.bazel_options)
@@ -21,13 +23,12 @@ class _LastDay(click.ParamType):  # type: ignore[type-arg]  # generic only from 
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> date:
         today, text = datetime.now(UTC).date(), str(value).strip()
-        try:
-            if text.endswith("d") and text[:-1].isdecimal():
-                return today + timedelta(days=int(text[:-1]))
-            moment = datetime.fromisoformat(text)
-            day = (moment.astimezone(UTC) if moment.tzinfo else moment).date()
-        except (ValueError, OverflowError):
+        with suppress(ValueError, OverflowError):
+            if text.endswith(("d", "w")):
+                return today + timedelta(seconds=parse_duration(text))
+        if (moment := parse_moment(text)) is None:
             self.fail(f"{text!r} is neither a date such as {today} nor a number of days such as 14d", param, ctx)
+        day = moment.date()
         if day < today:
             self.fail(f"{day} has passed (it is {today} in UTC), so the mute would never hold", param, ctx)
         return day

@@ -14,7 +14,7 @@ from orchestrator.app.project import STANDARD_STREAM, Options, Project
 from orchestrator.app.publication import Publication, publish
 from orchestrator.model.errors import ExitCode, did_you_mean
 from orchestrator.model.records import State
-from orchestrator.model.text import parse_duration
+from orchestrator.model.times import parse_duration
 from orchestrator.system.workspace import Workspace
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])

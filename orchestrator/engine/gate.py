@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 
 from orchestrator.engine import lifecycle, reruns
 from orchestrator.engine.suspects import Suspect, Suspects
@@ -12,6 +12,7 @@ from orchestrator.model.policy import Effort, Policy
 from orchestrator.model.records import Run, State, TestRecord
 from orchestrator.model.settings import Settings
 from orchestrator.model.text import counted
+from orchestrator.model.times import parse_moment
 from orchestrator.model.verdicts import CaseVerdict, Judgement, Result, TestVerdict
 from orchestrator.stats.confirmation import confirm
 from orchestrator.stats.evidence import failure_streak
@@ -186,11 +187,8 @@ def case_blockers(cases: Sequence[CaseVerdict]) -> list[str]:
 
 def time_in_state(record: TestRecord, now: datetime) -> timedelta | None:
     """None where the record does not say when its state began."""
-    try:
-        began = datetime.fromisoformat(record.since.time or record.last_updated or "")
-    except ValueError:
-        return None
-    return now - (began if began.tzinfo else began.replace(tzinfo=UTC))
+    began = parse_moment(record.since.time or record.last_updated)
+    return began and now - began
 
 
 def quarantine_has_ended(record: TestRecord, settings: Settings, now: datetime) -> bool:

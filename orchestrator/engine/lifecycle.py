@@ -11,6 +11,7 @@ from orchestrator.model.history import FAILED, PASSED, extended, holds_any, outc
 from orchestrator.model.records import HISTORY_LIMIT, Breaker, Run, Since, State, TestRecord, Transition
 from orchestrator.model.settings import Hypotheses
 from orchestrator.model.text import counted
+from orchestrator.model.times import parse_moment
 from orchestrator.stats import demotion
 from orchestrator.stats.confirmation import confirming_streak, evidence_of
 from orchestrator.stats.evidence import Evidence, confirmed_failures
@@ -40,11 +41,9 @@ def deflake(record: TestRecord, now: datetime) -> TestRecord:
 
 def since_deflake(runs: Sequence[Run], record: TestRecord) -> Sequence[Run]:
     """The runs that began after the last deflake. Had the others come in time, it would have cleared them."""
-    try:
-        cleared = datetime.fromisoformat(record.deflaked or "").timestamp()
-    except ValueError:
+    if (cleared := parse_moment(record.deflaked)) is None:
         return runs
-    return [run for run in runs if run.time is None or run.time >= cleared]
+    return [run for run in runs if run.time is None or run.time >= cleared.timestamp()]
 
 
 def not_outlived(runs: Sequence[Run], record: TestRecord) -> Sequence[Run]:

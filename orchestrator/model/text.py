@@ -8,8 +8,6 @@ _UNPRINTABLE = re.compile(
 )
 # GitHub Actions obeys `::command` at the start of a line; it, Azure and TeamCity obey `##...[` anywhere.
 _WORKFLOW_COMMAND = re.compile(r"^([^\S\n]*:)(?=:)|(#)(?=#(?:vso|teamcity)?\[)", re.MULTILINE)
-_SECONDS_PER_UNIT = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
-_DURATION_PART = r"(\d+(?:\.\d+)?)\s*(ms|s|m|h|d)\s*"
 
 
 def printable(text: str) -> str:
@@ -37,13 +35,3 @@ def repair_encoding(text: str) -> str:
 
 def counted(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
-
-
-def parse_duration(text: str) -> float:
-    """Seconds in `90`, `45s`, `30m` or `1h30m`."""
-    text = text.strip().lower()
-    if re.fullmatch(r"\d+(\.\d+)?", text):
-        return float(text)
-    if not re.fullmatch(f"(?:{_DURATION_PART})+", text):
-        raise ValueError(f"{text!r} is not a duration such as 90s, 30m or 1h30m")
-    return sum(float(number) * _SECONDS_PER_UNIT[unit] for number, unit in re.findall(_DURATION_PART, text))

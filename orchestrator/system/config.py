@@ -10,7 +10,7 @@ import msgspec
 
 from orchestrator.model.errors import UsageError, did_you_mean
 from orchestrator.model.settings import Settings, Verification
-from orchestrator.model.text import parse_duration
+from orchestrator.model.times import parse_duration
 from orchestrator.system.files import parse_json, read_utf8
 
 _SIZE_LIMIT = 1 << 20

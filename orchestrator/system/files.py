@@ -11,19 +11,18 @@ from typing import Any
 
 from orchestrator.model.errors import InfrastructureError, UsageError
 
-# UTF-32 first: its little-endian mark begins with that of UTF-16.
-_MARKED_ENCODINGS = (
-    ((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "utf-32"),
-    ((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE), "utf-16"),
-)
+
+def encoding_of(data: bytes) -> str:
+    """By its byte-order mark, or by where the first character has its zeros. Two writers can leave a run of them."""
+    return "utf-8" if data.startswith(b"\0\0\0\0") else json.detect_encoding(data)
 
 
 def as_utf8(data: bytes) -> bytes:
-    """The bytes in UTF-8 with no byte-order mark, whichever Unicode encoding their mark names."""
-    for marks, encoding in _MARKED_ENCODINGS:
-        if data.startswith(marks):
-            return data.decode(encoding, errors="replace").encode()
-    return data.removeprefix(codecs.BOM_UTF8)
+    """With no byte-order mark. What is not UTF-16 or UTF-32 keeps its bytes."""
+    encoding = encoding_of(data)
+    if encoding.startswith("utf-8"):
+        return data.removeprefix(codecs.BOM_UTF8)
+    return data.decode(encoding, errors="replace").encode()
 
 
 def read_utf8(path: Path, limit: int) -> bytes:

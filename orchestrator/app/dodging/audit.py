@@ -2,8 +2,9 @@
 
 import os
 import re
+import time
 from collections.abc import Sequence
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import cache
 from pathlib import Path
 
@@ -19,9 +20,9 @@ from orchestrator.dodging.journal import open_journal
 from orchestrator.dodging.signals import Confidence
 from orchestrator.dodging.views import console, data, markdown
 from orchestrator.model.errors import ExitCode, InfrastructureError, UsageError
+from orchestrator.model.times import parse_duration
 from orchestrator.report.terminal import Terminal
 
-_UNITS = {"h": "hours", "d": "days", "w": "weeks"}
 _DEFAULT_DEPTH = 100
 _RELATIVE_DATE = r"(?i)(\d+[ .](second|minute|hour|day|week|month|year)s?([ .]ago)?|yesterday|today|now|midnight|noon)"
 
@@ -90,8 +91,10 @@ def _date(flag: str, text: str | None, time_of_day: str) -> str | None:
     """Git takes any text that it cannot read for the present moment, which would audit nothing and pass."""
     if text is None:
         return None
-    if short := re.fullmatch(r"(\d+)([hdw])", text):
-        text = f"{short[1]} {_UNITS[short[2]]} ago"
+    if re.fullmatch(r"\d+[hdw]", text):
+        return (datetime.now(UTC) - timedelta(seconds=min(parse_duration(text), time.time()))).isoformat(
+            timespec="seconds"
+        )
     if re.fullmatch(_RELATIVE_DATE, text):
         return "midnight" if text == "today" and flag == "--since" else text
     try:
