@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from benchmarks.figures import Figure
-from orchestrator.bisect.finding import DEFAULT_CONFIDENCE, DEFAULT_RUNS, Limits, RecordedRun
+from orchestrator.bisect.finding import DEFAULT_CONFIDENCE, DEFAULT_RUNS, RecordedRun, SearchLimits
 from orchestrator.bisect.graph import GOOD_END, CommitGraph
 from orchestrator.bisect.search import Search
 from orchestrator.model.settings import Settings
@@ -19,7 +19,7 @@ _TRIALS = 10 * COMMITS
 _RUNS_BEFORE = 100
 _HYPOTHESES = Settings().hypotheses
 _GRAPH = CommitGraph("0", {str(number): [str(number - 1)] for number in range(1, COMMITS + 1)})
-_LIMITS = Limits(DEFAULT_CONFIDENCE, DEFAULT_RUNS, Sprt.of(_HYPOTHESES).walk([]).passes_needed)
+_LIMITS = SearchLimits(DEFAULT_CONFIDENCE, DEFAULT_RUNS, Sprt.of(_HYPOTHESES).walk([]).passes_needed)
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from benchmarks.figures import Figure, seconds
 from devtools.postgres import running_postgres
 from devtools.workspace import Folder
 from orchestrator.engine.session import Origin, Session
-from orchestrator.history.store import Contents, Section, WholeStore
+from orchestrator.history.store import Contents, VariantHistory, WholeStore
 from orchestrator.history.stores import URL_VARIABLE, open_store
 from orchestrator.model.policy import Policy
 from orchestrator.model.records import HISTORY_LIMIT, Run, State, TestRecord
@@ -115,7 +115,7 @@ def _fill(place: _Place, count: int) -> None:
         return TestRecord(State.STABLE, tuple(runs), "2026-06-01T00:00:00+00:00")
 
     def edit(contents: Contents) -> None:
-        contents[""] = Section({label: record(index) for index, label in enumerate(_labels(count))})
+        contents[""] = VariantHistory({label: record(index) for index, label in enumerate(_labels(count))})
 
     place.open().rewrite(edit)
 
@@ -129,8 +129,8 @@ def _record(place: _Place, count: int) -> None:
     origin = Origin("c" * 40, "main", dict.fromkeys(labels, "fp:0123456789abcdef"))
     session.absorb(RoundResult(uuid.uuid4().hex, dict.fromkeys(labels, passed)), origin)
     judgement = session.conclude()
-    if judgement.troubles or judgement.notes:
-        raise RuntimeError(f"Not recorded: {judgement.troubles or judgement.notes}")
+    if judgement.inconclusive or judgement.notes:
+        raise RuntimeError(f"Not recorded: {judgement.inconclusive or judgement.notes}")
 
 
 def _record_measured(place: _Place, count: int) -> tuple[float, float]:

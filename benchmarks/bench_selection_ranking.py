@@ -13,7 +13,7 @@ from benchmarks.figures import Figure
 from orchestrator.git import Repository
 from orchestrator.model.records import TestRecord
 from orchestrator.selection.cochange import COMMITS_READ, Companions, recent_commits
-from orchestrator.selection.ranking import Signs
+from orchestrator.selection.ranking import RiskFactors
 
 _CLONE_VARIABLE = "TESTSET_BENCH_REPOSITORY"
 _TEST_FILE = re.compile(r"(.*/)?test_[^/]*\.py")
@@ -43,7 +43,9 @@ def measure() -> Iterator[Figure]:
         earlier = set((repository.ask("rev-list", f"{commit.hash}^") or "").split())
         companions = Companions([each for each in commits[age:] if each.hash in earlier][:COMMITS_READ], sources)
         rankings = {
-            "ours": {t: Signs(co_change=companions.strength([t])).failures_per_second(TestRecord()) for t in tests},
+            "ours": {
+                t: RiskFactors(co_change=companions.strength([t])).failures_per_second(TestRecord()) for t in tests
+            },
             "names": {test: _name_similarity(test, sources) for test in tests},
             "random": dict.fromkeys(tests, 0.0),
         }

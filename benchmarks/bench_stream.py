@@ -50,7 +50,7 @@ def read(path: Path, results: int) -> None:
     """All that `ingest` does before the engine takes over."""
     with path.open("rb") as file:
         (stream,) = read_streams(path.name, file)
-    assert stream.result.trouble is None and sum(map(len, stream.result.executions.values())) == results
+    assert stream.result.infra_error is None and sum(map(len, stream.result.executions.values())) == results
 
 
 def _parse_binary(path: Path) -> None:

@@ -11,7 +11,7 @@ from pathlib import Path
 from google.protobuf import json_format, proto
 
 from devtools.environment import ROOT
-from orchestrator.baseline.sources import Reader
+from orchestrator.baseline.sources import ResultsReader
 from orchestrator.bazel.proto.build_event_stream_pb2 import BuildEvent
 from orchestrator.bazel.saved_stream import read_streams
 from orchestrator.cases.junit import read_junit
@@ -67,7 +67,7 @@ def _xml(path: Path) -> None:
 
 
 def _logs(path: Path) -> None:
-    Reader(path.parent, Settings()).read(path)
+    ResultsReader(path.parent, Settings()).read(path)
     signature_of([], path.read_text(errors="replace"))
 
 

@@ -35,7 +35,7 @@ MUTATIONS = (
     Mutation("the best of two streams stands", "engine/gate", "worst = min(", "worst = max("),
     Mutation("a mute never ends", "model/records", " and day <= self.mute.until", ""),
     Mutation("no tests is a pass", "model/verdicts", "return Verdict.NO_TESTS", "return Verdict.PASS"),
-    Mutation("a troubled round is a pass", "model/verdicts", "if self.troubles or ", "if "),
+    Mutation("a unwell round is a pass", "model/verdicts", "if self.inconclusive or ", "if "),
     Mutation("build errors do not block", "model/verdicts", "if self.build_errors or ", "if "),
     Mutation("a cached pass excuses", "engine/trial", "in self.runs if run.passed}", "in self.cached if run.passed}"),
     Mutation("any pass excuses", "engine/trial", "run.inputs not in excused", "not excused"),

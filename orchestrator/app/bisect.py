@@ -8,7 +8,7 @@ from orchestrator.app.project import Project
 from orchestrator.app.publication import Publication
 from orchestrator.bisect import commits, view
 from orchestrator.bisect.bazel_tester import Assignment, tester_in_checkout
-from orchestrator.bisect.finding import Limits
+from orchestrator.bisect.finding import SearchLimits
 from orchestrator.bisect.search import Search
 from orchestrator.checkout.homes import remove_unused_homes
 from orchestrator.model import labels
@@ -42,7 +42,7 @@ def bisect(
         project.warn(f"--good is on another branch, so the search starts at their common ancestor, {start}.")
     label = _one_test(project, test, may_be_gone=bad != git.head_commit(workspace))
     history = span.recorded_runs(project.store.read([label]).get(label) or TestRecord())
-    limits = Limits(confidence, max_runs, passes_at_bad_end=Sprt.of(settings.hypotheses).walk([]).passes_needed)
+    limits = SearchLimits(confidence, max_runs, passes_at_bad_end=Sprt.of(settings.hypotheses).walk([]).passes_needed)
     announce = partial(waiting, project.errors, live=not project.verbose)
     assignment = Assignment(label, span, settings, deadline, announce)
 
@@ -50,7 +50,7 @@ def bisect(
     with tester_in_checkout(assignment, project.bazel, workspace) as tester:
         project.errors.line(f"Searching {counted(int(span.graph.is_suspect.sum()), 'commit')} for what hurt {label}")
         finding = Search(span.graph, tester, limits, history, view.StepLines(project.errors)).find()
-    account = view.Account(label, span, finding, span.subjects())
+    account = view.SearchReport(label, span, finding, span.subjects())
     return Publication(account.show, {"json": lambda: json_view.encode(account.as_json())}, account.exit_code)
 
 

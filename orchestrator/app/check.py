@@ -11,10 +11,10 @@ from orchestrator import git
 from orchestrator.app.project import Project
 from orchestrator.app.publication import Formats, Publication, of_report
 from orchestrator.app.request import ChangeRequest
-from orchestrator.baseline.check import Check, Trials
+from orchestrator.baseline.check import BaselineCheck, Trials
 from orchestrator.baseline.files import BaselineFiles
 from orchestrator.baseline.results import Results, joined
-from orchestrator.baseline.sources import Reader
+from orchestrator.baseline.sources import ResultsReader
 from orchestrator.engine.session import Session
 from orchestrator.history.memory import MemoryStore
 from orchestrator.model.cases import FAILED, PASSED, SKIPPED
@@ -43,7 +43,7 @@ class Source:
 def baseline(project: Project, source: Source) -> Publication:
     files = _files(project)
     section, _ = _with_present(
-        project, source, None, lambda trials, present: Check(files, trials, files.load(), present).capture()
+        project, source, None, lambda trials, present: BaselineCheck(files, trials, files.load(), present).capture()
     )
     counts = Counter(case.status for case in section.cases)
     totals = {"passing": counts[PASSED], "failing": counts[FAILED], "skipped": counts[SKIPPED]}
@@ -77,7 +77,7 @@ def check(
         # A few tests in place of a damaged baseline would satisfy the next --require-baseline.
         may_store = present.is_of_every_test or accept or not (require_baseline and old.unreadable)
         keep_current = files.current.resolve() not in map(Path.resolve, source.files)
-        check = Check(files, trials, old, present)
+        check = BaselineCheck(files, trials, old, present)
         return check.run(lambda: f"{description}\n{_commit_message(project)}", accept, may_store, keep_current)
 
     retries = 1 if source.files else project.settings.verification.flaky_test_retries
@@ -110,16 +110,20 @@ def run_and_compare(project: Project, patterns: list[str], policy: Policy, chang
         present = live.first_results()
         report = live.report(live.session.conclude(interrupts.interrupted()))
     judgement, old = report.judgement, files.load()
-    present = replace(present, troubles=list(judgement.troubles))
+    present = replace(present, inconclusive=list(judgement.inconclusive))
     passed = judgement.verdict is Verdict.PASS
     only_updates = old.tests is not None and not old.unreadable and not is_selection
     # Nobody asked for a baseline, so a red or partial run must not become one.
     may_store = passed and present.is_green and ((present.is_of_every_test and not is_selection) or only_updates)
-    check = Check(files, Trials(_offline_session(project), muted=live.muted(), history=live.history), old, present)
+    check = BaselineCheck(
+        files, Trials(_offline_session(project), muted=live.muted(), history=live.history), old, present
+    )
     section = check.run(lambda: _commit_message(project), may_store=may_store)
-    # A run that did not pass has already told of its own gaps.
-    troubles = section.judgement.troubles if passed else judgement.troubles
-    judgement = replace(judgement, blockers=[*judgement.blockers, *section.judgement.blockers], troubles=troubles)
+    # A run that did not pass has already said what it lacks.
+    inconclusive = section.judgement.inconclusive if passed else judgement.inconclusive
+    judgement = replace(
+        judgement, blockers=[*judgement.blockers, *section.judgement.blockers], inconclusive=inconclusive
+    )
     return replace(report, judgement=judgement, sections=[*report.sections, section])
 
 
@@ -139,7 +143,7 @@ def _with_present(
         raise UsageError(
             "--from reads results, so it takes no patterns and no flags for Bazel", "Give one or the other."
         )
-    read = Reader(project.workspace.root, project.settings).read
+    read = ResultsReader(project.workspace.root, project.settings).read
     present, given = joined(list(map(read, dict.fromkeys(source.files)))), list(map(read, source.retry_files))
     trials = Trials(
         _offline_session(project),

@@ -10,7 +10,7 @@ from orchestrator.app.request import ChangeRequest
 from orchestrator.baseline.build_watcher import BuildWatcher
 from orchestrator.baseline.check import Trials
 from orchestrator.baseline.results import Results
-from orchestrator.baseline.scope import Scope, scopes_of
+from orchestrator.baseline.scope import RunScope, scopes_of
 from orchestrator.baseline.targets import results_of
 from orchestrator.git.tree_state import TreeState
 from orchestrator.model.labels import Label, is_label
@@ -70,7 +70,7 @@ class LiveRun(BazelRun):
         }
 
     @property
-    def _scope(self) -> Scope:
+    def _scope(self) -> RunScope:
         return scopes_of(self._patterns, self._project.workspace.package, self._watcher.filters)[0]
 
     def _code(self) -> str:

@@ -15,8 +15,8 @@ from orchestrator.git.tree_state import TreeState
 from orchestrator.history.status_file import StatusFile
 from orchestrator.history.store import Store
 from orchestrator.history.stores import URL_VARIABLE
-from orchestrator.local.conditions import RUN_TIME_FLAGS, Conditions, is_inside_bazel_test
-from orchestrator.local.handover import Handover, write_handover
+from orchestrator.local.environment import RUN_TIME_FLAGS, TestEnvironment, is_inside_bazel_test
+from orchestrator.local.exported_runs import ExportedRuns, write_exported_runs
 from orchestrator.local.manifest import BuiltSet
 from orchestrator.local.runner import LocalRunner, usable_cores
 from orchestrator.model import labels
@@ -42,7 +42,7 @@ def run_locally(project: Project, patterns: list[str], policy: Policy) -> Report
     if built and built.label != wanted[0]:
         built = None
     if built and is_inside_bazel_test():
-        conditions = Conditions.inside_bazel_test(built.manifest)
+        conditions = TestEnvironment.inside_bazel_test(built.manifest)
         return _LocalRun(project, built, policy, patterns, conditions).inside_bazel_test()
 
     from orchestrator.bazel import set_build  # protobuf is slow to load
@@ -58,7 +58,7 @@ def run_locally(project: Project, patterns: list[str], policy: Policy) -> Report
         built = BuiltSet.in_folder(runfiles) if runfiles else None
     if built is None or built.label != wanted[0]:
         raise UsageError(f"{wanted[0]} is not a test_set", _ONE_SET_HINT)
-    conditions = Conditions.in_workspace(built.manifest, options.values, launched)
+    conditions = TestEnvironment.in_workspace(built.manifest, options.values, launched)
     # `bazel run` made this folder, and any later command of Bazel's removes it.
     if "BUILD_WORKSPACE_DIRECTORY" in os.environ:
         os.environ.pop("TEST_TMPDIR", None)
@@ -67,7 +67,7 @@ def run_locally(project: Project, patterns: list[str], policy: Policy) -> Report
 
 class _LocalRun:
     def __init__(
-        self, project: Project, built: BuiltSet, policy: Policy, patterns: Sequence[str], conditions: Conditions
+        self, project: Project, built: BuiltSet, policy: Policy, patterns: Sequence[str], conditions: TestEnvironment
     ) -> None:
         self._project = project
         self._built = built
@@ -91,7 +91,7 @@ class _LocalRun:
         # A status file that a database has replaced may be stale.
         status = outputs / "no-status" if database else self._built.status_path
         report = self._report(StatusFile(status, self._project.variant), _SealedInputs())
-        write_handover(Handover(secrets.token_hex(), self._rounds), outputs)
+        write_exported_runs(ExportedRuns(secrets.token_hex(), self._rounds), outputs)
         tests = {label: _with_lasting_log(test) for label, test in report.judgement.tests.items()}
         notes += report.judgement.notes
         return replace(report, judgement=replace(report.judgement, tests=tests, notes=notes))

@@ -18,7 +18,7 @@ from orchestrator.report.recorded import judge_records
 from orchestrator.report.requirements import Rollup
 from orchestrator.report.suite import Suite
 
-_GAP = "some BUILD files could not be read, and may put more tests under it"
+_UNREAD = "some BUILD files could not be read, and may put more tests under it"
 
 
 def report(project: Project, patterns: Sequence[str], requirements: bool) -> Publication:
@@ -35,7 +35,7 @@ def report(project: Project, patterns: Sequence[str], requirements: bool) -> Pub
         formats["json"] = partial(requirements_view.as_json, table, found)
         formats["markdown"] = partial(requirements_view.as_markdown, table)
         formats["csv"] = partial(requirements_view.as_csv, table)
-        code = ExitCode.INCONCLUSIVE if found.catalog_gap else ExitCode.OK
+        code = ExitCode.INCONCLUSIVE if found.catalog_error else ExitCode.OK
         return Publication(partial(requirements_view.show, table), formats, code)
     suite = page.suite if page else Suite.of(found)
     formats["json"] = partial(suite_view.as_json, suite, found)
@@ -44,17 +44,17 @@ def report(project: Project, patterns: Sequence[str], requirements: bool) -> Pub
 
 
 def _stored_report(project: Project, patterns: Sequence[str], requirements: bool, html: bool) -> Report:
-    catalog, gap = Catalog(), ""
+    catalog, problem = Catalog(), ""
     if requirements:
-        catalog, gap = _read_catalog(project, patterns)
+        catalog, problem = _read_catalog(project, patterns)
     elif html or patterns:
-        catalog, gap = _read_catalog_if_possible(project, patterns)
+        catalog, problem = _read_catalog_if_possible(project, patterns)
     # A requirement's tests may lie anywhere.
     wanted = _matching(project, patterns, catalog) if patterns and not requirements else None
     now = datetime.now(UTC)
     judgement = judge_records(project.store.read(wanted), project.settings, now)
     found = Report(judgement, project.settings, catalog, project.variant, created=now, from_history=True)
-    return with_workspace_facts(project, replace(found, catalog_gap=gap))
+    return with_workspace_facts(project, replace(found, catalog_error=problem))
 
 
 def _read_catalog(project: Project, patterns: Sequence[str]) -> tuple[Catalog, str]:
@@ -67,7 +67,7 @@ def _read_catalog(project: Project, patterns: Sequence[str]) -> tuple[Catalog, s
     if not check.exit_code or (not patterns and any("no targets found" in error for error in errors)):
         return catalog, ""
     project.warn("\n".join(["Bazel could not read all of the patterns, so no requirement can hold:", *errors[:3]]))
-    return catalog, _GAP
+    return catalog, _UNREAD
 
 
 def _read_catalog_if_possible(project: Project, patterns: Sequence[str]) -> tuple[Catalog, str]:

@@ -18,7 +18,7 @@ from orchestrator.model.records import State
 from orchestrator.model.text import counted
 from orchestrator.report import json_view
 from orchestrator.report.terminal import Terminal
-from orchestrator.selection.change import Change, change_of, change_since
+from orchestrator.selection.change import ChangedFiles, change_of, change_since
 from orchestrator.selection.choice import Selection
 from orchestrator.selection.selector import Limits, Selector
 from orchestrator.system.files import cache_folder
@@ -83,7 +83,7 @@ def omission_notes(project: Project, selection: Selection) -> Iterator[str]:
         yield note + ("  # or add --state all" if option == "--state" else "")
 
 
-def _read_change(project: Project, request: ChangeRequest) -> Change:
+def _read_change(project: Project, request: ChangeRequest) -> ChangedFiles:
     remove_unused_homes(project.workspace.bazel_root)
     own_files = [*project.own_files, cache_folder()]
     if request.diff_base is None:

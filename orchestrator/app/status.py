@@ -7,9 +7,9 @@ from orchestrator.app.project import Project
 from orchestrator.app.publication import Publication
 from orchestrator.model.records import State, TestRecord
 from orchestrator.report import json_view, status_view
-from orchestrator.report.standing import TestStanding
+from orchestrator.report.summary import TestSummary
 from orchestrator.report.terminal import Terminal
-from orchestrator.report.upkeep import upkeep_of
+from orchestrator.report.triage import triage_of
 from orchestrator.system.codeowners import CodeOwners
 
 
@@ -20,21 +20,21 @@ def status(project: Project, tests: Sequence[str], states: frozenset[State] | No
     labels = project.resolve_tests(names, include_unstored=False) if names else None
     stored = project.store.read(labels)
     records = ((label, stored.get(label) or TestRecord()) for label in sorted(stored if labels is None else labels))
-    standings = {
-        label: TestStanding.of(record, project.settings)
+    summaries = {
+        label: TestSummary.of(record, project.settings)
         for label, record in records
         if states is None or record.state in states
     }
     owners, now = CodeOwners.find(project.workspace.bazel_root, project.warn), datetime.now(UTC)
-    upkeep = {
-        label: upkeep_of(label, standing.record, project.settings, now, owners, project.variant)
-        for label, standing in standings.items()
+    triage = {
+        label: triage_of(label, summary.record, project.settings, now, owners, project.variant)
+        for label, summary in summaries.items()
     }
 
     def show(out: Terminal) -> None:
-        if standings:
-            status_view.show(standings, out, upkeep)
+        if summaries:
+            status_view.show(summaries, out, triage)
         else:
             out.line("No test is in those states." if stored else "No history yet. To start: testset run //...")
 
-    return Publication(show, {"json": lambda: json_view.encode(status_view.as_json(standings, upkeep))})
+    return Publication(show, {"json": lambda: json_view.encode(status_view.as_json(summaries, triage))})

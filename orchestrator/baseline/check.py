@@ -45,21 +45,21 @@ class Trials:
     """As it was before this command."""
 
 
-class Check:
+class BaselineCheck:
     def __init__(self, files: BaselineFiles, trials: Trials, old: Baseline, present: Results) -> None:
         self._files, self._trials, self._old, self._present = files, trials, old, present
         self._session = trials.session
         self._before, self._left_out = self._split()
         self._comparison = Comparison()
         self._section = BaselineSection(notes=[*present.notes])
-        self._troubles: list[str] = []
+        self._inconclusive: list[str] = []
 
     def capture(self) -> BaselineSection:
         """Store the present as the baseline, failures and all."""
         self._retry(self._comparison)
         present, notes = self._present, self._section.notes
         only_a_broken_build = not present.cases and present.build is not None and not present.build.succeeded
-        if present.gaps or interrupts.interrupted() or (present.ran_nothing and not only_a_broken_build):
+        if present.why_incomplete or interrupts.interrupted() or (present.ran_nothing and not only_a_broken_build):
             notes.append("The baseline is as it was.")
             return self._concluded()
         self._store()
@@ -87,17 +87,17 @@ class Check:
             section.notes.append(
                 f"Not run, and so not compared: {counted(len(self._left_out), 'case')} of the baseline."
             )
-        with _noted_in(self._troubles):
+        with _noted_in(self._inconclusive):
             self._keep_baseline(accept, may_store)
             if keep_current and present.has_tests:
                 self._files.store_current(self._present)
         if old.tests and present.has_tests and not old.unreadable and not section.accepted:
-            self._troubles += [f"{doubt}. {_TO_SETTLE}" for doubt in self._doubts(old.tests)]
+            self._inconclusive += [f"{doubt}. {_TO_SETTLE}" for doubt in self._doubts(old.tests)]
         suspects.accepted = section.accepted
         self._concluded()
-        with _noted_in(late_troubles := list[str]()):
+        with _noted_in(late_errors := list[str]()):
             write_health(self._files.health, section, is_whole=not self._left_out)
-        section.judgement = replace(section.judgement, troubles=[*section.judgement.troubles, *late_troubles])
+        section.judgement = replace(section.judgement, inconclusive=[*section.judgement.inconclusive, *late_errors])
         return section
 
     def _compare(self, baseline: Results) -> None:
@@ -108,7 +108,7 @@ class Check:
         comparison.suspect(stale.passed_since, "the history has seen its target pass since the baseline")
         trials = self._session.trials
         passes = {label: trial.runs[-1] for label, trial in trials.items() if trial.runs and not trial.saw_failure}
-        with _noted_in(self._troubles):
+        with _noted_in(self._inconclusive):
             stale.remember(passes, comparison.new)
 
     def _doubts(self, baseline: Results) -> list[str]:
@@ -151,7 +151,7 @@ class Check:
             failing = {case.file for case in present.cases if case.status is FAILED}
             files = {*failing, *present.crashes, *(suspect.case.file for suspect in comparison.suspects)}
             for given in (aligned_with(present, each) for each in trials.given):
-                self._section.notes += [f"A retry is incomplete: {gap}" for gap in given.gaps]
+                self._section.notes += [f"A retry is incomplete: {why}" for why in given.why_incomplete]
                 for file in files:
                     for retry in given.as_retries_of(file):
                         suspects.take(file, retry)
@@ -168,7 +168,7 @@ class Check:
             judgement,
             tests={} if present.ran_nothing else judgement.tests,
             blockers=[*judgement.blockers, *(["the build has regressed"] if broke_build else [])],
-            troubles=list(dict.fromkeys([*self._troubles, *present.gaps, *judgement.troubles])),
+            inconclusive=list(dict.fromkeys([*self._inconclusive, *present.why_incomplete, *judgement.inconclusive])),
             nothing_to_test=not present.ran_nothing,
         )
         section.notes += judgement.notes
@@ -217,12 +217,12 @@ class Check:
 
     def _keep_baseline(self, accept: bool, may_store: bool) -> None:
         old, present, section, found = self._old, self._present, self._section, self._comparison
-        can_store = may_store and not (present.gaps or interrupts.interrupted() or present.ran_nothing)
+        can_store = may_store and not (present.why_incomplete or interrupts.interrupted() or present.ran_nothing)
         is_absent = not (old.tests if present.has_tests else old.build)
         broke_build = Flag.BUILD_REGRESSION in section.flags
         is_clean = not (self._left_out or broke_build or found.suspects or found.new_failures)
         if old.unreadable and not (can_store and (accept or present.is_green)):
-            self._troubles += [
+            self._inconclusive += [
                 f"{self._files.shown(path)}: the baseline cannot be read: {why}. Restore it, or make the present the "
                 "baseline with `testset check --accept`."
                 for path, why in old.unreadable.items()
@@ -239,7 +239,7 @@ class Check:
             self._store()
             section.accepted = accept
             if not accept and present.has_tests and not self._present.is_green:
-                self._troubles.append("There are failures, and no baseline showed whether they are new")
+                self._inconclusive.append("There are failures, and no baseline showed whether they are new")
             reason = "As asked" if accept else "There was no baseline to compare with"
             section.notes.append(f"{reason}: captured the present as the baseline, in {self._stored_in}.")
         elif (
@@ -294,9 +294,9 @@ class Check:
 
 
 @contextmanager
-def _noted_in(troubles: list[str]) -> Iterator[None]:
+def _noted_in(inconclusive: list[str]) -> Iterator[None]:
     """A file that cannot be written must not cost the user what the check found."""
     try:
         yield
     except CommandError as error:
-        troubles.append(f"{error.problem}. {error.hint}")
+        inconclusive.append(f"{error.problem}. {error.hint}")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from orchestrator.baseline.losses import Losses
-from orchestrator.baseline.matching import Seat, changed_pairs
+from orchestrator.baseline.matching import Occurrence, changed_pairs
 from orchestrator.baseline.paths import files_of
 from orchestrator.baseline.results import Results
 from orchestrator.engine.suspects import Suspect
@@ -81,10 +81,10 @@ class _Comparer:
                 gone.append(old)
             elif new:
                 come.append(new)
-        for seat in gone:
-            self._take_gone(seat)
-        for seat in come:
-            self._take_new(seat)
+        for occurrence in gone:
+            self._take_gone(occurrence)
+        for occurrence in come:
+            self._take_new(occurrence)
         gone_for_good = [
             case for case in self._found.missing if case.status is PASSED and id(case) not in self._skipped
         ]
@@ -95,7 +95,7 @@ class _Comparer:
         self._found.losses = Losses(gone_for_good, self._found.new)
         return self._found
 
-    def _take_pair(self, old: Seat, new: Seat) -> None:
+    def _take_pair(self, old: Occurrence, new: Occurrence) -> None:
         case = new.case
         if old.case.status is FAILED:
             (self._found.still_failing if case.status is FAILED else self._found.fixed).append(case)
@@ -104,18 +104,18 @@ class _Comparer:
         elif case.retries:
             self._found.suspects.append(Suspect(case, case.error, failed_retries=case.retries - 1, cleared=True))
 
-    def _take_gone(self, seat: Seat) -> None:
-        case, present = seat.case, self._present
+    def _take_gone(self, occurrence: Occurrence) -> None:
+        case, present = occurrence.case, self._present
         if crash := self._crash_of(case.file):
             if case.status is FAILED:
                 self._found.still_failing.append(case)
             elif not (case.is_target and case.file in self._failing_files):
                 self._accounted_for.add(case.file)
-                self._suspect(seat, crash, needs_whole_run=True)
-        elif case.file in present.lost or present.troubles:
+                self._suspect(occurrence, crash, needs_whole_run=True)
+        elif case.file in present.lost or present.inconclusive:
             return
         elif case.file in self._failed_targets:
-            self._take_gone_from_silent_target(seat)
+            self._take_gone_from_silent_target(occurrence)
         elif case.is_target and case.file in self._present_files:  # it names its cases now
             if case.status is FAILED:
                 (self._found.still_failing if case.file in self._failing_files else self._found.fixed).append(case)
@@ -124,28 +124,30 @@ class _Comparer:
         elif case.name != UNNAMED or (case.file and case.file not in self._present_files):
             self._found.missing.append(case)
 
-    def _take_gone_from_silent_target(self, seat: Seat) -> None:
+    def _take_gone_from_silent_target(self, occurrence: Occurrence) -> None:
         """The target failed, and nothing says in which case."""
-        file = seat.case.file
+        file = occurrence.case.file
         self._accounted_for.add(file)
         if file in self._failed_before:
             self._present.lost[file] = "it failed, as at the baseline, but its cases are not here to be compared"
         else:
-            self._suspect(seat, self._failed_targets[file], needs_whole_run=True)
+            self._suspect(occurrence, self._failed_targets[file], needs_whole_run=True)
 
-    def _take_new(self, seat: Seat) -> None:
-        case = seat.case
+    def _take_new(self, occurrence: Occurrence) -> None:
+        case = occurrence.case
         shows_already = case.file in self._accounted_for if case.file else bool(self._accounted_for)
         if case.name == UNNAMED or (case.ends_the_run and shows_already):
             return
         breaks_old_file = case.ends_the_run and case.file and case.file in self._passed_before
         if breaks_old_file or (case.status is FAILED and self._may_have_passed_unnamed(case.file)):
-            self._suspect(seat, case.error, needs_whole_run=True)
+            self._suspect(occurrence, case.error, needs_whole_run=True)
         else:
             self._found.new.append(case)
 
-    def _suspect(self, seat: Seat, error: str, needs_whole_run: bool) -> None:
-        self._found.suspects.append(Suspect(seat.case, error, seat.position, seat.namesakes, needs_whole_run))
+    def _suspect(self, occurrence: Occurrence, error: str, needs_whole_run: bool) -> None:
+        self._found.suspects.append(
+            Suspect(occurrence.case, error, occurrence.position, occurrence.namesakes, needs_whole_run)
+        )
 
     def _crash_of(self, file: str) -> str:
         crashes = self._crashes

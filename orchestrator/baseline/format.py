@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from orchestrator.baseline.results import Results
-from orchestrator.baseline.scope import Scope
+from orchestrator.baseline.scope import RunScope
 from orchestrator.cases.common import decode_json, whole_number
 from orchestrator.model.build import Build
 from orchestrator.model.cases import FAILED, PASSED, SKIPPED, Case, CaseStatus, UnreadableCases
@@ -46,10 +46,10 @@ class _Tests(Struct):
     failing: int | None = None
     crashes: dict[str, str] = {}
     inconclusive: list[str] = []
-    scope: list[Scope] | None = None
+    scope: list[RunScope] | None = None
 
 
-class _Build(Struct):
+class _StoredBuild(Struct):
     status: str
     timestamp: Any = None
     duration_ms: float | None = None
@@ -88,7 +88,7 @@ def decode_tests(data: bytes, as_present: bool = False) -> Results:
         raise UnreadableCases("it holds the results of a run that was inconclusive")
     timestamp = str(document.timestamp or "")
     return Results(
-        cases, timestamp=timestamp, crashes=document.crashes, troubles=document.inconclusive, scopes=document.scope
+        cases, timestamp=timestamp, crashes=document.crashes, inconclusive=document.inconclusive, scopes=document.scope
     )
 
 
@@ -102,7 +102,9 @@ def encode_tests(results: Results) -> Iterator[bytes]:
         "failing": counts[FAILED],
         "skipped": counts[SKIPPED],
     }
-    head |= {key: value for key, value in (("crashes", results.crashes), ("inconclusive", results.gaps)) if value}
+    head |= {
+        key: value for key, value in (("crashes", results.crashes), ("inconclusive", results.why_incomplete)) if value
+    }
     if results.scopes is not None:
         head["scope"] = results.scopes
     written = [
@@ -118,7 +120,7 @@ def encode_tests(results: Results) -> Iterator[bytes]:
 
 
 def decode_build(data: bytes) -> Build:
-    document: _Build = decode_json(data, _Build)
+    document: _StoredBuild = decode_json(data, _StoredBuild)
     if (succeeded := _BUILD_STATUSES.get(document.status.lower())) is None:
         raise UnreadableCases(f'the status "{document.status[:40]}" is not success or failure')
     warnings, errors = (

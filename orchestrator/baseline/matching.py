@@ -8,7 +8,7 @@ from typing import NamedTuple
 from orchestrator.model.cases import FAILED, PASSED, Case, CaseKey, key_of
 
 
-class Seat(NamedTuple):
+class Occurrence(NamedTuple):
     """A case, and its place among those that share its name and file."""
 
     case: Case
@@ -16,10 +16,10 @@ class Seat(NamedTuple):
     namesakes: int = 1
 
 
-_Groups = dict[CaseKey, list[Seat]]
+_Groups = dict[CaseKey, list[Occurrence]]
 
 
-def changed_pairs(before: Sequence[Case], now: Sequence[Case]) -> Iterator[tuple[Seat | None, Seat | None]]:
+def changed_pairs(before: Sequence[Case], now: Sequence[Case]) -> Iterator[tuple[Occurrence | None, Occurrence | None]]:
     """Every pair but most of those that passed both times."""
     old_keys, new_keys = list(map(key_of, before)), list(map(key_of, now))
     wanted = {key_of(case) for cases in (before, now) for case in cases if case.status is not PASSED or case.retries}
@@ -36,7 +36,9 @@ def _groups(cases: Sequence[Case], keys: list[CaseKey], wanted: set[CaseKey]) ->
     groups: defaultdict[CaseKey, list[Case]] = defaultdict(list)
     for case in compress(cases, map(wanted.__contains__, keys)):
         groups[key_of(case)].append(case)
-    return {key: [Seat(case, index, len(group)) for index, case in enumerate(group)] for key, group in groups.items()}
+    return {
+        key: [Occurrence(case, index, len(group)) for index, case in enumerate(group)] for key, group in groups.items()
+    }
 
 
 def _match_those_without_a_file(fileless: _Groups, others: _Groups) -> None:
@@ -46,15 +48,15 @@ def _match_those_without_a_file(fileless: _Groups, others: _Groups) -> None:
         others.setdefault((key[0], ""), []).extend(others.pop(key))
 
 
-def _paired(old: list[Seat], new: list[Seat]) -> Iterator[tuple[Seat | None, Seat | None]]:
+def _paired(old: list[Occurrence], new: list[Occurrence]) -> Iterator[tuple[Occurrence | None, Occurrence | None]]:
     """Namesakes pair in order. Where some have come or gone, the order proves nothing, so failures pair first."""
     if old and new and len(old) != len(new):
-        failing = [[seat for seat in seats if seat.case.status is FAILED] for seats in (old, new)]
+        failing = [[each for each in side if each.case.status is FAILED] for side in (old, new)]
         still_failing = list(zip(*failing, strict=False))
         yield from still_failing
-        taken = {id(seat) for pair in still_failing for seat in pair}
-        old, new = ([seat for seat in seats if id(seat) not in taken] for seats in (old, new))
-        old.sort(key=lambda seat: seat.case.status is not PASSED)
+        taken = {id(each) for pair in still_failing for each in pair}
+        old, new = ([each for each in side if id(each) not in taken] for side in (old, new))
+        old.sort(key=lambda each: each.case.status is not PASSED)
         # A second report may hold the case again, and a runner may write each of its attempts as a case.
-        new.sort(key=lambda seat: seat.case.status is not FAILED)
+        new.sort(key=lambda each: each.case.status is not FAILED)
     yield from zip_longest(old, new)

@@ -31,7 +31,7 @@ class Results:
     """Those that belong to no test."""
     lost: dict[str, str] = field(default_factory=dict)
     """Targets whose result was lost, and why."""
-    troubles: list[str] = field(default_factory=list)
+    inconclusive: list[str] = field(default_factory=list)
     """Why the results as a whole may be incomplete."""
     notes: list[str] = field(default_factory=list)
     reruns: dict[str, list[CaseReport]] = field(default_factory=dict)
@@ -47,8 +47,8 @@ class Results:
     """Then a target or a case that is not here has been removed."""
 
     @property
-    def gaps(self) -> list[str]:
-        return [*self.troubles, *(f"{target}: {why}" for target, why in self.lost.items())]
+    def why_incomplete(self) -> list[str]:
+        return [*self.inconclusive, *(f"{target}: {why}" for target, why in self.lost.items())]
 
     @property
     def ran_nothing(self) -> bool:
@@ -61,7 +61,7 @@ class Results:
 
     @property
     def is_green(self) -> bool:
-        if self.gaps or self.crashes or self.ran_nothing or (self.build and not self.build.succeeded):
+        if self.why_incomplete or self.crashes or self.ran_nothing or (self.build and not self.build.succeeded):
             return False
         return not any(case.status is FAILED for case in self.cases)
 
@@ -106,7 +106,7 @@ def joined(parts: Sequence[Results]) -> Results:
         cached={file for part in parts for file in part.cached},
         build_errors=[error for part in parts for error in part.build_errors],
         lost={file: why for part in parts for file, why in part.lost.items()},
-        troubles=[trouble for part in parts for trouble in part.troubles],
+        inconclusive=[reason for part in parts for reason in part.inconclusive],
         notes=[note for part in parts for note in part.notes],
         reruns=_joined_reruns(parts),
         movable={file for part in parts for file in part.movable},

@@ -7,7 +7,7 @@ from msgspec import Struct
 from orchestrator.model import labels
 
 
-class Scope(Struct, frozen=True, omit_defaults=True):
+class RunScope(Struct, frozen=True, omit_defaults=True):
     """What one `bazel test` was asked for."""
 
     patterns: tuple[str, ...]
@@ -35,16 +35,16 @@ class Scope(Struct, frozen=True, omit_defaults=True):
         return any(pattern.startswith("-") for pattern in self.patterns)
 
 
-Scopes = Sequence[Scope] | None
+Scopes = Sequence[RunScope] | None
 """None is every test. With none in the list, it is only the cases that the results name."""
 
 
-def scopes_of(patterns: Sequence[str], package: str, filters: dict[str, str]) -> list[Scope]:
+def scopes_of(patterns: Sequence[str], package: str, filters: dict[str, str]) -> list[RunScope]:
     signs = ("-" if pattern.startswith("-") else "" for pattern in patterns)
     spelled = (
         sign + labels.absolute(each.removeprefix(sign), package) for sign, each in zip(signs, patterns, strict=True)
     )
-    return [Scope(tuple(spelled), filters)]
+    return [RunScope(tuple(spelled), filters)]
 
 
 def united(*several: Scopes) -> Scopes:

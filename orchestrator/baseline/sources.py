@@ -41,12 +41,12 @@ _REPORT_KEY = re.compile(rb'"(test_results|testResults|stats)"\s*:')
 
 
 @dataclass(frozen=True)
-class Reader:
+class ResultsReader:
     root: Path
     settings: Settings
 
     def read(self, path: Path) -> Results:
-        """`-` is standard input. A file that cannot be understood gives results with a trouble, and no cases."""
+        """`-` is standard input. A file that cannot be understood gives inconclusive results, with no cases."""
         piped = path == Path("-")
         name = "standard input" if piped else os.fsencode(path).decode(errors="replace")
         try:
@@ -55,10 +55,10 @@ class Reader:
         except (FileNotFoundError, NotADirectoryError, IsADirectoryError) as error:
             raise UsageError(f"{name}: {error.strerror}", "Name a file of test results.") from error
         except OSError as error:
-            return Results(troubles=[f"{name}: cannot be read: {error.strerror}"])
+            return Results(inconclusive=[f"{name}: cannot be read: {error.strerror}"])
         except UnreadableCases as error:
-            return Results(troubles=[f"{name}: no usable result: {error}"])
-        results.troubles = [why if why.startswith(name) else f"{name}: {why}" for why in results.troubles]
+            return Results(inconclusive=[f"{name}: no usable result: {error}"])
+        results.inconclusive = [why if why.startswith(name) else f"{name}: {why}" for why in results.inconclusive]
         results.cases = with_masked_names(results.cases)
         results.crashes = {file: masked(why) for file, why in results.crashes.items()}
         return relative_to(self.root, results)
@@ -129,7 +129,7 @@ def _from_junit(data: bytes) -> Results:
     cases = [replace(case, file=target.file) for case in reading.cases]
     unexplained = target.status is FAILED and not any(case.status is FAILED for case in cases)
     results = Results([*cases, target] if unexplained or not cases else cases)
-    if target.status is FAILED and (unexplained or reading.crashes or reading.gap):
+    if target.status is FAILED and (unexplained or reading.crashes or reading.incomplete):
         results.crashes[target.file] = target.error or "the target failed"
     return results
 
@@ -162,4 +162,6 @@ def _embedded_report(data: bytes) -> bytes | None:
 
 
 def _results_of(reading: Reading) -> Results:
-    return Results(reading.cases, crashes=reading.crashes, troubles=[reading.gap] if reading.gap else [])
+    return Results(
+        reading.cases, crashes=reading.crashes, inconclusive=[reading.incomplete] if reading.incomplete else []
+    )

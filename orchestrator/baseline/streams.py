@@ -6,7 +6,7 @@ from io import BufferedReader
 
 from orchestrator.baseline.build_watcher import BuildWatcher
 from orchestrator.baseline.results import Results, joined
-from orchestrator.baseline.scope import Scope, scopes_of
+from orchestrator.baseline.scope import RunScope, scopes_of
 from orchestrator.baseline.targets import results_of
 from orchestrator.bazel.invocation import Invocation
 from orchestrator.bazel.saved_stream import read_streams
@@ -34,7 +34,7 @@ def read_stream(name: str, file: BufferedReader, saved_at: float, settings: Sett
         session = Session(MemoryStore(), settings, Policy(record=False))
         session.absorb(OutputReader(every_case=True, written_by=written_by).read(stream.result), Origin(None, None, {}))
         results = results_of(session, watchers[stream.invocation])
-        if results.troubles and results.build and results.build.succeeded:
+        if results.inconclusive and results.build and results.build.succeeded:
             results.build = None
         # Where a pattern is relative, the stream does not say to what.
         if (patterns := stream.invocation.patterns) and all("//" in pattern for pattern in patterns):
@@ -46,5 +46,5 @@ def read_stream(name: str, file: BufferedReader, saved_at: float, settings: Sett
     return joined(parts)
 
 
-def _covers(scope: Scope, targets: set[str], file: str) -> bool:
+def _covers(scope: RunScope, targets: set[str], file: str) -> bool:
     return file in targets or not is_label(file) or scope.matches(file)

@@ -19,7 +19,9 @@ _BROKEN_PACKAGE = re.compile(r"(?:package contains errors: |error loading packag
 
 
 def results_of(session: Session, watcher: BuildWatcher) -> Results:
-    results = Results(build_errors=session.build_errors, troubles=[session.trouble] if session.trouble else [])
+    results = Results(
+        build_errors=session.build_errors, inconclusive=[session.infra_error] if session.infra_error else []
+    )
     results.is_from_bazel = True
     errors = [*session.build_errors]
     for label, trial in sorted(session.trials.items()):

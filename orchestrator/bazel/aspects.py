@@ -22,7 +22,7 @@ class UnknownAspects(Exception):
 
 
 @dataclass(frozen=True)
-class Step:
+class AspectNode:
     """An aspect on one target, or a .bzl file."""
 
     label: Label
@@ -33,7 +33,7 @@ class Step:
     """The keys of the steps that it rests on."""
 
 
-def aspect_steps(bazel: Bazel, aspects: Collection[str], targets: Collection[Label]) -> dict[str, Step]:
+def aspect_steps(bazel: Bazel, aspects: Collection[str], targets: Collection[Label]) -> dict[str, AspectNode]:
     """Bazel must just have analysed the `targets` with these `aspects`. Raises `UnknownAspects`."""
     answer = bazel.ask("dump", "--skyframe=deps", f"--skykey_filter=^{_TOP},^{_ASPECT},^BZL_LOAD:")
     deps = _parsed(text_of(answer.stdout))
@@ -42,7 +42,7 @@ def aspect_steps(bazel: Bazel, aspects: Collection[str], targets: Collection[Lab
     if answer.exit_code or not ours:
         raise UnknownAspects
     pending = [key for below in ours for key in below if key.startswith(_ASPECT) and _label_in(key) in targets]
-    steps: dict[str, Step] = {}
+    steps: dict[str, AspectNode] = {}
     while pending:
         if (key := pending.pop()) not in steps:
             steps[key] = _step(key, deps)
@@ -73,14 +73,14 @@ def _short_name(aspect: str) -> str:
     return re.split("[:/]", aspect)[-1]
 
 
-def _step(key: str, deps: Mapping[str, Sequence[str]]) -> Step:
+def _step(key: str, deps: Mapping[str, Sequence[str]]) -> AspectNode:
     label, is_file, below = _label_in(key), key.startswith(_FILE), deps.get(key)
     if below is None:
         raise UnknownAspects
     targets = {*_labels_in(below, _TARGET)}
     if not is_file and not targets:  # an aspect always depends on the target that it is on
         raise UnknownAspects
-    return Step(
+    return AspectNode(
         label, is_file, sorted(targets - {label}), [each for each in below if each.startswith((_ASPECT, _FILE))]
     )
 

@@ -41,7 +41,7 @@ _URL_SECRET = re.compile(r"(?<=://)[^/\s@]+(?=@)|(?<=\?)[\w-]+=[^\s\]]+")
 
 
 @dataclass(frozen=True)
-class Fault:
+class BuildFault:
     message: str
     is_infrastructure: bool = False
     is_certain: bool = True
@@ -53,9 +53,9 @@ class BuildFailures:
         self.bad_patterns: dict[str, str] = {}
         self.has_broken_package = False
         self._error_lines: list[str] = []
-        self._targets: dict[Label, tuple[Fault | None, list[str]]] = {}
+        self._targets: dict[Label, tuple[BuildFault | None, list[str]]] = {}
         """Each failed target's own fault, and the keys of its causes."""
-        self._causes: dict[str, Fault] = {}
+        self._causes: dict[str, BuildFault] = {}
         self._action_output: dict[str, str] = {}
 
     @property
@@ -88,7 +88,7 @@ class BuildFailures:
 
     def note_failed_target(self, event: bep.BuildEvent) -> None:
         detail = event.completed.failure_detail
-        fault = Fault(
+        fault = BuildFault(
             _shown(detail.message),
             is_infrastructure=detail.spawn.code in _INFRASTRUCTURE_SPAWN_CODES or is_failed_download(detail.message),
             is_certain=detail.spawn.code == bep.Spawn.NON_ZERO_EXIT,
@@ -98,7 +98,7 @@ class BuildFailures:
     def note_aborted(self, event: bep.BuildEvent, kind: str) -> None:
         """Take in an event that loading or analysis kept from happening."""
         description = event.aborted.description
-        fault = Fault(_shown(description), is_failed_download(description)) if description else None
+        fault = BuildFault(_shown(description), is_failed_download(description)) if description else None
         subject = getattr(event.id, kind)
         if kind in ("pattern", "pattern_skipped"):
             self.bad_patterns[" ".join(subject.pattern)] = _shown(description)
@@ -107,13 +107,13 @@ class BuildFailures:
         elif fault and kind in ("configured_label", "unconfigured_label"):
             self._causes[subject.label] = fault
 
-    def of_targets(self) -> Iterator[tuple[Label, Fault]]:
+    def of_targets(self) -> Iterator[tuple[Label, BuildFault]]:
         for label, (own, keys) in self._targets.items():
-            faults = [fault for fault in (own, *map(self._causes.get, keys)) if fault] or [Fault("")]
+            faults = [fault for fault in (own, *map(self._causes.get, keys)) if fault] or [BuildFault("")]
             lines = [fault.message for fault in faults] + [self._action_output.get(key, "") for key in keys]
             message = "\n".join(dict.fromkeys(filter(None, lines))) or self.summary or "Bazel could not build it"
             is_infrastructure = any(fault.is_infrastructure for fault in faults)
-            yield label, Fault(message, is_infrastructure, any(fault.is_certain for fault in faults))
+            yield label, BuildFault(message, is_infrastructure, any(fault.is_certain for fault in faults))
 
 
 def is_failed_download(message: str) -> bool:

@@ -20,7 +20,7 @@ _LINKS = ("test", "tests", "subsets", "depends_on")
 
 
 @dataclass(frozen=True)
-class _Rule:
+class _QueriedRule:
     kind: str
     attributes: Mapping[str, Mapping[str, Any]]
 
@@ -39,7 +39,7 @@ class _Declarations:
 
     def __init__(self, bazel: Bazel, patterns: Iterable[str]) -> None:
         self._bazel = bazel
-        self.rules: dict[Label, _Rule] = {}
+        self.rules: dict[Label, _QueriedRule] = {}
         self._aliases: dict[Label, Label | None] = {}
         patterns = list(dict.fromkeys(patterns))
         # Only an absolute pattern can be matched by its spelling: `...` would seem to cover every package.
@@ -120,7 +120,7 @@ def query_set(patterns: Iterable[str]) -> str:
 
 
 def _filtered(
-    bazel: Bazel, suites: Mapping[Label, tuple[Label, ...]], rules: Mapping[Label, _Rule]
+    bazel: Bazel, suites: Mapping[Label, tuple[Label, ...]], rules: Mapping[Label, _QueriedRule]
 ) -> dict[Label, tuple[Label, ...]]:
     """What is left of each suite that has tags. They filter its tests, by tags and size, but not its suites."""
     filters = {label: tags for label in suites if (tags := set(rules[label].texts("tags")) - {"manual"})}
@@ -138,7 +138,7 @@ def _filtered(
     return {label: tuple(member for member in suites[label] if keeps(label, member)) for label in filters}
 
 
-def _rules(bazel: Bazel, expression: str) -> Iterator[tuple[Label, _Rule]]:
+def _rules(bazel: Bazel, expression: str) -> Iterator[tuple[Label, _QueriedRule]]:
     answer = bazel.query(
         expression,
         "--output=streamed_jsonproto",
@@ -150,4 +150,4 @@ def _rules(bazel: Bazel, expression: str) -> Iterator[tuple[Label, _Rule]]:
         if line.startswith(b"{"):
             rule = json.loads(line)["rule"]
             attributes = {attribute["name"]: attribute for attribute in rule.get("attribute", ())}
-            yield labels.normalize(rule["name"]), _Rule(rule["ruleClass"], attributes)
+            yield labels.normalize(rule["name"]), _QueriedRule(rule["ruleClass"], attributes)

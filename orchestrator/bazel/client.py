@@ -33,9 +33,9 @@ _PLACEHOLDER = "//testset_placeholder:all"
 
 
 @dataclass(frozen=True)
-class Ending:
+class CallEnd:
     stopped_early: bool = False
-    trouble: str | None = None
+    infra_error: str | None = None
     overrode_rc_patterns: bool = False
 
 
@@ -98,7 +98,7 @@ class Bazel:
         flags: Sequence[str],
         invocation: Invocation,
         should_stop: Callable[[], bool] = lambda: False,
-    ) -> Ending:
+    ) -> CallEnd:
         """Run `bazel test` on just these patterns, feeding its events to `invocation` as they are written.
 
         `flags` outrank the user's.
@@ -133,7 +133,7 @@ class Bazel:
         in_file: Sequence[str] | None = None,
         in_rc: Sequence[str] = (),
         in_command: Sequence[str] = (),
-    ) -> Ending:
+    ) -> CallEnd:
         with scratch_folder() as scratch, closing(StreamFollower(scratch / "events")) as stream:
             startup = []
             if in_rc or sum(map(len, flags)) > _ARGUMENT_BYTES_LIMIT:
@@ -155,12 +155,14 @@ class Bazel:
                 arguments.append(f"--target_pattern_file={scratch / 'patterns'}")
             with self._started(arguments, scratch) as bazel:
                 ending = self._follow(bazel, stream, invocation, should_stop)
-            if ending.stopped_early or ending.trouble:
+            if ending.stopped_early or ending.infra_error:
                 return ending
             if bazel.returncode == COMMAND_LINE_ERROR:
                 raise _refusal(tail_of(scratch / "stderr"))
             if bazel.returncode != invocation.exit_code and bazel.returncode not in ORDERLY_EXITS:
-                return Ending(trouble=f"Bazel exited with {bazel.returncode}\n{tail_of(scratch / 'stderr')}".strip())
+                return CallEnd(
+                    infra_error=f"Bazel exited with {bazel.returncode}\n{tail_of(scratch / 'stderr')}".strip()
+                )
             if invocation.is_complete and bazel.returncode not in (0, invocation.exit_code):
                 invocation.exit_code = bazel.returncode  # the process has the last word
             return ending
@@ -183,7 +185,7 @@ class Bazel:
         stream: StreamFollower,
         invocation: Invocation,
         should_stop: Callable[[], bool],
-    ) -> Ending:
+    ) -> CallEnd:
         heard_at = time.monotonic()
         ending = None
         while True:
@@ -198,14 +200,14 @@ class Bazel:
             except UnreadableStream as error:
                 # While Bazel runs, it may yet start the build again, with a new stream.
                 if exited:
-                    return Ending(trouble=f"Bazel's event stream is unreadable {error}")
+                    return CallEnd(infra_error=f"Bazel's event stream is unreadable {error}")
             if exited:
-                return ending or Ending()
+                return ending or CallEnd()
             if interrupts.interrupted() or should_stop():
-                ending = Ending(stopped_early=True)
+                ending = CallEnd(stopped_early=True)
                 _stop(bazel)
             elif time.monotonic() - heard_at > self.stall_timeout:
-                ending = Ending(trouble=self._stall_message())
+                ending = CallEnd(infra_error=self._stall_message())
                 _stop(bazel)
 
     @contextmanager

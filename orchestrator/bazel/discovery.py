@@ -83,9 +83,9 @@ def _analyse(
     # Analysis is not wasted: the next call finds it in Bazel's memory.
     skipping = ["--skip_incompatible_explicit_targets"] if skip_named else []
     ending = bazel.test(patterns, ["--nobuild", "--build_tests_only", "--bes_backend=", *skipping], invocation)
-    result = invocation.result(invocation.requested, ending.trouble)
-    if result.trouble and not invocation.requested:
-        raise InfrastructureError(f"Bazel could not list the tests: {result.trouble}", "Run the command again.")
+    result = invocation.result(invocation.requested, ending.infra_error)
+    if result.infra_error and not invocation.requested:
+        raise InfrastructureError(f"Bazel could not list the tests: {result.infra_error}", "Run the command again.")
     return invocation, result.skipped, ending.overrode_rc_patterns
 
 

@@ -12,7 +12,7 @@ from orchestrator.bazel.flags import BuildFlags
 from orchestrator.bazel.graph import Digest, Graph, Node, digest_of, digest_of_variables
 from orchestrator.bazel.graph_setup import flags_that_differ
 from orchestrator.bazel.memo import Memo
-from orchestrator.bazel.sources import Sources, surroundings_stamp, workspace_stamp
+from orchestrator.bazel.sources import SourceDigests, surroundings_stamp, workspace_stamp
 from orchestrator.model.errors import CommandError
 from orchestrator.model.labels import Label
 from orchestrator.model.records import FINGERPRINT_PREFIX
@@ -57,7 +57,7 @@ class Fingerprinter:
         self._own_prefixes = tuple(f"{path}/" for path in self._own_files)
         self._tests: set[Label] = set()
         self._survey: _Survey | None = None
-        self._sources: Sources | None = None
+        self._sources: SourceDigests | None = None
         self._latest: _Digests | None = None
         self._memo: Memo[_Survey] | None = None
         self._expected: tuple[BuildFlags, str] | None = None
@@ -89,7 +89,7 @@ class Fingerprinter:
         if graph is None or self._objection_to(graph):
             self.withheld |= dict.fromkeys(tests, self._objection_to(graph) if graph else survey.problem)
             return {}
-        sources = self._sources = self._sources or Sources(self._root, graph.setup.output_base)
+        sources = self._sources = self._sources or SourceDigests(self._root, graph.setup.output_base)
         host = f"{platform.system()} {platform.machine()} {graph.setup.digest}".encode()
         variables = digest_of_variables(graph.setup.inherited_variables)
         setting = digest_of([host, variables, *sources.digest_of_files(graph.setup.files)])
@@ -104,14 +104,14 @@ class Fingerprinter:
                 self.withheld[test] = self._gap_under(test, digests)
         return found
 
-    def _digests(self, graph: Graph, sources: Sources) -> _Digests:
+    def _digests(self, graph: Graph, sources: SourceDigests) -> _Digests:
         own = [self._own_digest(node, sources) for node in graph.nodes]
         sources.save()
         if self._latest is None or self._latest.graph is not graph or self._latest.own != own:
             self._latest = _Digests(graph, own, graph.digests(own))
         return self._latest
 
-    def _own_digest(self, node: Node, sources: Sources) -> Digest | None:
+    def _own_digest(self, node: Node, sources: SourceDigests) -> Digest | None:
         if node.is_stamped or self._is_ours(node):
             return None
         digest = sources.own_digest(node)

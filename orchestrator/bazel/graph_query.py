@@ -8,7 +8,7 @@ from pathlib import Path
 
 from google.protobuf.message import DecodeError
 
-from orchestrator.bazel.aspects import Step, UnknownAspects, aspect_steps
+from orchestrator.bazel.aspects import AspectNode, UnknownAspects, aspect_steps
 from orchestrator.bazel.catalog_query import query_set
 from orchestrator.bazel.client import Bazel
 from orchestrator.bazel.cquery import ask_cquery
@@ -65,7 +65,7 @@ class GraphAnswer:
     """The name of each configuration, which holds a hash of what transitions changed in it."""
     setup: Setup
     root: Path
-    aspects: Mapping[str, Step] = field(default_factory=dict)
+    aspects: Mapping[str, AspectNode] = field(default_factory=dict)
     scopes: Mapping[Label, Digest] = field(default_factory=dict)
     """For each `genquery`, a digest of all that it can see."""
     doubt: str = ""

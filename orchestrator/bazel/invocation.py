@@ -105,12 +105,14 @@ class Invocation:
         """Whether this event begins another invocation. Bazel may also send the same one twice."""
         return bool(self.identity) and _identity_of(started) != self.identity
 
-    def result(self, known_tests: Collection[Label] = (), trouble: str | None = None) -> RoundResult:
+    def result(self, known_tests: Collection[Label] = (), infra_error: str | None = None) -> RoundResult:
         """`known_tests` tells tests from other targets where Bazel did not get as far as saying."""
         executions = self._executions()
-        trouble = trouble or self._trouble()
-        unbuilt, build_errors, outage = self._build_faults((self.tests, executions, set(known_tests)), bool(trouble))
-        if self.exit_code == BUILD_FAILURE and not trouble and not outage:
+        infra_error = infra_error or self._infra_error()
+        unbuilt, build_errors, outage = self._build_faults(
+            (self.tests, executions, set(known_tests)), bool(infra_error)
+        )
+        if self.exit_code == BUILD_FAILURE and not infra_error and not outage:
             never_ran = (label for label in self._reported_unbuilt if not _ran(executions.get(label, ())))
             unbuilt = dict.fromkeys(sorted(never_ran), self._why_the_build_failed()) | unbuilt
             unexplained = self._unexplained_build_errors(explained=bool(unbuilt or build_errors))
@@ -118,14 +120,14 @@ class Invocation:
         # A test that ran must be judged by its runs, whatever else failed to build under its label.
         build_errors += [f"{label}: {unbuilt.pop(label)}" for label in [*unbuilt] if _ran(executions.get(label, ()))]
         if self.exit_code == TESTS_FAILED:
-            trouble = trouble or self._hidden_behind_failures(executions)
+            infra_error = infra_error or self._hidden_behind_failures(executions)
         return RoundResult(
             identity=self._identity_for(executions),
             executions=executions,
             unbuilt=unbuilt,
             build_errors=build_errors,
             skipped=dict.fromkeys(self._incompatible & self.tests, "incompatible with the target platform"),
-            trouble=trouble or outage,
+            infra_error=infra_error or outage,
             started=self.started_ms // 1000 or None,
             filtered=self.flags.filters_cases or (self._takes_case_names and self.flags.has_bare_test_arguments),
         )
@@ -174,14 +176,14 @@ class Invocation:
         return None
 
     def _build_faults(
-        self, tests: Sequence[Collection[Label]], in_trouble: bool
+        self, tests: Sequence[Collection[Label]], has_infra_error: bool
     ) -> tuple[dict[Label, str], list[str], str | None]:
         """The tests that did not build, other build errors, and any fault that was the infrastructure's."""
         unbuilt, errors, outage = {}, [], None
         for label, fault in self.failures.of_targets():
             if fault.is_infrastructure:
                 outage = f"Bazel could not build {label}: {fault.message}"
-            elif in_trouble and not fault.is_certain:
+            elif has_infra_error and not fault.is_certain:
                 continue
             elif any(label in some for some in tests):
                 unbuilt[label] = fault.message
@@ -200,7 +202,7 @@ class Invocation:
     def _why_the_build_failed(self) -> str:
         return self.failures.summary or "Bazel says that the build failed"
 
-    def _trouble(self) -> str | None:
+    def _infra_error(self) -> str | None:
         if self.exit_code is not None and self.exit_code not in ORDERLY_EXITS:
             return f"Bazel exited with {self.exit_code} ({self._exit_name})\n{self.failures.summary}".strip()
         if self.exit_code is None or not self.is_complete:

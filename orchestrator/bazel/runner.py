@@ -49,11 +49,11 @@ class BazelRunner:
             flags.append(_DOWNLOAD_TEST_OUTPUTS)
         flags += _flags_for(plan.conditions)
         ending = self._bazel.test(self._patterns_for(plan), flags, invocation, should_stop)
-        result = invocation.result(plan.counts, ending.trouble)
+        result = invocation.result(plan.counts, ending.infra_error)
         if plan.conditions.test_filter:  # that one is ours, and says nothing of the user's flags
             result = replace(result, filtered=False)
         if ending.stopped_early:
-            result = replace(result, trouble=None, stopped_early=True)
+            result = replace(result, infra_error=None, stopped_early=True)
         return self._reader.read(result)
 
     def _repeat_flags(self, plan: Round) -> Iterator[str]:

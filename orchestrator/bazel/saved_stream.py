@@ -45,13 +45,13 @@ class SavedStream:
     @cached_property
     def result(self) -> RoundResult:
         with _no_garbage_collection():
-            result = self.invocation.result(trouble=self.damage)
-        return replace(result, trouble=f"{self.name}: {result.trouble}") if result.trouble else result
+            result = self.invocation.result(infra_error=self.damage)
+        return replace(result, infra_error=f"{self.name}: {result.infra_error}") if result.infra_error else result
 
     @property
     def unfinished_tests(self) -> list[Label]:
-        """Tests that trouble kept from being built, and that therefore have no result, not even a lost one."""
-        return sorted(self.invocation.unfinished()[0]) if self.result.trouble else []
+        """Tests that an infrastructure error kept from being built. They have no result, not even a lost one."""
+        return sorted(self.invocation.unfinished()[0]) if self.result.infra_error else []
 
     @property
     def lost_only_tests(self) -> bool:

@@ -28,14 +28,14 @@ class BuildFailure(Exception):
 
 
 @dataclass(frozen=True)
-class Options:
+class TestOptions:
     values: Sequence[tuple[str, str]]
     """Each option's name and value, with rc files and configs expanded."""
     only_for_tests: frozenset[str]
     """The names of those that can change a result, and that an rc file gives only to `bazel test`."""
 
 
-def options_of_test(bazel: Bazel) -> Options:
+def options_of_test(bazel: Bazel) -> TestOptions:
     forms: dict[str, list[tuple[str, str]]] = {}
 
     def note(event: BuildEvent) -> None:
@@ -52,7 +52,7 @@ def options_of_test(bazel: Bazel) -> Options:
     # The lines of a config that is not in use are there too. A config that a `test` line asks for can hold anything.
     in_force = BuildFlags.of(test_flags).hashes.keys() & {name for name, _ in forms["canonical"]}
     configs = {"config" for flag in test_flags if flag.startswith("--config")}
-    return Options(forms["canonical"], frozenset(in_force | configs))
+    return TestOptions(forms["canonical"], frozenset(in_force | configs))
 
 
 def build(bazel: Bazel, label: Label) -> Path | None:
@@ -74,6 +74,6 @@ def build(bazel: Bazel, label: Label) -> Path | None:
 def _test(bazel: Bazel, patterns: Sequence[str], flags: Sequence[str]) -> Invocation:
     invocation = Invocation()
     ending = bazel.test(patterns, flags, invocation)
-    if trouble := invocation.result(trouble=ending.trouble).trouble:
-        raise InfrastructureError(f"Bazel could not prepare the set: {trouble}", "Run the command again.")
+    if infra_error := invocation.result(infra_error=ending.infra_error).infra_error:
+        raise InfrastructureError(f"Bazel could not prepare the set: {infra_error}", "Run the command again.")
     return invocation

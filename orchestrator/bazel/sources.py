@@ -22,7 +22,7 @@ _RC_FILES = ("/etc/bazel.bazelrc", "~/.bazelrc")
 _FETCHED_REPOSITORIES = "/cache/repos/"
 
 
-class Sources:
+class SourceDigests:
     """Reads a file again only when its size, mode or times have changed."""
 
     def __init__(self, root: Path, output_base: str) -> None:

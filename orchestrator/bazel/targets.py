@@ -58,8 +58,8 @@ def list_buildable(bazel: Bazel, patterns: Sequence[str]) -> Buildable:
         return Buildable([], [])
     invocation = _Sorter()
     ending = bazel.test(patterns, ["--nobuild", "--keep_going", "--bes_backend="], invocation)
-    if trouble := invocation.result(trouble=ending.trouble).trouble:
-        raise InfrastructureError(f"Bazel could not list the targets: {trouble}", "Run the command again.")
+    if infra_error := invocation.result(infra_error=ending.infra_error).infra_error:
+        raise InfrastructureError(f"Bazel could not list the targets: {infra_error}", "Run the command again.")
     errors = [*invocation.failures.bad_patterns.values()] or pattern_problems(bazel, patterns)
     if errors and invocation.failures.summary:  # the console names the line, where the user's flags let it speak
         errors = [invocation.failures.summary]

@@ -14,7 +14,7 @@ from orchestrator.bazel.fingerprints import fingerprints
 from orchestrator.bazel.flags import BuildFlags
 from orchestrator.bazel.proto.build_event_stream_pb2 import BuildEvent
 from orchestrator.bazel.runner import BazelRunner
-from orchestrator.bisect.commits import Span, short
+from orchestrator.bisect.commits import CommitRange, short
 from orchestrator.bisect.finding import Absent, Halted, Untestable
 from orchestrator.checkout.copies import Checkout, open_checkout
 from orchestrator.engine.probe import Probed, probe
@@ -38,7 +38,7 @@ _NO_RETRIES = "--flaky_test_attempts=1"
 @dataclass(frozen=True)
 class Assignment:
     test: Label
-    span: Span
+    span: CommitRange
     settings: Settings
     deadline: float | None
     announce: Callable[[str], AbstractContextManager[None]]

@@ -55,7 +55,7 @@ def _steady_rates() -> _Rates:
 _WORSENING, _STEADY = _worsening_rates(), _steady_rates()
 
 
-class Tally:
+class RunCounts:
     """Runs, counted as each possible culprit divides them."""
 
     def __init__(self, graph: CommitGraph) -> None:
@@ -75,7 +75,9 @@ class Tally:
 
 
 class Belief:
-    def __init__(self, graph: CommitGraph, suspects: Mask, fresh: Tally, recorded: Tally, may_be_none: bool) -> None:
+    def __init__(
+        self, graph: CommitGraph, suspects: Mask, fresh: RunCounts, recorded: RunCounts, may_be_none: bool
+    ) -> None:
         """`suspects` are the commits not yet ruled out. `may_be_none` allows that the good end is no better."""
         self._graph = graph
         none = _NO_CULPRIT if may_be_none or not suspects.any() else 0.0

@@ -19,7 +19,7 @@ _SHOWN_HASH_LENGTH = 10
 
 
 @dataclass(frozen=True)
-class Span:
+class CommitRange:
     repository: Repository
     graph: CommitGraph
 
@@ -58,7 +58,7 @@ def short(commit: str) -> str:
     return commit[:_SHOWN_HASH_LENGTH]
 
 
-def span_between(repository: Repository, good: str, bad: str, first_parent: bool) -> Span:
+def span_between(repository: Repository, good: str, bad: str, first_parent: bool) -> CommitRange:
     """Where `good` is on another branch, the search starts from where that branch left."""
     base = repository.merge_base(good, bad, "--good and --bad")
     if base == bad:
@@ -72,7 +72,7 @@ def span_between(repository: Repository, good: str, bad: str, first_parent: bool
     if len(rows) > COMMIT_LIMIT:
         problem = f"There are more than {COMMIT_LIMIT:,} commits between --good and --bad"
         raise UsageError(problem, "Give a later --good, or --first-parent.")
-    return Span(
+    return CommitRange(
         repository, CommitGraph(base, {name: parents[: 1 if first_parent else None] for name, *parents in rows})
     )
 

@@ -42,7 +42,7 @@ class RecordedRun:
 
 
 @dataclass(frozen=True)
-class Limits:
+class SearchLimits:
     confidence: float
     runs: int
     passes_at_bad_end: int

@@ -6,14 +6,14 @@ from functools import cached_property
 
 import numpy as np
 
-from orchestrator.bisect.belief import Belief, Tally
+from orchestrator.bisect.belief import Belief, RunCounts
 from orchestrator.bisect.finding import (
     Absent,
     Ending,
     Finding,
     Halted,
-    Limits,
     RecordedRun,
+    SearchLimits,
     Step,
     Tester,
     Untestable,
@@ -34,7 +34,7 @@ class Search:
         self,
         graph: CommitGraph,
         tester: Tester,
-        limits: Limits,
+        limits: SearchLimits,
         history: Sequence[RecordedRun] = (),
         on_step: Callable[[Step], None] = lambda step: None,
     ) -> None:
@@ -52,7 +52,7 @@ class Search:
         self._outcomes: Counter[tuple[int, bool]] = Counter()
         """Fresh runs, by the commit that stands for their inputs and by whether they passed."""
         self._steps: list[Step] = []
-        self._fresh = Tally(graph)
+        self._fresh = RunCounts(graph)
         self._place_history()
 
     def find(self) -> Finding:
@@ -143,7 +143,7 @@ class Search:
 
     def _place_history(self) -> None:
         placed = Counter((self._place_of(run), run.passed) for run in self._history)
-        self._recorded, self._recorded_runs = Tally(self._graph), 0
+        self._recorded, self._recorded_runs = RunCounts(self._graph), 0
         for (commit, passed), count in placed.items():
             if commit is not None:
                 self._recorded.add(commit, count * passed, count * (not passed))

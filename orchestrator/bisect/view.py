@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from orchestrator.bisect.commits import Span, short
+from orchestrator.bisect.commits import CommitRange, short
 from orchestrator.bisect.finding import Ending, Finding, Step
 from orchestrator.model.errors import ExitCode
 from orchestrator.model.labels import Label
@@ -42,9 +42,9 @@ class StepLines:
 
 
 @dataclass(frozen=True)
-class Account:
+class SearchReport:
     test: Label
-    span: Span
+    span: CommitRange
     finding: Finding
     subjects: Mapping[str, str]
 

@@ -47,7 +47,7 @@ def read_jest(data: bytes) -> Reading:
     report: _Jest = decode_json(data, _Jest)
     cases = [case for file in report.test_results for case in _jest_cases(file)]
     _check_counts(cases, report.num_total_tests, report.num_failed_tests)
-    return Reading(cases, gap="Jest was interrupted" if report.was_interrupted else "")
+    return Reading(cases, incomplete="Jest was interrupted" if report.was_interrupted else "")
 
 
 def _jest_cases(file: _JestFile) -> list[Case]:

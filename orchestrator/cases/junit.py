@@ -49,12 +49,12 @@ def parse_junit(data: bytes) -> JUnitReport:
     data = _in_utf8(data).lstrip().rstrip(b"\0\x1a")
     try:
         try:
-            return _Reader().read(data)
+            return _JUnitParser().read(data)
         except expat.ExpatError:
             cleaned, changes = _FORBIDDEN.subn("\ufffd".encode(), data)
             if not changes:
                 raise
-            return _Reader().read(cleaned)
+            return _JUnitParser().read(cleaned)
     except expat.ExpatError as error:
         where = f"line {error.lineno}, column {error.offset + 1}"
         raise UnreadableCases(f"{where}: the XML is cut short or malformed: {expat.ErrorString(error.code)}") from error
@@ -75,7 +75,7 @@ def _in_utf8(data: bytes) -> bytes:
 
 
 @dataclass(slots=True)
-class _Suite:
+class _XmlSuite:
     attributes: dict[str, str]
     name: str
     file: str
@@ -115,7 +115,7 @@ class _Details:
         return shortened(text if repeats_message else "\n".join([*self.messages, text]))
 
 
-class _Reader:
+class _JUnitParser:
     """Streams through one document, keeping no output but that of failures."""
 
     def __init__(self) -> None:
@@ -123,9 +123,9 @@ class _Reader:
         self._cases: list[Case] = []
         self._failures = 0
         self._depth = 0
-        self._suites: list[_Suite] = []
-        self._lacking_cases: list[_Suite] = []
-        self._lacking_failures: list[_Suite] = []
+        self._suites: list[_XmlSuite] = []
+        self._lacking_cases: list[_XmlSuite] = []
+        self._lacking_failures: list[_XmlSuite] = []
         self._case: dict[str, str] | None = None
         self._case_depth = 0
         self._details: _Details | None = None
@@ -167,7 +167,7 @@ class _Reader:
         elif tag in _SUITES:
             name = attributes.get("name", "") if tag == "testsuite" else ""
             file = attributes.get("file") or (self._suites[-1].file if self._suites else "")
-            self._suites.append(_Suite(attributes, name, file, len(self._cases), self._failures))
+            self._suites.append(_XmlSuite(attributes, name, file, len(self._cases), self._failures))
         elif tag in ("failure", "error"):  # of the suite itself
             self._case, self._case_depth = {}, self._depth
             self._start_detail(tag, attributes)
@@ -200,7 +200,7 @@ class _Reader:
             self._case = self._details = None
         self._depth -= 1
 
-    def _end_suite(self, suite: _Suite) -> None:
+    def _end_suite(self, suite: _XmlSuite) -> None:
         if suite.name == "pytest":
             self._cases[suite.cases_before :] = _with_attempts_joined(self._cases[suite.cases_before :])
         if suite.declares("tests") and len(self._cases) == suite.cases_before:
@@ -208,7 +208,7 @@ class _Reader:
         if suite.declares("failures", "errors") and self._failures == suite.failures_before:
             self._lacking_failures.append(suite)
 
-    def _end_case(self, attributes: dict[str, str], suite: _Suite, of_suite: bool) -> None:
+    def _end_case(self, attributes: dict[str, str], suite: _XmlSuite, of_suite: bool) -> None:
         name = attributes.get("name", "")
         group = attributes.get("classname")
         # googletest reports a failed set-up or tear-down, of a suite or of the whole program, as a nameless case.

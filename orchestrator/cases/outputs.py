@@ -56,7 +56,7 @@ class OutputReader:
 
     def read(self, result: RoundResult) -> RoundResult:
         """The result, with the cases of its executions, and a `Failure` on every failed one."""
-        doubt = _ROUND_ENDED_BADLY if result.trouble else ""
+        doubt = _ROUND_ENDED_BADLY if result.infra_error else ""
         executions = {}
         for label, runs in result.executions.items():
             # One pass says all that a hundred would.
@@ -104,7 +104,7 @@ class OutputReader:
         if not (is_from_xml := bool(reading.cases)):
             with suppress(UnreadableCases):
                 reading = read_log(as_utf8(self._content(log, _LOG_SIZE_LIMIT)) if log else text) or reading
-        reading.cases, reading.gap = with_masked_names(reading.cases), reading.gap or damage
+        reading.cases, reading.incomplete = with_masked_names(reading.cases), reading.incomplete or damage
         shard = _Shard(output.passed, log, bool(xml or log), reading, is_from_xml, damage)
         is_of_another_run = self._written_by is not None and shard.passed and shard.failing
         return replace(shard, reading=Reading()) if is_of_another_run else shard
@@ -160,7 +160,7 @@ def _is_explained(shard: _Shard, exit_code: int | None, log_end: bytes) -> bool:
 
 def _sign_of_crash(shard: _Shard, log_end: bytes) -> str:
     last_words = (line.decode(errors="replace") for line in _CRASH.findall(log_end))
-    return shortened(next(filter(None, [*shard.reading.crashes.values(), shard.reading.gap, *last_words]), ""))
+    return shortened(next(filter(None, [*shard.reading.crashes.values(), shard.reading.incomplete, *last_words]), ""))
 
 
 def _ending(execution: Execution) -> str:

@@ -11,7 +11,7 @@ from orchestrator.app.dodging import incidents as tracking
 from orchestrator.app.project import Project
 from orchestrator.app.publication import Publication
 from orchestrator.cli import options
-from orchestrator.dodging.incidents import Outcome, Status
+from orchestrator.dodging.incidents import Remedy, Status
 from orchestrator.dodging.signals import Confidence
 
 _STATUSES = [status.value for status in Status]
@@ -149,7 +149,7 @@ def mark(project: Project, name: str, status: str) -> Publication:
 @dodging.command(cls=options.PassesToBazel, short_help="Check a fix, and close its incident.")
 @click.argument("name", metavar="ID")
 @click.option(
-    "--as", "outcome", required=True, type=click.Choice([each.value for each in Outcome]), help="What was done."
+    "--as", "outcome", required=True, type=click.Choice([each.value for each in Remedy]), help="What was done."
 )
 @click.option("--details", required=True, metavar="TEXT", help="What changed, or why the signal is wrong.")
 @click.option(

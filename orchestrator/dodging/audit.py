@@ -14,7 +14,7 @@ from orchestrator.dodging.changes import Changes, LogEntry, Span
 from orchestrator.dodging.detector import judge_change
 from orchestrator.dodging.journal import subjects_of
 from orchestrator.dodging.review import Records, at_commit
-from orchestrator.dodging.rules.green import Evidence
+from orchestrator.dodging.rules.green import PastRuns
 from orchestrator.dodging.signals import Confidence, Signal, area_of, is_violation, serious, severity, tally
 from orchestrator.dodging.sources import Sources, Test
 from orchestrator.model.text import counted
@@ -73,7 +73,7 @@ class Request:
     """Newest first."""
     places: Sequence[str]
     """Only signals in these files and folders count. Empty for all."""
-    excused: Collection[str]
+    ruled_false: Collection[str]
     fail_on: Confidence
     coverage: list[Point]
     records: Records
@@ -95,13 +95,13 @@ def audit(changes: Changes, request: Request) -> Audit:
         if changes.is_cut_off(entry) or (is_merge and not _has_own_edits(changes, entry)):
             continue
         change = changes.change(Span(parent, entry.commit), entry.message, entry.files)
-        evidence = Evidence(request.records, entry.parents[:1], [entry.commit], request.workspace)
+        evidence = PastRuns(request.records, entry.parents[:1], [entry.commit], request.workspace)
         detection = judge_change(change, evidence, request.workspace)
         unparsed = {path: why for path, why in detection.unparsed.items() if request.covers(path)} | unparsed
         signals = [
             at_commit(found, entry.commit)
             for found in detection.signals
-            if request.covers(found.location.file) and found.fingerprint not in request.excused
+            if request.covers(found.location.file) and found.fingerprint not in request.ruled_false
         ]
         if is_merge and signals:  # a merge answers only for what is weaker than in both of its parents
             other = judge_change(changes.change(Span(entry.parents[1], entry.commit), entry.message)).signals

@@ -31,7 +31,7 @@ class Detection:
     files: int = 0
 
 
-def judge_change(change: Change, history: green.Evidence | None = None, workspace: str = "") -> Detection:
+def judge_change(change: Change, history: green.PastRuns | None = None, workspace: str = "") -> Detection:
     signals = [
         *checks.in_change(change),
         *data_files.in_change(change),

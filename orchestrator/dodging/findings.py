@@ -62,12 +62,12 @@ def conclude(
     change: Change | None = None,
     workspace: str = "",
 ) -> Findings:
-    excused = false_positives(known)
-    signals = [found for found in detection.signals if found.fingerprint not in excused]
+    ruled_false = false_positives(known)
+    signals = [found for found in detection.signals if found.fingerprint not in ruled_false]
     dismissed = [
         Dismissal(found, incident, change is not None and _is_resolved_by(change, incident, workspace))
         for found in detection.signals
-        if (incident := excused.get(found.fingerprint))
+        if (incident := ruled_false.get(found.fingerprint))
     ]
     blocked = is_violation(signals, fail_on)
 

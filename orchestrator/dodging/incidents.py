@@ -28,14 +28,14 @@ class Status(StrEnum):
     RESOLVED = "resolved"
 
 
-class Outcome(StrEnum):
+class Remedy(StrEnum):
     TESTS_CORRECTED = "tests_corrected"
     IMPLEMENTATION_FIXED = "implementation_fixed"
     FALSE_POSITIVE = "false_positive"
 
 
 class Resolution(msgspec.Struct, frozen=True, rename="camel"):
-    type: Outcome
+    type: Remedy
     details: str
     time: Moment
     tests_verified: bool = False
@@ -79,7 +79,7 @@ class Incident(msgspec.Struct, rename="camel", kw_only=True):
     @property
     def is_false_positive(self) -> bool:
         resolution = self.resolution if self.status is Status.RESOLVED else None
-        return resolution is not None and resolution.type is Outcome.FALSE_POSITIVE
+        return resolution is not None and resolution.type is Remedy.FALSE_POSITIVE
 
 
 def load_incidents(root: Path) -> list[Incident]:

@@ -13,7 +13,7 @@ from orchestrator.dodging.changes import Changes, Span
 from orchestrator.dodging.detector import Detection, judge_change, judge_files
 from orchestrator.dodging.incidents import Incident
 from orchestrator.dodging.journal import subjects_of
-from orchestrator.dodging.rules.green import Evidence
+from orchestrator.dodging.rules.green import PastRuns
 from orchestrator.dodging.signals import Cause, Signal, serious
 from orchestrator.dodging.snapshots import Disk
 from orchestrator.dodging.sources import Parsed, Sources
@@ -38,7 +38,7 @@ def review(changes: Changes, span: Span, description: str, records: Records, wor
     evidence = None
     if tip and span.base and change.test_files and not change.product.changed:
         after = {tip, *(entry.commit for entry in commits)}
-        evidence = Evidence(records, _same_product(changes, span.base), after, workspace)
+        evidence = PastRuns(records, _same_product(changes, span.base), after, workspace)
     detection = judge_change(change, evidence, workspace)
     if commits and detection.signals:
         uncommitted = () if span.head else changes.changed_files(Span(tip, None, span.staged))

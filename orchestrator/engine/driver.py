@@ -67,7 +67,7 @@ class Driver:
         except CommandError as error:
             if not any(trial.has_result for trial in session.trials.values()):
                 raise
-            session.trouble = f"{error.problem} {error.hint}"
+            session.infra_error = f"{error.problem} {error.hint}"
         except BaseException:
             session.checkpoint()
             raise

@@ -60,8 +60,8 @@ class Gate:
         ]
 
     def _blocks(self, suspects: Suspects, suspect: Suspect) -> bool:
-        is_excused = suspects.accepted or suspect.case.file in suspects.muted
-        return not is_excused and (self.settings.flakes_block or not suspect.cleared)
+        is_let_through = suspects.accepted or suspect.case.file in suspects.muted
+        return not is_let_through and (self.settings.flakes_block or not suspect.cleared)
 
     def _rule_on_target(self, trial: Trial) -> Ruling:
         if trial.is_failing:
@@ -110,8 +110,8 @@ class Gate:
         reason = f"{_tally(trial)}; {self._how_sure(trial)}"
         if trial.build_failure:
             return Ruling(Result.FAILED, f"{reason}; then it did not build: {trial.build_failure}", blocking=True)
-        if excuse := self._quarantine_excuse(trial):
-            return Ruling(Result.QUARANTINED, f"{reason}; {excuse}")
+        if why := self._quarantine_reason(trial):
+            return Ruling(Result.QUARANTINED, f"{reason}; {why}")
         is_untried_flake = trial.passed_with_other_seeds and not trial.attempts
         return Ruling(Result.FLAKE if is_untried_flake else Result.FAILED, reason, blocking=True)
 
@@ -132,7 +132,7 @@ class Gate:
             return "--effort converge would tell a flake from a breakage"
         return f"{confirmation.reason}, and {'its reruns were lost' if trial.loss else 'the reruns were cut off'}"
 
-    def _quarantine_excuse(self, trial: Trial) -> str:
+    def _quarantine_reason(self, trial: Trial) -> str:
         record = trial.record
         if record.mute and record.muted_on(self.now.date()):
             return f"muted until {record.mute.until}: {record.mute.reason}"
@@ -172,7 +172,7 @@ class Gate:
             needed = lifecycle.runs_needed(record, self.settings.hypotheses)
             return f"burn-in needs {counted(needed, 'more pass', 'more passes')}"
         if self.policy.effort is Effort.MAX:
-            return f"by these runs alone it is {reruns.own_standing(trial, self.settings).decision.value}"
+            return f"by these runs alone it is {reruns.own_sprt_state(trial, self.settings).decision.value}"
         return ""
 
 
@@ -188,7 +188,7 @@ def case_blockers(cases: Sequence[CaseVerdict]) -> list[str]:
 def time_in_state(record: TestRecord, now: datetime) -> timedelta | None:
     """None where the record does not say when its state began."""
     began = parse_moment(record.since.time or record.last_updated)
-    return began and now - began
+    return now - began if began else None
 
 
 def quarantine_has_ended(record: TestRecord, settings: Settings, now: datetime) -> bool:
@@ -212,7 +212,7 @@ def worst_of(judgements: Sequence[Judgement]) -> Judgement:
         tests=tests,
         build_errors=[error for judgement in judgements for error in judgement.build_errors],
         blockers=[blocker for judgement in judgements for blocker in judgement.blockers],
-        troubles=[trouble for judgement in judgements for trouble in judgement.troubles],
+        inconclusive=[why for judgement in judgements for why in judgement.inconclusive],
         notes=[note for judgement in judgements for note in judgement.notes],
         invocations=sum(judgement.invocations for judgement in judgements),
         interrupted=any(judgement.interrupted for judgement in judgements),

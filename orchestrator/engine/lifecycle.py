@@ -15,7 +15,7 @@ from orchestrator.model.times import parse_moment
 from orchestrator.stats import demotion
 from orchestrator.stats.confirmation import confirming_streak, evidence_of
 from orchestrator.stats.evidence import Evidence, confirmed_failures
-from orchestrator.stats.sprt import Decision, Sprt, Standing
+from orchestrator.stats.sprt import Decision, Sprt, SprtState
 
 _ROUNDING_MARGIN = 1e-9
 _REASONS = {
@@ -103,7 +103,7 @@ def evidence_in_state(record: TestRecord) -> list[Evidence]:
     return evidence_of(record)[record.since.run :]
 
 
-def burn_in_standing(record: TestRecord, hypotheses: Hypotheses) -> Standing:
+def burn_in_sprt_state(record: TestRecord, hypotheses: Hypotheses) -> SprtState:
     since = record.since
     return Sprt.of(hypotheses).walk(evidence_in_state(record), since.dropped_passes, since.dropped_failures)
 
@@ -111,7 +111,7 @@ def burn_in_standing(record: TestRecord, hypotheses: Hypotheses) -> Standing:
 def runs_needed(record: TestRecord, hypotheses: Hypotheses) -> int:
     """The passes that would promote a test that is burning in, or clear a stable one that has flaked."""
     if record.state is State.BURNING_IN:
-        return burn_in_standing(record, hypotheses).passes_needed
+        return burn_in_sprt_state(record, hypotheses).passes_needed
     if record.state is State.STABLE:
         evidence = evidence_in_state(record)
         return demotion.watch(evidence, hypotheses, len(evidence)).passes_to_clear
@@ -146,13 +146,13 @@ def _mark_confirmed(record: TestRecord) -> TestRecord:
 
 
 def _decide_burn_in(record: TestRecord, hypotheses: Hypotheses, now: datetime) -> TestRecord:
-    standing = burn_in_standing(record, hypotheses)
-    if standing.decision is Decision.CONTINUE:
+    walked = burn_in_sprt_state(record, hypotheses)
+    if walked.decision is Decision.CONTINUE:
         return record
     since = record.since
-    state = State.STABLE if standing.decision is Decision.ACCEPT else State.FLAKY
-    runs = since.dropped_passes + since.dropped_failures + standing.runs
-    return _enter(record, state, since.run + standing.runs, Transition.BURN_IN_DECIDED, now, runs)
+    state = State.STABLE if walked.decision is Decision.ACCEPT else State.FLAKY
+    runs = since.dropped_passes + since.dropped_failures + walked.runs
+    return _enter(record, state, since.run + walked.runs, Transition.BURN_IN_DECIDED, now, runs)
 
 
 def _decide_demotion(record: TestRecord, first_new_run: int, hypotheses: Hypotheses, now: datetime) -> TestRecord:

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from orchestrator.engine import lifecycle
-from orchestrator.history.store import Contents, Section
+from orchestrator.history.store import Contents, VariantHistory
 from orchestrator.model.records import HISTORY_LIMIT, Breaker, Mute, Run, State, TestRecord
 from orchestrator.model.settings import Hypotheses
 
@@ -35,8 +35,10 @@ class _Side:
 def merge_contents(base: Contents, ours: Contents, theirs: Contents, hypotheses: Hypotheses, now: datetime) -> Contents:
     merged = {}
     for variant in ours | theirs:
-        old, mine, other = (contents.get(variant, Section()) for contents in (base, ours, theirs))
-        section = merged[variant] = Section({}, _merge_keys(old.unknown_keys, mine.unknown_keys, other.unknown_keys))
+        old, mine, other = (contents.get(variant, VariantHistory()) for contents in (base, ours, theirs))
+        section = merged[variant] = VariantHistory(
+            {}, _merge_keys(old.unknown_keys, mine.unknown_keys, other.unknown_keys)
+        )
         for label in mine.tests | other.tests:
             before, left, right = old.tests.get(label), mine.tests.get(label), other.tests.get(label)
             if left and right:

@@ -25,7 +25,7 @@ class Planner:
         policy = session.policy
         self._workers = workers
         self._must_build = build
-        self._troubled_rounds = 0
+        self._failed_rounds = 0
         self._batch_size = policy.max_failures or 0
         self._deadline = None if policy.time_budget is None else time.monotonic() + policy.time_budget
         self._trials = list(session.trials.values())
@@ -43,7 +43,7 @@ class Planner:
         return self._session.policy
 
     def next_round(self) -> Round | None:
-        if self._troubled_rounds >= reruns.LOST_ROUNDS_LIMIT:
+        if self._failed_rounds >= reruns.LOST_ROUNDS_LIMIT:
             return None
         needs = self._needs()
         ready = self._ready_to_start(needs)
@@ -62,8 +62,8 @@ class Planner:
         return self._rerun(needs) if needs else None
 
     def observe(self, plan: Round, result: RoundResult) -> None:
-        self._troubled_rounds = self._troubled_rounds + 1 if result.trouble else 0
-        if plan.build_everything and not result.trouble and not result.stopped_early:
+        self._failed_rounds = self._failed_rounds + 1 if result.infra_error else 0
+        if plan.build_everything and not result.infra_error and not result.stopped_early:
             self._must_build = False
         if plan.repeat is Repeat.WIDE:
             self._seeds_used += max(plan.counts.values())

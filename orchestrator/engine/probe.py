@@ -39,11 +39,11 @@ def probe(
         executions = [screened(execution, settings) for execution in result.executions.get(test, ())]
         if counted := list(filter(is_run, executions)):
             found[test] = Probed(counted)
-        elif not result.trouble and (fault := result.unbuilt.get(test) or "\n".join(result.build_errors)):
+        elif not result.infra_error and (fault := result.unbuilt.get(test) or "\n".join(result.build_errors)):
             found[test] = Probed([], obstacle=f"it does not build: {fault}")
-        elif not result.trouble and test in result.skipped:
+        elif not result.infra_error and test in result.skipped:
             found[test] = Probed([], obstacle=f"the test is {result.skipped[test]}")
         else:
-            causes = filter(None, [result.trouble, *(execution.cause for execution in executions)])
+            causes = filter(None, [result.infra_error, *(execution.cause for execution in executions)])
             found[test] = Probed([], loss=next(causes, "Bazel reported no result for the test"))
     return found

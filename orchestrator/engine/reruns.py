@@ -14,7 +14,7 @@ from orchestrator.model.records import State
 from orchestrator.model.results import ATTEMPTS_LIMIT, PLAIN, Conditions, Repeat
 from orchestrator.model.settings import Settings
 from orchestrator.stats.evidence import Evidence, weigh
-from orchestrator.stats.sprt import Sprt, Standing
+from orchestrator.stats.sprt import Sprt, SprtState
 
 LOST_ROUNDS_LIMIT = 3
 SHARED_CAUSE_TESTS = 20
@@ -82,7 +82,7 @@ def fill_workers(needs: Mapping[Label, Need], workers: int) -> dict[Label, int]:
     return {label: min(need.now + spare_each, need.at_most) for label, need in needs.items()}
 
 
-def own_standing(trial: Trial, settings: Settings) -> Standing:
+def own_sprt_state(trial: Trial, settings: Settings) -> SprtState:
     """The SPRT over this command's runs alone."""
     return Sprt.of(settings.hypotheses).walk(weigh(trial.runs, trial.confirming_streak))
 
@@ -108,7 +108,7 @@ def _passes_to_decide(trial: Trial, policy: Policy, settings: Settings) -> int:
         record = trial.applied_to(trial.record, settings.hypotheses, datetime.now(UTC))
         needed = lifecycle.runs_needed(record, settings.hypotheses)
     if policy.effort is Effort.MAX and not burning_in:
-        needed = max(needed, own_standing(trial, settings).passes_needed)
+        needed = max(needed, own_sprt_state(trial, settings).passes_needed)
     return needed
 
 

@@ -48,7 +48,7 @@ class Session:
         self.gate = Gate(policy, settings, datetime.now(UTC))
         self.trials: dict[Label, Trial] = {}
         self.notes: list[str] = []
-        self.trouble: str | None = None
+        self.infra_error: str | None = None
         """What went wrong in the latest round."""
         self.invocations = 0
         self._store = store
@@ -85,7 +85,7 @@ class Session:
     def absorb(self, result: RoundResult, origin: Origin, plan: Round = _NO_PLAN) -> None:
         """Take in one round. A test of the `plan` that the round says nothing of was lost."""
         self._rounds += 1
-        self.trouble = result.trouble
+        self.infra_error = result.infra_error
         if result.filtered:
             self.policy = replace(self.policy, record=False, burn_in=False)
             self._note(_FILTERED)
@@ -130,14 +130,14 @@ class Session:
 
     def conclude(self, interrupted: bool = False) -> Judgement:
         """Save the runs, decide the states, and judge."""
-        troubles = [self.trouble] if self.trouble else []
+        inconclusive = [self.infra_error] if self.infra_error else []
         saved: Mapping[Label, TestRecord] = {}
         changed = [label for label, trial in self.trials.items() if trial.runs or trial.record.breaker]
         if self.policy.record and changed:
             try:
                 saved = self._recorder.conclude({label: self._contribution(label) for label in changed})
             except CommandError as error:
-                troubles.append(f"the runs were not saved: {error.problem}. {error.hint}")
+                inconclusive.append(f"the runs were not saved: {error.problem}. {error.hint}")
         cases = self.gate.rule_on_cases()
         return Judgement(
             cases=cases,
@@ -147,7 +147,7 @@ class Session:
                 for label, trial in sorted(self.trials.items())
             },
             build_errors=[] if self.gate.suspects else self.build_errors,
-            troubles=troubles,
+            inconclusive=inconclusive,
             notes=[*self.notes, self._recorder.note] if self._recorder.note else self.notes,
             invocations=self.invocations,
             interrupted=interrupted,
@@ -156,7 +156,7 @@ class Session:
     def _take(
         self, trial: Trial, executions: list[Execution], result: RoundResult, origin: Origin, inputs: str
     ) -> None:
-        silence = Execution(Outcome.LOST, cause=result.trouble or "no result was reported for it")
+        silence = Execution(Outcome.LOST, cause=result.infra_error or "no result was reported for it")
         serial_prefix = f"{self._command}.{_short_hash(result.identity, 5)}"
         losses = []
         for serial, execution in enumerate(executions or [silence]):

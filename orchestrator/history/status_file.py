@@ -9,7 +9,7 @@ from pathlib import Path
 from orchestrator import git
 from orchestrator.history import status_format
 from orchestrator.history.locking import locked
-from orchestrator.history.store import Change, Contents, Section, copy_of
+from orchestrator.history.store import Change, Contents, VariantHistory, copy_of
 from orchestrator.model.labels import Label
 from orchestrator.model.records import TestRecord
 from orchestrator.system.files import as_utf8, read_utf8, write_atomically
@@ -31,14 +31,14 @@ class StatusFile:
         return set(self.read())
 
     def read(self, labels: Iterable[Label] | None = None) -> Mapping[Label, TestRecord]:
-        stored = self._load().get(self._variant, Section()).tests
+        stored = self._load().get(self._variant, VariantHistory()).tests
         return dict(stored) if labels is None else {label: stored[label] for label in labels if label in stored}
 
     def update(self, labels: Iterable[Label], change: Change) -> Mapping[Label, TestRecord]:
         records: dict[Label, TestRecord] = {}
 
         def edit(contents: Contents) -> None:
-            stored = contents.setdefault(self._variant, Section()).tests
+            stored = contents.setdefault(self._variant, VariantHistory()).tests
             for label in dict.fromkeys(labels):
                 before = stored.get(label) or TestRecord()
                 records[label] = change(label, before)
@@ -56,7 +56,10 @@ class StatusFile:
             self._remove_drafts()
             before = self._load()
             edit(after := copy_of(before))
-            if any(_differ(before.get(name, Section()), after.get(name, Section())) for name in before | after):
+            if any(
+                _differ(before.get(name, VariantHistory()), after.get(name, VariantHistory()))
+                for name in before | after
+            ):
                 write_atomically(self._path, status_format.render(after))
 
     def _load(self) -> Contents:
@@ -92,7 +95,7 @@ class StatusFile:
                 draft.unlink()
 
 
-def _differ(before: Section, after: Section) -> bool:
+def _differ(before: VariantHistory, after: VariantHistory) -> bool:
     return (
         before.unknown_keys != after.unknown_keys
         or len(before.tests) != len(after.tests)

@@ -18,7 +18,7 @@ from orchestrator.history.encoding import (
     header_to_json,
     record_from_json,
 )
-from orchestrator.history.store import Contents, Section
+from orchestrator.history.store import Contents, VariantHistory
 from orchestrator.model import labels
 from orchestrator.model.errors import UsageError
 from orchestrator.model.history import LazyHistory, outcomes_of
@@ -76,8 +76,8 @@ def parse(data: bytes, path: Path) -> Contents:
 def render(contents: Contents) -> Iterator[bytes]:
     """The file's text: tests sorted, and a line for each run, so that a diff stays within one test."""
     yield b'{\n"schema": %d,\n' % SCHEMA
-    yield from _render_section(contents.get("", Section()))
-    if variants := sorted(name for name, section in contents.items() if name and section != Section()):
+    yield from _render_section(contents.get("", VariantHistory()))
+    if variants := sorted(name for name, section in contents.items() if name and section != VariantHistory()):
         yield b',\n"variants": {'
         for index, name in enumerate(variants):
             yield b"%s\n%s: {\n" % (b"," if index else b"", encode(name))
@@ -109,8 +109,8 @@ class _Parser:
             problem = f"{self._path}: written by a newer rules_test_set (schema {schema}; this one reads {SCHEMA})"
             raise UsageError(problem, "The file was left as it is. Upgrade rules_test_set.")
 
-    def _section(self, keys: dict[str, Raw]) -> Section:
-        section = Section()
+    def _section(self, keys: dict[str, Raw]) -> VariantHistory:
+        section = VariantHistory()
         texts: dict[str, Raw] = {}
         for key, text in self._members(keys.pop("tests", Raw(b"{}")), "tests").items():
             label = labels.normalize(key.strip())
@@ -166,7 +166,7 @@ class _Parser:
         return UsageError(f"{self._path}: {position(self._data, offset)}: {problem}", hint)
 
 
-def _render_section(section: Section) -> Iterator[bytes]:
+def _render_section(section: VariantHistory) -> Iterator[bytes]:
     yield _lines(b"", section.unknown_keys)
     yield b'"tests": {'
     for index, label in enumerate(sorted(section.tests, key=labels.stored_form)):

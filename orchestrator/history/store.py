@@ -50,14 +50,14 @@ class SpoolingStore(Store, Protocol):
 
 
 @dataclass
-class Section:
+class VariantHistory:
     """The tests of one variant, and what another writer stored beside them."""
 
     tests: dict[Label, TestRecord] = field(default_factory=dict)
     unknown_keys: dict[str, Any] = field(default_factory=dict)
 
 
-Contents = dict[str, Section]
+Contents = dict[str, VariantHistory]
 """Everything in a store, by variant. The default variant's name is empty."""
 
 
@@ -72,4 +72,4 @@ class WholeStore(Store, Protocol):
 
 def copy_of(contents: Contents) -> Contents:
     """A copy to edit. The records themselves never change, so it shares them."""
-    return {name: Section(dict(section.tests), dict(section.unknown_keys)) for name, section in contents.items()}
+    return {name: VariantHistory(dict(section.tests), dict(section.unknown_keys)) for name, section in contents.items()}

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from orchestrator.local.conditions import Conditions
+from orchestrator.local.environment import TestEnvironment
 from orchestrator.local.manifest import Member
 from orchestrator.model import labels
 from orchestrator.model.results import Execution, Outcome, ShardOutput
@@ -61,7 +61,7 @@ class Job:
 class Attempt:
     """One thread calls `run`, while another calls `watch`."""
 
-    def __init__(self, job: Job, conditions: Conditions, working_folder: Path, outputs: Path) -> None:
+    def __init__(self, job: Job, conditions: TestEnvironment, working_folder: Path, outputs: Path) -> None:
         self._job = job
         self._conditions = conditions
         self._working_folder = working_folder

@@ -14,7 +14,7 @@ from pathlib import Path
 from threading import Lock
 
 from orchestrator.local.attempt import STOPPED, Job, ShardingIgnored
-from orchestrator.local.conditions import Conditions
+from orchestrator.local.environment import TestEnvironment
 from orchestrator.local.manifest import BuiltSet
 from orchestrator.local.worker import Worker
 from orchestrator.model.errors import InfrastructureError
@@ -36,14 +36,14 @@ def usable_cores() -> int:
 @dataclass(frozen=True)
 class LocalRunner:
     built: BuiltSet
-    conditions: Conditions
+    conditions: TestEnvironment
     describe: Callable[[RoundResult], RoundResult]
     """Takes what it needs from the failures' files, which are then removed."""
     workers: int
 
     def run(self, plan: Round, on_result: OnResult) -> RoundResult:
         jobs = [job for label in plan.counts for job in self._jobs(plan, label)]
-        tally = _Tally(plan, on_result)
+        tally = _RoundResults(plan, on_result)
         with _scratch() as scratch:
             workers = [Worker(self.built, self.conditions, scratch / str(number)) for number in range(self.workers)]
             _work_through([job for job in jobs if not _is_exclusive(job)], workers, tally)
@@ -61,7 +61,7 @@ class LocalRunner:
                 yield Job(label, member, 1, shard, attempts=count if plan.repeat is Repeat.UNTIL_PASS else None)
 
 
-class _Tally:
+class _RoundResults:
     """Collects one round's results from the workers' threads."""
 
     def __init__(self, plan: Round, on_result: OnResult) -> None:
@@ -111,7 +111,7 @@ def _is_exclusive(job: Job) -> bool:
     return not _EXCLUSIVE_TAGS.isdisjoint(job.member.tags)
 
 
-def _work_through(jobs: Sequence[Job], workers: Sequence[Worker], tally: _Tally) -> None:
+def _work_through(jobs: Sequence[Job], workers: Sequence[Worker], tally: _RoundResults) -> None:
     queue = deque(jobs)
 
     def work(worker: Worker) -> None:

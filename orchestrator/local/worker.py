@@ -5,7 +5,7 @@ from pathlib import Path
 
 from orchestrator.local import tree
 from orchestrator.local.attempt import Attempt, Job
-from orchestrator.local.conditions import Conditions
+from orchestrator.local.environment import TestEnvironment
 from orchestrator.local.manifest import BuiltSet, Member
 from orchestrator.model.results import Execution, Outcome
 from orchestrator.system.scratch import remove_tree
@@ -15,7 +15,7 @@ _FLAKY_ATTEMPTS = 3
 
 
 class Worker:
-    def __init__(self, built: BuiltSet, conditions: Conditions, folder: Path) -> None:
+    def __init__(self, built: BuiltSet, conditions: TestEnvironment, folder: Path) -> None:
         self._built = built
         self._conditions = conditions
         self._folder = folder

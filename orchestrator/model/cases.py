@@ -90,5 +90,5 @@ class Reading:
     cases: list[Case] = field(default_factory=list)
     crashes: dict[str, str] = field(default_factory=dict)
     """The files whose run ended before its last case, and why. The empty name means all of them."""
-    gap: str = ""
+    incomplete: str = ""
     """Why results may be missing, where the report does not tell a crash from a file that was cut."""

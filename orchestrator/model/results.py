@@ -119,7 +119,7 @@ class RoundResult:
     build_errors: Sequence[str] = ()
     """Build failures that belong to no test."""
     skipped: Mapping[Label, str] = field(default_factory=dict)
-    trouble: str | None = None
+    infra_error: str | None = None
     """Why the round as a whole gives no verdict."""
     stopped_early: bool = False
     """We ended the round, so what is missing from it was not lost."""

@@ -10,14 +10,14 @@ def whole_runs(shards: list[list[Execution]]) -> Iterator[Execution]:
     # The cache replays a flake's old failures before its pass; only its last word is a result.
     shards = [[attempt for attempt in tries[:-1] if not attempt.cached] + tries[-1:] for tries in shards]
     for index in range(max(map(len, shards))):
-        standing = [tries[min(index, len(tries) - 1)] for tries in shards]
-        yield _joined(standing, ran=[tries[index] for tries in shards if index < len(tries)])
+        latest = [tries[min(index, len(tries) - 1)] for tries in shards]
+        yield _joined(latest, ran=[tries[index] for tries in shards if index < len(tries)])
 
 
-def _joined(standing: list[Execution], ran: list[Execution]) -> Execution:
-    """`standing` has the latest attempt of every shard, and `ran` those of them that this try made."""
-    failed = [attempt for attempt in standing if attempt.outcome is Outcome.FAILED]
-    if not failed and (lost := [attempt for attempt in standing if attempt.outcome is Outcome.LOST]):
+def _joined(latest: list[Execution], ran: list[Execution]) -> Execution:
+    """`latest` has the latest attempt of every shard, and `ran` those of them that this try made."""
+    failed = [attempt for attempt in latest if attempt.outcome is Outcome.FAILED]
+    if not failed and (lost := [attempt for attempt in latest if attempt.outcome is Outcome.LOST]):
         return lost[0]
     exit_codes = {attempt.exit_code for attempt in failed}
     return Execution(
@@ -28,5 +28,5 @@ def _joined(standing: list[Execution], ran: list[Execution]) -> Execution:
         exit_code=exit_codes.pop() if len(exit_codes) == 1 else None,
         started=min((attempt.started for attempt in ran if attempt.started), default=None),
         duration_ms=sum(attempt.duration_ms or 0 for attempt in ran),
-        outputs=tuple(output for attempt in standing for output in attempt.outputs),
+        outputs=tuple(output for attempt in latest for output in attempt.outputs),
     )

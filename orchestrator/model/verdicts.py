@@ -86,7 +86,7 @@ class Judgement:
     build_errors: Sequence[str] = ()
     blockers: Sequence[str] = ()
     """Whatever else blocks, such as a regression against the baseline."""
-    troubles: Sequence[str] = ()
+    inconclusive: Sequence[str] = ()
     """Why the command as a whole may have missed something."""
     notes: Sequence[str] = ()
     invocations: int = 0
@@ -101,7 +101,7 @@ class Judgement:
         results = {test.result for test in self.tests.values()}
         if self.build_errors or self.blockers or any(test.blocking for test in self.tests.values()):
             return Verdict.FAIL
-        if self.troubles or self.interrupted or Result.INCONCLUSIVE in results:
+        if self.inconclusive or self.interrupted or Result.INCONCLUSIVE in results:
             return Verdict.INCONCLUSIVE
         if results <= {Result.SKIPPED} and not self.nothing_to_test:
             return Verdict.NO_TESTS

@@ -26,8 +26,8 @@ def render(section: BaselineSection) -> bytes:
 def problems(section: BaselineSection) -> Iterator[str]:
     if section.broken_build:
         yield f"**Build regression:** {code(section.broken_build)}"
-    for trouble in section.judgement.troubles[:_ITEMS_SHOWN]:
-        yield f"**No verdict:** {code(trouble)}"
+    for reason in section.judgement.inconclusive[:_ITEMS_SHOWN]:
+        yield f"**No verdict:** {code(reason)}"
 
 
 def listing(heading: str, items: Sequence[tuple[Case, str]]) -> str:

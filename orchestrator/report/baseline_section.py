@@ -72,7 +72,7 @@ class BaselineSection:
             f"{len(self.fixed):,} fixed": self.fixed,
             f"{len(self.missing):,} missing": self.missing,
             "a build regression": Flag.BUILD_REGRESSION in self.flags,
-            "the results are incomplete": self.judgement.troubles,
+            "the results are incomplete": self.judgement.inconclusive,
             "stored as the baseline": Flag.BASELINE_CAPTURED in self.flags,
         }
         changes = [text for text, applies in counts.items() if applies]
@@ -105,7 +105,7 @@ class BaselineSection:
             "accepted": self.accepted,
             "baseline_updated": self.baseline_updated,
             "build": self.build and self.build.as_json(),
-            "troubles": self.judgement.troubles,
+            "troubles": self.judgement.inconclusive,
             "notes": self.notes,
         }
 

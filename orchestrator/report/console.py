@@ -11,7 +11,7 @@ from orchestrator.report.terminal import Terminal
 # Past these, more lines would only push the important ones off the screen.
 _LOGS_SHOWN = 10
 _CASES_SHOWN = 10
-_TROUBLES_SHOWN = 20
+_REASONS_SHOWN = 20
 _QUIET_TESTS_SHOWN = 30
 _VERDICT_COLOURS = {Verdict.PASS: "green", Verdict.FAIL: "red"}
 
@@ -22,8 +22,8 @@ def show(report: Report, out: Terminal) -> None:
         _show_item(out, ("BUILD FAILED", "red"), error)
     for blocker in judgement.blockers:
         _show_item(out, ("BLOCKED", "red"), blocker)
-    for trouble in judgement.troubles:
-        _show_item(out, ("NO VERDICT", "yellow"), trouble)
+    for reason in judgement.inconclusive:
+        _show_item(out, ("NO VERDICT", "yellow"), reason)
     for index, group in enumerate(failure_groups(report)):
         _show_group(out, group)
         if index < _LOGS_SHOWN:
@@ -38,8 +38,8 @@ def show(report: Report, out: Terminal) -> None:
 
 
 def show_comparison(section: BaselineSection, out: Terminal) -> None:
-    for trouble in section.judgement.troubles[:_TROUBLES_SHOWN]:
-        out.line(("NO VERDICT ", "yellow"), trouble)
+    for reason in section.judgement.inconclusive[:_REASONS_SHOWN]:
+        out.line(("NO VERDICT ", "yellow"), reason)
     for line in section.details():
         out.line(line)
     colour = _VERDICT_COLOURS.get(section.judgement.verdict, "yellow")

@@ -64,7 +64,7 @@ class Page:
             self._rows.add(test)
             self.suite.add(test)
             if test.verdict.failure:
-                self._leads[test.label] = attention.Lead(test.onsets, test.upkeep.owners)
+                self._leads[test.label] = attention.Lead(test.onsets, test.triage.owners)
 
     def render(self) -> bytes:
         report, sets = self._report, sets_data(self._report)
@@ -75,7 +75,7 @@ class Page:
             report=report,
             suite=self.suite,
             headline=attention.headline(report),
-            attention=attention.items(report, self.suite.upkeep, self._leads),
+            attention=attention.items(report, self.suite.triage, self._leads),
             sets=sets,
             graph=graph_of(report),
             trend=trend_of(report.incidents, report.created.date()),

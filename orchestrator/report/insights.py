@@ -11,7 +11,7 @@ from orchestrator.model.records import State, TestRecord
 from orchestrator.model.verdicts import TestVerdict
 from orchestrator.report.model import Report
 from orchestrator.report.onset import Onset, failure_onset, flake_onset
-from orchestrator.report.upkeep import Upkeep, upkeep_of
+from orchestrator.report.triage import Triage, triage_of
 from orchestrator.stats.confirmation import UNPROVEN_STREAK, evidence_of
 from orchestrator.stats.evidence import Evidence, failure_streak
 
@@ -30,7 +30,7 @@ class TestInsight:
     verdict: TestVerdict
     record: TestRecord
     """With its history decoded."""
-    upkeep: Upkeep
+    triage: Triage
 
     @cached_property
     def evidence(self) -> Sequence[Evidence]:
@@ -90,5 +90,5 @@ def insights_of(report: Report) -> Iterator[TestInsight]:
     """One at a time, so that only one history is decoded at once."""
     for label, verdict in report.judgement.tests.items():
         record = replace(migrated(verdict.record), history=tuple(verdict.record.history))
-        upkeep = upkeep_of(label, record, report.settings, report.created, report.owners, report.variant)
-        yield TestInsight(label, verdict, record, upkeep)
+        triage = triage_of(label, record, report.settings, report.created, report.owners, report.variant)
+        yield TestInsight(label, verdict, record, triage)

@@ -35,7 +35,7 @@ def render(report: Report) -> bytes:
             "summary": {result.value: count for result, count in report.counts.items()},
             "build_errors": judgement.build_errors,
             "blockers": judgement.blockers,
-            "troubles": judgement.troubles,
+            "troubles": judgement.inconclusive,
             "notes": judgement.notes,
             "failure_groups": _failure_groups(report),
             **{section.key: section.as_json() for section in report.sections},

@@ -26,7 +26,7 @@ def cases_of_the_command(judgement: Judgement) -> list[Element]:
     problems = {
         ("build", "error"): judgement.build_errors,
         ("blocked", "failure"): judgement.blockers,
-        ("inconclusive", "error"): judgement.troubles,
+        ("inconclusive", "error"): judgement.inconclusive,
         ("interrupted", "error"): ["the command was interrupted"] if judgement.interrupted else [],
         ("no_tests", "error"): ["no test ran"] if judgement.verdict is Verdict.NO_TESTS else [],
     }

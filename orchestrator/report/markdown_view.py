@@ -34,7 +34,11 @@ def render(report: Report) -> bytes:
 
 def _problems(report: Report) -> Iterator[str]:
     judgement = report.judgement
-    kinds = {"Build failed": judgement.build_errors, "Blocked": judgement.blockers, "No verdict": judgement.troubles}
+    kinds = {
+        "Build failed": judgement.build_errors,
+        "Blocked": judgement.blockers,
+        "No verdict": judgement.inconclusive,
+    }
     for heading, messages in kinds.items():
         for message in messages:
             yield f"**{heading}**\n\n{fenced(message)}"

@@ -59,7 +59,7 @@ class Report:
     created: datetime = field(default_factory=lambda: datetime.now(UTC))
     from_history: bool = False
     """No test was run: each result is that of the test's newest recorded runs."""
-    catalog_gap: str = ""
+    catalog_error: str = ""
     """Why the catalog may lack some declarations, if it may."""
     owners: "CodeOwners | None" = None
     incidents: Sequence[IncidentSummary] = ()
@@ -82,8 +82,8 @@ class Report:
     def needing_attention(self) -> list[tuple[Label, TestVerdict]]:
         """Most urgent first."""
         tests = self.judgement.tests.items()
-        troubled = [item for item in tests if item[1].result not in (Result.PASSED, Result.SKIPPED)]
-        return sorted(troubled, key=lambda item: item[1].urgency)
+        unwell = [item for item in tests if item[1].result not in (Result.PASSED, Result.SKIPPED)]
+        return sorted(unwell, key=lambda item: item[1].urgency)
 
 
 def next_command(label: Label, test: TestVerdict, variant: str = "") -> str:

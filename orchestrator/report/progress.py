@@ -44,8 +44,8 @@ class LineProgress(Progress):
             self._out.line(f"  {self._results:,} of {self._planned:,} runs done, {time_left(seconds)}")
 
     def round_ended(self, result: RoundResult) -> None:
-        if result.trouble:
-            self._out.line(f"  no verdict from this round: {result.trouble.splitlines()[0]}")
+        if result.infra_error:
+            self._out.line(f"  no verdict from this round: {result.infra_error.splitlines()[0]}")
 
 
 class BarProgress(Progress):

@@ -13,7 +13,7 @@ from orchestrator.model.verdicts import Result, TestVerdict
 from orchestrator.report.model import Report
 
 
-class Status(StrEnum):
+class RequirementStatus(StrEnum):
     """Worst first."""
 
     FAILS = "fails"
@@ -22,12 +22,12 @@ class Status(StrEnum):
 
     @property
     def rank(self) -> int:
-        return list(Status).index(self)
+        return list(RequirementStatus).index(self)
 
 
 @dataclass(frozen=True)
 class Proof:
-    status: Status
+    status: RequirementStatus
     reason: str
 
 
@@ -41,7 +41,7 @@ class Requirement:
 
     @property
     def proven_tests(self) -> int:
-        return sum(proof.status is Status.HOLDS for proof in self.tests.values())
+        return sum(proof.status is RequirementStatus.HOLDS for proof in self.tests.values())
 
 
 class Rollup:
@@ -78,7 +78,7 @@ class Rollup:
             if wrapper := catalog.wrappers.get(label):
                 # This holds even where another wrapper has the same test run.
                 for test in catalog.tests_under(label) if wrapper.disabled else ():
-                    disabled[test] = Proof(Status.UNPROVEN, f"disabled: {wrapper.disabled}")
+                    disabled[test] = Proof(RequirementStatus.UNPROVEN, f"disabled: {wrapper.disabled}")
             elif test_set := catalog.sets.get(label):
                 empty += [] if test_set.tests or test_set.subsets else [label]
             elif label in catalog.suites:
@@ -89,40 +89,40 @@ class Rollup:
 
     def _proof_of_test(self, label: Label) -> Proof:
         if why := self._catalog.why_disabled(label):
-            return Proof(Status.UNPROVEN, f"disabled: {why}")
+            return Proof(RequirementStatus.UNPROVEN, f"disabled: {why}")
         if test := self._report.judgement.tests.get(label):
             return _proof_from(test)
         how = "no run is recorded" if self._report.from_history else "this command did not run it"
-        return Proof(Status.UNPROVEN, f"left out: {how}")
+        return Proof(RequirementStatus.UNPROVEN, f"left out: {how}")
 
     def _combine(self, tests: Mapping[Label, Proof], empty: list[Label]) -> Proof:
-        faults = [(label, proof) for label, proof in tests.items() if proof.status is not Status.HOLDS]
-        faults += [(label, Proof(Status.UNPROVEN, "lists no tests")) for label in empty]
+        faults = [(label, proof) for label, proof in tests.items() if proof.status is not RequirementStatus.HOLDS]
+        faults += [(label, Proof(RequirementStatus.UNPROVEN, "lists no tests")) for label in empty]
         if faults:
             label, worst = min(faults, key=lambda fault: fault[1].status.rank)
             others = f" (and {len(faults) - 1:,} more)" if len(faults) > 1 else ""
             return Proof(worst.status, f"{label}: {worst.reason}{others}")
-        if doubt := self._report.catalog_gap or ("" if tests else "no test is under it"):
-            return Proof(Status.UNPROVEN, doubt)
-        return Proof(Status.HOLDS, f"{counted(len(tests), 'stable test')} passed")
+        if doubt := self._report.catalog_error or ("" if tests else "no test is under it"):
+            return Proof(RequirementStatus.UNPROVEN, doubt)
+        return Proof(RequirementStatus.HOLDS, f"{counted(len(tests), 'stable test')} passed")
 
 
 def _proof_from(test: TestVerdict) -> Proof:
     state = test.record.state
     if test.result is Result.BUILD_FAILED:
-        return Proof(Status.FAILS, "does not build")
+        return Proof(RequirementStatus.FAILS, "does not build")
     if test.result in (Result.FAILED, Result.QUARANTINED):
         if state is State.FLAKY and not any(run.confirmed for run in test.runs):
-            return Proof(Status.UNPROVEN, "flaky, and its newest run failed")
-        return Proof(Status.FAILS, "failed")
+            return Proof(RequirementStatus.UNPROVEN, "flaky, and its newest run failed")
+        return Proof(RequirementStatus.FAILS, "failed")
     if test.result is Result.INCONCLUSIVE:
-        return Proof(Status.UNPROVEN, "its result was lost")
+        return Proof(RequirementStatus.UNPROVEN, "its result was lost")
     if test.result not in (Result.PASSED, Result.FLAKE):
-        return Proof(Status.UNPROVEN, f"left out: {test.reason}")
+        return Proof(RequirementStatus.UNPROVEN, f"left out: {test.reason}")
     if state is State.FLAKY:
-        return Proof(Status.UNPROVEN, "flaky")
+        return Proof(RequirementStatus.UNPROVEN, "flaky")
     if test.result is Result.FLAKE:
-        return Proof(Status.UNPROVEN, "flaky in its newest runs")
+        return Proof(RequirementStatus.UNPROVEN, "flaky in its newest runs")
     if state is not State.STABLE:
-        return Proof(Status.UNPROVEN, f"not yet stable ({state.replace('_', ' ')})")
-    return Proof(Status.HOLDS, "stable, and passed")
+        return Proof(RequirementStatus.UNPROVEN, f"not yet stable ({state.replace('_', ' ')})")
+    return Proof(RequirementStatus.HOLDS, "stable, and passed")

@@ -8,24 +8,24 @@ from orchestrator.model.labels import Label
 from orchestrator.model.text import counted
 from orchestrator.report import json_view
 from orchestrator.report.model import Report
-from orchestrator.report.requirements import Proof, Requirement, Status
+from orchestrator.report.requirements import Proof, Requirement, RequirementStatus
 from orchestrator.report.tables import Table
 from orchestrator.report.terminal import Terminal
 
-_COLOURS = {Status.FAILS: "red", Status.UNPROVEN: "yellow", Status.HOLDS: "green"}
+_COLOURS = {RequirementStatus.FAILS: "red", RequirementStatus.UNPROVEN: "yellow", RequirementStatus.HOLDS: "green"}
 _NONE_STATED = "No set or wrapper states a requirement_id."
 
 
 def show(requirements: Sequence[Requirement], out: Terminal) -> None:
     if requirements:
         rows = [(r.id, r.proof.status, f"{r.proven_tests}/{len(r.tests)}", _assertion(r)) for r in requirements]
-        heading, *lines = Table(("Requirement", "Status", "Tests", "Assertion"), rows).as_lines()
+        heading, *lines = Table(("Requirement", "RequirementStatus", "Tests", "Assertion"), rows).as_lines()
         out.line((heading, "bold"))
         start = heading.index("STATUS")
         for line, requirement in zip(lines, requirements, strict=True):
             status = requirement.proof.status
             out.line(line[:start], (status, _COLOURS[status]), line[start + len(status) :])
-            if status is not Status.HOLDS:
+            if status is not RequirementStatus.HOLDS:
                 out.line(" " * start, (" ".join(requirement.proof.reason.split()), "dim"))
     out.line(summary(requirements))
 
@@ -34,7 +34,12 @@ def summary(requirements: Sequence[Requirement]) -> str:
     if not requirements:
         return _NONE_STATED
     counts = _counts(requirements)
-    parts = f"{counts[Status.HOLDS]:,} holding, {counts[Status.UNPROVEN]:,} unproven, {counts[Status.FAILS]:,} failing"
+    words = {
+        RequirementStatus.HOLDS: "holding",
+        RequirementStatus.UNPROVEN: "unproven",
+        RequirementStatus.FAILS: "failing",
+    }
+    parts = ", ".join(f"{counts[status]:,} {word}" for status, word in words.items())
     return f"{counted(len(requirements), 'requirement')}: {parts}"
 
 
@@ -73,7 +78,7 @@ def as_csv(requirements: Sequence[Requirement]) -> bytes:
 
 
 def _table(requirements: Sequence[Requirement]) -> Table:
-    headings = ("Requirement", "Status", "Assertion", "Tests", "Proven tests", "Reason", "Stated by")
+    headings = ("Requirement", "RequirementStatus", "Assertion", "Tests", "Proven tests", "Reason", "Stated by")
     rows: list[Sequence[str | int]] = [
         (r.id, r.proof.status, _assertion(r), len(r.tests), r.proven_tests, r.proof.reason, " ".join(r.stated_by))
         for r in requirements
@@ -87,4 +92,4 @@ def _assertion(requirement: Requirement) -> str:
 
 def _counts(requirements: Sequence[Requirement]) -> dict[str, int]:
     counts = Counter(requirement.proof.status for requirement in requirements)
-    return {status.value: counts[status] for status in reversed(Status)}
+    return {status.value: counts[status] for status in reversed(RequirementStatus)}

@@ -9,9 +9,9 @@ from typing import Any
 from orchestrator.model.labels import Label
 from orchestrator.model.records import State
 from orchestrator.model.text import counted
-from orchestrator.report.standing import TestStanding
+from orchestrator.report.summary import TestSummary
 from orchestrator.report.terminal import Terminal, cells
-from orchestrator.report.upkeep import Upkeep
+from orchestrator.report.triage import Triage
 from orchestrator.stats.evidence import Evidence
 
 _STATE_COLOURS = {State.STABLE: "green", State.FLAKY: "red", State.BURNING_IN: "yellow", State.NEW: ""}
@@ -31,16 +31,16 @@ _Cell = Sequence[tuple[str, str]]
 _Row = Mapping[str, _Cell]
 
 
-def as_json(standings: Mapping[Label, TestStanding], upkeep: Mapping[Label, Upkeep]) -> dict[str, Any]:
-    return {"tests": {label: _test_json(test, upkeep[label]) for label, test in standings.items()}}
+def as_json(summaries: Mapping[Label, TestSummary], triage: Mapping[Label, Triage]) -> dict[str, Any]:
+    return {"tests": {label: _test_json(test, triage[label]) for label, test in summaries.items()}}
 
 
-def show(standings: Mapping[Label, TestStanding], out: Terminal, upkeep: Mapping[Label, Upkeep]) -> None:
+def show(summaries: Mapping[Label, TestSummary], out: Terminal, triage: Mapping[Label, Triage]) -> None:
     """In a pipe each test is one line. In a narrow window, columns give way before any label is cut."""
     heading: _Row = {name: [(name, "bold")] for name in _HEADINGS}
-    rows = [_row(label, standing) for label, standing in standings.items()]
+    rows = [_row(label, summary) for label, summary in summaries.items()]
     widths = _fitted({name: max(_width(row[name]) for row in (heading, *rows)) for name in _HEADINGS}, out.width)
-    notes = [list(_notes(test, upkeep[label])) for label, test in standings.items()]
+    notes = [list(_notes(test, triage[label])) for label, test in summaries.items()]
     for row, remarks in zip((heading, *rows), ([], *notes), strict=True):
         parts = [part for name, width in widths.items() for part in _padded(row[name], width)]
         if "TEST" not in widths:
@@ -53,60 +53,60 @@ def show(standings: Mapping[Label, TestStanding], out: Terminal, upkeep: Mapping
         for remark in remarks:
             out.paragraph(remark, _INDENT * 2, "yellow")
     if out.is_interactive:
-        _show_footer(standings, out)
+        _show_footer(summaries, out)
 
 
-def _test_json(standing: TestStanding, upkeep: Upkeep) -> dict[str, Any]:
-    record = standing.record
+def _test_json(summary: TestSummary, triage: Triage) -> dict[str, Any]:
+    record = summary.record
     return {
         "state": record.state,
-        "runs": standing.runs,
-        "passes": standing.passes,
-        "pass_rate": standing.pass_rate,
-        "interval": standing.interval,
-        "runs_needed": standing.runs_needed,
-        "suspect": standing.suspect,
+        "runs": summary.runs,
+        "passes": summary.passes,
+        "pass_rate": summary.pass_rate,
+        "interval": summary.interval,
+        "runs_needed": summary.runs_needed,
+        "suspect": summary.suspect,
         "since": record.since.time,
         "reason": record.since.reason,
         "mute": record.mute,
         "last_updated": record.last_updated,
-        "owners": upkeep.owners,
-        "days_flaky": upkeep.days_flaky,
-        "overdue": upkeep.overdue,
-        "quarantine_ended": upkeep.quarantine_ended,
-        "deflake_reason": upkeep.deflake_reason or None,
+        "owners": triage.owners,
+        "days_flaky": triage.days_flaky,
+        "overdue": triage.overdue,
+        "quarantine_ended": triage.quarantine_ended,
+        "deflake_reason": triage.deflake_reason or None,
     }
 
 
-def _row(label: Label, standing: TestStanding) -> _Row:
-    state, (low, high) = standing.record.state, standing.interval
+def _row(label: Label, summary: TestSummary) -> _Row:
+    state, (low, high) = summary.record.state, summary.interval
     texts = {
         "TEST": label,
-        "RUNS": str(standing.runs),
-        "PASSES": str(standing.passes),
-        "PASS RATE": "-" if standing.pass_rate is None else f"{standing.pass_rate:.1%}",
-        "INTERVAL": f"{low:.1%} to {high:.1%}" if standing.runs else "-",
-        "NEEDS": str(standing.runs_needed or "-"),
+        "RUNS": str(summary.runs),
+        "PASSES": str(summary.passes),
+        "PASS RATE": "-" if summary.pass_rate is None else f"{summary.pass_rate:.1%}",
+        "INTERVAL": f"{low:.1%} to {high:.1%}" if summary.runs else "-",
+        "NEEDS": str(summary.runs_needed or "-"),
     }
-    strip = [(_MARKS[kind][0] * len(list(runs)), _MARKS[kind][1]) for kind, runs in groupby(standing.recent)]
+    strip = [(_MARKS[kind][0] * len(list(runs)), _MARKS[kind][1]) for kind, runs in groupby(summary.recent)]
     plain = {name: [(text, "")] for name, text in texts.items()}
     return {**plain, "STATE": [(state, _STATE_COLOURS[state])], "HISTORY": strip}
 
 
-def _notes(standing: TestStanding, upkeep: Upkeep) -> Iterator[str]:
-    record = standing.record
-    if standing.suspect:
+def _notes(summary: TestSummary, triage: Triage) -> Iterator[str]:
+    record = summary.record
+    if summary.suspect:
         yield "suspect: it failed on inputs that never passed"
     if record.mute and record.muted_on(datetime.now(UTC).date()):
         yield f"muted until {record.mute.until}: {' '.join(record.mute.reason.split())}"
-    if upkeep.overdue:
-        yield f"overdue: flaky for {upkeep.days_flaky} days"
-    if upkeep.quarantine_ended:
+    if triage.overdue:
+        yield f"overdue: flaky for {triage.days_flaky} days"
+    if triage.quarantine_ended:
         yield "--quarantine no longer covers it"
-    if upkeep.owners and record.state is State.FLAKY:
-        yield f"owned by {' '.join(upkeep.owners)}"
-    if upkeep.deflake_reason:
-        yield f"{upkeep.deflake_reason}; if it is fixed: {upkeep.deflake_command}"
+    if triage.owners and record.state is State.FLAKY:
+        yield f"owned by {' '.join(triage.owners)}"
+    if triage.deflake_reason:
+        yield f"{triage.deflake_reason}; if it is fixed: {triage.deflake_command}"
 
 
 def _width(cell: _Cell) -> int:
@@ -128,11 +128,11 @@ def _fitted(widths: Mapping[str, int], window: int | None) -> dict[str, int]:
     return {"STATE": widths["STATE"]}
 
 
-def _show_footer(standings: Mapping[Label, TestStanding], out: Terminal) -> None:
-    states = Counter(standing.record.state for standing in standings.values())
+def _show_footer(summaries: Mapping[Label, TestSummary], out: Terminal) -> None:
+    states = Counter(summary.record.state for summary in summaries.values())
     counts = ", ".join(f"{states[state]:,} {state}" for state in State if states[state])
-    drawn = {kind for standing in standings.values() for kind in standing.recent}
+    drawn = {kind for summary in summaries.values() for kind in summary.recent}
     out.line()
-    out.paragraph(f"{counted(len(standings), 'test')}: {counts}")
+    out.paragraph(f"{counted(len(summaries), 'test')}: {counts}")
     if legend := [f"{mark} {meaning}" for kind, (mark, _, meaning) in _MARKS.items() if kind in drawn]:
         out.paragraph(f"History, newest last:  {'   '.join(legend)}", colour="dim")

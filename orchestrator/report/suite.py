@@ -11,7 +11,7 @@ from orchestrator.model.settings import Hypotheses
 from orchestrator.model.text import counted
 from orchestrator.report.insights import FlakeCost, TestInsight, insights_of
 from orchestrator.report.model import Report
-from orchestrator.report.upkeep import Upkeep
+from orchestrator.report.triage import Triage
 
 # Hypotheses so close that a test of fixed size needs more than these are left without the comparison.
 _MOST_FIXED_RUNS = 10**9
@@ -44,7 +44,7 @@ class Suite:
         self.states = Counter(dict.fromkeys(State, 0))
         self.green_by_luck = 1.0
         """The chance that no test flakes in one run of each, taking them to flake independently."""
-        self.upkeep: dict[Label, Upkeep] = {}
+        self.triage: dict[Label, Triage] = {}
         """The flaky tests that are overdue, or may be fixed."""
 
     @classmethod
@@ -60,8 +60,8 @@ class Suite:
         if test.flakes:
             self._flakers.append(Flaker(test.label, state, test.flake_rate, test.cost))
             self.green_by_luck *= 1 - test.flake_rate
-        if test.upkeep.overdue or test.upkeep.quarantine_ended or test.upkeep.deflake_reason:
-            self.upkeep[test.label] = test.upkeep
+        if test.triage.overdue or test.triage.quarantine_ended or test.triage.deflake_reason:
+            self.triage[test.label] = test.triage
         burn_in_runs = test.record.since.burn_in_runs
         if (self._report.from_history or state is not test.verdict.previous_state) and burn_in_runs:
             self._burn_ins += 1

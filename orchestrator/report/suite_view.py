@@ -10,7 +10,7 @@ from orchestrator.report.model import Report
 from orchestrator.report.suite import Suite
 from orchestrator.report.tables import Table
 from orchestrator.report.terminal import Terminal
-from orchestrator.report.upkeep import advice
+from orchestrator.report.triage import advice
 from orchestrator.report.wording import duration, percent
 
 _ROWS_SHOWN = 10
@@ -43,7 +43,7 @@ def as_json(suite: Suite, report: Report) -> bytes:
                 {"test": flaker.label, "flake_rate": flaker.flake_rate, **asdict(flaker.cost)}
                 for flaker in suite.flakiest
             ],
-            "upkeep": suite.upkeep,
+            "upkeep": suite.triage,
             "tests": {
                 label: {"state": test.record.state, "result": test.result, "reason": test.reason}
                 for label, test in report.judgement.tests.items()
@@ -66,7 +66,7 @@ def _sentences(suite: Suite, report: Report) -> Iterator[str]:
 
 
 def _tables(suite: Suite, report: Report) -> Iterator[tuple[str, Table]]:
-    troubled = [(label, test.result, test.reason) for label, test in report.needing_attention]
+    unwell = [(label, test.result, test.reason) for label, test in report.needing_attention]
     flakiest = [
         (
             f.label,
@@ -76,14 +76,14 @@ def _tables(suite: Suite, report: Report) -> Iterator[tuple[str, Table]]:
         )
         for f in suite.flakiest
     ]
-    upkeep = [
+    triage = [
         (label, " ".join(found.owners) or "-", advice(found), found.deflake_command or "-")
-        for label, found in suite.upkeep.items()
+        for label, found in suite.triage.items()
     ]
     for title, table in (
-        ("Failures in their newest runs", Table(("Test", "Result", "Why"), troubled)),
+        ("Failures in their newest runs", Table(("Test", "Result", "Why"), unwell)),
         ("Flakiest", Table(("Test", "Flake rate", "Red builds", "Time lost"), flakiest)),
-        ("Flaky tests to look after", Table(("Test", "Owner", "Why", "Next"), upkeep)),
+        ("Flaky tests to look after", Table(("Test", "Owner", "Why", "Next"), triage)),
     ):
         if table.rows:
             part = f" (the first {_ROWS_SHOWN} of {len(table.rows):,})" if len(table.rows) > _ROWS_SHOWN else ""

@@ -11,19 +11,19 @@ from orchestrator.bazel.discovery import Discovery, tests_taken
 from orchestrator.bazel.graph import Digest, Graph, Node, folder_of
 from orchestrator.bazel.graph_query import GraphAnswer, query_graph
 from orchestrator.bazel.memo import Memo
-from orchestrator.bazel.sources import Sources
+from orchestrator.bazel.sources import SourceDigests
 from orchestrator.checkout.copies import open_checkout
 from orchestrator.model import labels
 from orchestrator.model.errors import CommandError
 from orchestrator.model.labels import Label
-from orchestrator.selection.change import Change, Edit
+from orchestrator.selection.change import ChangedFiles, Edit
 
 
 class Incomparable(Exception):
     """Nothing can be shown to be as it was at the base. The message says why."""
 
 
-class _Snapshot(msgspec.Struct):
+class _GraphDigests(msgspec.Struct):
     """A graph, reduced to what another can be compared with."""
 
     setup: str
@@ -36,7 +36,7 @@ class _Snapshot(msgspec.Struct):
 class Base:
     """Bazel is asked about it only when `differences` are wanted."""
 
-    change: Change
+    change: ChangedFiles
     bazel: Bazel
     root: Path
     found: Discovery
@@ -62,24 +62,24 @@ class Base:
             if node_differs and not any(differs[dep] for dep in node.deps)
         }
 
-    def _snapshot(self) -> _Snapshot:
+    def _snapshot(self) -> _GraphDigests:
         setup = self.present.setup.digest
         question = (self.root, self.bazel.folder, self.change.base, setup, self.found.patterns, sorted(self.targets))
         sparse = self.change.repository and self.change.repository.sparse_patterns
-        memo = Memo("bases", (*question, sparse), _Snapshot)
+        memo = Memo("bases", (*question, sparse), _GraphDigests)
         if snapshot := memo.read():
             return snapshot
         assert self.change.repository and self.change.base
         with open_checkout(self.change.repository, self.root, self.bazel) as checkout:
             checkout.switch(self.change.base)
             if not checkout.has_workspace:
-                return _Snapshot(setup)
+                return _GraphDigests(setup)
             bazel, copy = checkout.bazel, checkout.workspace
             graph = query_graph(bazel, copy, self.targets).graph()
             if doubt := graph.doubt or self._reach_into_change(graph, copy):
                 raise Incomparable(doubt)
             digests = frozenset(filter(None, _comparable_digests(graph, copy)))
-            snapshot = _Snapshot(graph.setup.digest, digests, frozenset(tests_taken(bazel, self.found.patterns)))
+            snapshot = _GraphDigests(graph.setup.digest, digests, frozenset(tests_taken(bazel, self.found.patterns)))
         # A target may be missing for a passing reason, such as a failed download.
         if snapshot.setup == setup and all(target in graph.places for target in self.targets):
             memo.write(snapshot)
@@ -97,7 +97,7 @@ class Base:
 
 def _comparable_digests(graph: Graph, root: Path) -> list[Digest | None]:
     """For each node. A source file that is missing on both sides has not changed."""
-    sources = Sources(root, graph.setup.output_base)
+    sources = SourceDigests(root, graph.setup.output_base)
 
     def own_digest(node: Node) -> Digest | None:
         own = sources.own_digest(node) or node.definition

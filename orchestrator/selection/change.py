@@ -48,7 +48,7 @@ class Ignored:
 
 
 @dataclass(frozen=True)
-class Change:
+class ChangedFiles:
     files: Mapping[Path, Edit]
     repository: Repository | None
     base: str | None = None
@@ -58,7 +58,7 @@ class Change:
     ignored: Ignored | None = None
 
 
-def change_since(ref: str, root: Path, own_files: Collection[Path]) -> Change:
+def change_since(ref: str, root: Path, own_files: Collection[Path]) -> ChangedFiles:
     """From the merge base of `ref` and HEAD to the working tree."""
     repository = Repository.around(root)
     if repository is None:
@@ -74,10 +74,10 @@ def change_since(ref: str, root: Path, own_files: Collection[Path]) -> Change:
     ignored = _without(own_files, {path: Edit.IGNORED for path in repository.ignored() if not _is_by_product(path)})
     since = int(repository.entries("log", "-1", "--no-show-signature", "--format=%ct", base, "--")[0])
     doubtful = Ignored(frozenset(ignored), since, own_files) if ignored else None
-    return Change(_without(own_files, files), repository, base, ignored=doubtful)
+    return ChangedFiles(_without(own_files, files), repository, base, ignored=doubtful)
 
 
-def change_of(lists: Iterable[str], workspace: Workspace, own_files: Collection[Path]) -> Change:
+def change_of(lists: Iterable[str], workspace: Workspace, own_files: Collection[Path]) -> ChangedFiles:
     """From lists of names, divided by commas or line ends."""
     repository = Repository.around(workspace.bazel_root)
     folders = [workspace.here, workspace.bazel_root, *([repository.top] if repository else [])]
@@ -92,7 +92,9 @@ def change_of(lists: Iterable[str], workspace: Workspace, own_files: Collection[
                 # A name is from where the user stands, but lists that git made are from its top.
                 missing[name] = [_place(folder, spelling) for spelling in spellings[1:] for folder in folders]
     deleted, unplaced = _deleted(missing, folders, repository)
-    return Change(_without(own_files, dict.fromkeys([*files, *deleted], Edit.OTHER)), repository, unplaced=unplaced)
+    return ChangedFiles(
+        _without(own_files, dict.fromkeys([*files, *deleted], Edit.OTHER)), repository, unplaced=unplaced
+    )
 
 
 def _deleted(

@@ -17,12 +17,12 @@ _COMMITS_PER_CALL = 500
 
 
 @dataclass(frozen=True)
-class Commit:
+class PastCommit:
     hash: str
     files: frozenset[str]
 
 
-def recent_commits(repository: Repository, count: int = COMMITS_READ) -> list[Commit]:
+def recent_commits(repository: Repository, count: int = COMMITS_READ) -> list[PastCommit]:
     """Newest first. Merges and the first commit have no files."""
     return list(_log(repository, f"--max-count={count}", "--no-merges", "HEAD"))
 
@@ -41,19 +41,19 @@ def files_of_commits(repository: Repository, hashes: Iterable[str]) -> dict[str,
     }
 
 
-def _log(repository: Repository, *revisions: str) -> Iterator[Commit]:
+def _log(repository: Repository, *revisions: str) -> Iterator[PastCommit]:
     # No path starts with a slash, so that marks where a commit begins.
     options = ("--format=%x00/%H", "--name-only", "-z", "--no-renames", "--no-show-signature", "--no-color")
     listing = repository.ask("-c", "log.showRoot=false", "log", *options, *revisions, "--") or ""
     for entry in listing.split("\0/")[1:]:
         commit, _, names = entry.partition("\0")
-        yield Commit(commit, frozenset(filter(None, names.removeprefix("\n").split("\0"))))
+        yield PastCommit(commit, frozenset(filter(None, names.removeprefix("\n").split("\0"))))
 
 
 class Companions:
     """The files that have changed together with those of one change."""
 
-    def __init__(self, commits: Sequence[Commit], changed: Collection[str]) -> None:
+    def __init__(self, commits: Sequence[PastCommit], changed: Collection[str]) -> None:
         """`commits` are newest first."""
         changed = frozenset(changed)
         weights: defaultdict[str, float] = defaultdict(lambda: _DOUBT)

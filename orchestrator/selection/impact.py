@@ -11,8 +11,8 @@ from orchestrator.bazel.graph import Graph
 from orchestrator.bazel.targets import Declared, declared_under
 from orchestrator.model.labels import Label
 from orchestrator.selection.base import Base
+from orchestrator.selection.causes import AffectsEverything, Causes, Culprit
 from orchestrator.selection.layout import Layout
-from orchestrator.selection.suspects import AffectsEverything, Cause, Suspects
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ def trace(base: Base, graph: Graph, broken: Collection[Label]) -> dict[Label, Im
     branches = declared_under(base.bazel, sorted(unchosen - graph.places.keys()))
     catalog = base.found.catalog
     beside = [*branches.deps, *catalog.suites, *catalog.sets, *catalog.wrappers]
-    suspects = Suspects(base.change, graph, Layout(graph, base.bazel, root, base.change.repository, beside), root)
+    suspects = Causes(base.change, graph, Layout(graph, base.bazel, root, base.change.repository, beside), root)
     try:
         causes = suspects.find(base, branches)
     except AffectsEverything as everything:
@@ -54,7 +54,7 @@ def trace(base: Base, graph: Graph, broken: Collection[Label]) -> dict[Label, Im
             # A source file is named by its path, not again by its label.
             impacts[target] = _impact(causes[chain[0]], chain[1:] if chain[0] in files else chain, root)
         elif target in broken or target not in graph.places:
-            cause = Cause(suspects.likeliest_file(target), "Bazel cannot analyse the target")
+            cause = Culprit(suspects.likeliest_file(target), "Bazel cannot analyse the target")
             impacts[target] = _impact(cause, (target,), root, in_doubt=True)
     return impacts
 
@@ -91,7 +91,7 @@ def _chain(target: Label, reached_from: Mapping[Label, Label | None]) -> tuple[L
     return tuple(reversed(chain))
 
 
-def _impact(cause: Cause, targets: tuple[Label, ...], root: Path, in_doubt: bool = False) -> Impact:
+def _impact(cause: Culprit, targets: tuple[Label, ...], root: Path, in_doubt: bool = False) -> Impact:
     return Impact(shown(cause.file, root), targets, cause.reason, in_doubt)
 
 

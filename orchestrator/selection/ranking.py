@@ -10,7 +10,7 @@ from orchestrator.engine import order
 from orchestrator.model import labels
 from orchestrator.model.labels import Label
 from orchestrator.model.records import TestRecord
-from orchestrator.selection.change import Change
+from orchestrator.selection.change import ChangedFiles
 from orchestrator.selection.cochange import Companions, files_of_commits, recent_commits
 
 # The chance of a failure that each sign gives at its strongest.
@@ -18,7 +18,7 @@ _NEARNESS, _CO_CHANGE, _PAST_FAILURES = 0.2, 0.5, 0.8
 
 
 @dataclass(frozen=True)
-class Signs:
+class RiskFactors:
     distance: int | None = None
     """The targets on the way from a changed file, the test included. None where the graph shows no way."""
     co_change: float = 0
@@ -38,7 +38,7 @@ class Signs:
 class Precedents:
     """What git and the recorded runs say of changes like this one. Without git they say nothing."""
 
-    def __init__(self, change: Change, graph: Graph, root: Path) -> None:
+    def __init__(self, change: ChangedFiles, graph: Graph, root: Path) -> None:
         self._repository = repository = change.repository
         self._graph = graph
         self._root = root

@@ -16,11 +16,11 @@ from orchestrator.history.store import Store
 from orchestrator.model.labels import Label
 from orchestrator.model.records import State, TestRecord
 from orchestrator.selection.base import Base
-from orchestrator.selection.change import Change
+from orchestrator.selection.change import ChangedFiles
 from orchestrator.selection.choice import Omission, Selection
 from orchestrator.selection.impact import Impact, shown, trace
 from orchestrator.selection.layout import Layout
-from orchestrator.selection.ranking import Precedents, Signs
+from orchestrator.selection.ranking import Precedents, RiskFactors
 
 _UNHERMETIC_TAGS = frozenset({"external", "local"})
 # Below this, one old or sweeping commit would tie such a test to every file that it touched.
@@ -44,7 +44,7 @@ class Selector:
     found: Discovery
     store: Store
 
-    def select(self, change: Change, limits: Limits, with_build_targets: bool) -> Selection:
+    def select(self, change: ChangedFiles, limits: Limits, with_build_targets: bool) -> Selection:
         names = [shown(file, self.root) for file in change.files]
         if not change.files and not change.ignored:
             return Selection(names, change.base, len(self.found.tests))
@@ -145,7 +145,7 @@ def _scores(
 ) -> dict[Label, float]:
     past_failures = precedents.past_failures(records)
     return {
-        test: Signs(
+        test: RiskFactors(
             distance=None if impact.in_doubt else len(impact.targets),
             co_change=precedents.co_change(test) if test in by_co_change else 0,
             past_failures=past_failures.get(test, 0),

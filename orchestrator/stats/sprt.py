@@ -16,7 +16,7 @@ class Decision(Enum):
 
 
 @dataclass(frozen=True)
-class Standing:
+class SprtState:
     decision: Decision
     runs: int
     """How many runs it took to decide, or all of them."""
@@ -48,7 +48,7 @@ class Sprt:
     def passes_to_climb(self, height: float) -> int:
         return max(0, math.ceil(height / self.pass_step))
 
-    def walk(self, evidence: Iterable[Evidence], passes: int = 0, failures: int = 0) -> Standing:
+    def walk(self, evidence: Iterable[Evidence], passes: int = 0, failures: int = 0) -> SprtState:
         """Take the runs in order, from the given counts, and stop at the first bound crossed."""
         runs = suspects = 0
         for runs, run in enumerate(evidence, 1):
@@ -56,8 +56,8 @@ class Sprt:
             failures += run is Evidence.FAILURE
             suspects += run is Evidence.SUSPECT
             if (ratio := self.log_ratio(passes, failures + suspects)) >= self.upper:
-                return Standing(Decision.ACCEPT, runs, ratio, 0)
+                return SprtState(Decision.ACCEPT, runs, ratio, 0)
             if (ratio := self.log_ratio(passes, failures)) <= self.lower:
-                return Standing(Decision.REJECT, runs, ratio, 0)
+                return SprtState(Decision.REJECT, runs, ratio, 0)
         ratio = self.log_ratio(passes, failures + suspects)
-        return Standing(Decision.CONTINUE, runs, ratio, max(1, self.passes_to_climb(self.upper - ratio)))
+        return SprtState(Decision.CONTINUE, runs, ratio, max(1, self.passes_to_climb(self.upper - ratio)))

@@ -5,13 +5,13 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from orchestrator.bisect.scratch import scratch_folder
 from orchestrator.bisect.worktree import Worktree
 
 from benchmarks import bench_bisect
 from orchestrator.bisect.commits import span_between
-from orchestrator.bisect.finding import Absent, Ending, Halted, Limits, RecordedRun, Untestable
+from orchestrator.bisect.finding import Absent, Ending, Halted, RecordedRun, SearchLimits, Untestable
 from orchestrator.bisect.graph import GOOD_END, CommitGraph
-from orchestrator.bisect.scratch import scratch_folder
 from orchestrator.bisect.search import Search
 from orchestrator.model.records import Run, State, TestRecord
 
@@ -48,7 +48,7 @@ def breaks_at(culprit, **details):
 
 
 def find(tester, graph=None, history=(), runs=500):
-    return Search(graph or line_of(64), tester, Limits(0.99, runs, 63), history).find()
+    return Search(graph or line_of(64), tester, SearchLimits(0.99, runs, 63), history).find()
 
 
 def recorded(commit, passed, count, fingerprint=None):

@@ -37,7 +37,7 @@ def test_real_logs(framework, counts, name, error):
     assert (found["passed"], found["failed"], found["skipped"]) == counts
     assert error in failures(reading)[name]
     green = read_log(log(f"{framework}-green"))
-    assert not (failures(green) or green.gap or green.crashes or reading.gap or reading.crashes)
+    assert not (failures(green) or green.incomplete or green.crashes or reading.incomplete or reading.crashes)
 
 
 def test_pytests_log_and_xml_name_cases_alike():
@@ -64,7 +64,7 @@ def test_a_log_cut_at_any_line_hides_no_failure(framework):
     whole = read_log(b"".join(lines))
     for end in range(len(lines)):
         cut = read_log(b"".join(lines[:end]))
-        assert cut is None or cut.gap or failures(cut).keys() == failures(whole).keys(), end
+        assert cut is None or cut.incomplete or failures(cut).keys() == failures(whole).keys(), end
 
 
 @pytest.mark.parametrize(
@@ -80,7 +80,7 @@ def test_a_log_cut_at_any_line_hides_no_failure(framework):
 )
 def test_other_forms(text, expected):
     reading = read_log(text.encode())
-    assert ({case.name: case.status for case in reading.cases}, reading.gap) == (expected, "")
+    assert ({case.name: case.status for case in reading.cases}, reading.incomplete) == (expected, "")
 
 
 @pytest.mark.parametrize("text", ["", "All good\nok\nPASS\n", "ok then, FAILED to connect\n"])

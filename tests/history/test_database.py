@@ -58,7 +58,7 @@ def test_a_newer_schema_is_refused_untouched(sql_site, database):
     ask(database, "UPDATE testset_schema SET version = 99")
     finished = sql_site.folder.testset("ingest", sql_site.stream("events.json", a="PASSED"))
     assert (finished.code, "newer rules_test_set (schema 99" in finished.stderr) == (2, True)
-    assert "newer rules_test_set" in running.conclude().troubles[0]
+    assert "newer rules_test_set" in running.conclude().inconclusive[0]
     assert ask(database, "SELECT length(outcomes) FROM testset_tests") == 1
     assert ask(database, "SELECT version FROM testset_schema") == 99
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from orchestrator.engine import lifecycle
 from orchestrator.engine.merging import merge_contents, merge_records
-from orchestrator.history.store import Section
+from orchestrator.history.store import VariantHistory
 from orchestrator.model.records import Mute, Run, State, TestRecord
 from orchestrator.model.settings import Settings
 from orchestrator.stats import demotion
@@ -149,11 +149,13 @@ def test_an_unmute_holds_and_of_two_mutes_the_shorter_does():
 
 def test_a_removal_holds_unless_the_other_side_has_news():
     old = after(TestRecord(), runs("P", "b"))
-    base = {"": Section({"//:gone": old, "//:ran": old}, {"kept": 1, "removed": 2})}
-    ours = {"": Section({"//:ours": old}, {"kept": 1})}
+    base = {"": VariantHistory({"//:gone": old, "//:ran": old}, {"kept": 1, "removed": 2})}
+    ours = {"": VariantHistory({"//:ours": old}, {"kept": 1})}
     theirs = {
-        "": Section({"//:gone": old, "//:ran": after(old, runs("P", "t"))}, {"kept": 1, "removed": 2, "added": 3}),
-        "arm": Section({"//:theirs": old}),
+        "": VariantHistory(
+            {"//:gone": old, "//:ran": after(old, runs("P", "t"))}, {"kept": 1, "removed": 2, "added": 3}
+        ),
+        "arm": VariantHistory({"//:theirs": old}),
     }
     result = merge_contents(base, ours, theirs, HYPOTHESES, NOW)
     assert (set(result[""].tests), result[""].unknown_keys) == ({"//:ours", "//:ran"}, {"kept": 1, "added": 3})

@@ -32,7 +32,7 @@ def test_a_set_that_is_depended_on_shows_the_worst_of_its_tests():
     assert {node.label: node.result for node in cluster.nodes} == {**results, "set": "failed", "late": "not_run"}
 
 
-def test_a_huge_graph_is_drawn_around_its_trouble():
+def test_a_huge_graph_is_drawn_around_its_infra_error():
     drawn = graph([(f"t{n + 1}", f"t{n}") for n in range(2000)], {"t1500": Result.FAILED})
     assert (drawn.drawn, drawn.total) == (300, 2001)
     assert {"t1400", "t1500", "t1600"} <= {node.label for node in drawn.clusters[0].nodes}

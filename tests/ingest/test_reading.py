@@ -42,7 +42,7 @@ def test_every_form_reads_the_same(form, chunk_size, monkeypatch):
     monkeypatch.setattr(saved_stream, "CHUNK_SIZE", chunk_size)
     (saved,) = read(FORMS[form])
     assert saved.result == plain.result
-    assert (saved.result.trouble, outcomes(saved, "//a:bad"), outcomes(saved, "//a:日本")) == (None, "FF", "P")
+    assert (saved.result.infra_error, outcomes(saved, "//a:bad"), outcomes(saved, "//a:日本")) == (None, "FF", "P")
 
 
 @pytest.mark.parametrize("encode", [as_binary, as_json, lambda events: gzip.compress(as_json(events))])
@@ -50,7 +50,7 @@ def test_a_stream_cut_anywhere_is_in_trouble_and_keeps_its_finished_runs(encode)
     data, kept = encode(GREEN).rstrip(b"\n"), []
     for size in [*range(0, len(data) - 60, 7), *range(len(data) - 60, len(data))]:
         (saved,) = read(data[:size])
-        assert saved.result.trouble, size
+        assert saved.result.infra_error, size
         kept.append(sum(run.outcome is Outcome.PASSED for runs in saved.result.executions.values() for run in runs))
     assert kept == sorted(kept) and kept[-1] == 3
 
@@ -76,22 +76,22 @@ def test_damage_never_crashes_the_reader(encode, data):
 def test_a_fault_is_named_with_its_offset(fault, cause):
     start = as_json(EVENTS[:-2], ensure_ascii=False)
     (saved,) = read(start + fault + as_json(EVENTS[-2:]))
-    assert saved.result.trouble.startswith(f"bep: at byte {len(start):,}: ") and cause in saved.result.trouble
+    assert saved.result.infra_error.startswith(f"bep: at byte {len(start):,}: ") and cause in saved.result.infra_error
 
 
 @pytest.mark.parametrize("blank", [None, "", "[redacted]", [], {}, {"cmdLine": "...", "sections": "..."}])
 def test_command_lines_may_be_blanked_in_any_way(blank):
     blanked = [{"id": {name: blank}, name: blank} for name in ("optionsParsed", "structuredCommandLine")]
     (saved,) = read(as_json([GREEN[0], *blanked, None, *GREEN[1:]]))
-    assert (saved.result.trouble, outcomes(saved, "//a:ok")) == (None, "PP")
+    assert (saved.result.infra_error, outcomes(saved, "//a:ok")) == (None, "PP")
 
 
 def test_an_oversized_event_is_refused(monkeypatch):
     (saved,) = read(as_binary(GREEN[:2]) + b"\xff\xff\xff\x7f")
-    assert "larger than the limit of 128 MiB" in saved.result.trouble
+    assert "larger than the limit of 128 MiB" in saved.result.infra_error
     monkeypatch.setattr(json_events, "EVENT_SIZE_LIMIT", 1 << 20)
     (saved,) = read(as_json([GREEN[0], {"progress": {"stderr": "x" * (3 << 20)}}, *GREEN[1:]]))
-    assert "larger than the limit" in saved.result.trouble
+    assert "larger than the limit" in saved.result.infra_error
 
 
 def test_an_unknown_status_is_no_result():
@@ -118,10 +118,10 @@ def test_a_pass_in_another_configuration_is_not_a_pass_of_the_failure():
 
 
 def test_a_flake_does_not_hide_a_missing_start_or_an_unfinished_build():
-    assert "no start" in read(as_json(stream({"//a:t": "FP"})[1:]))[0].result.trouble
+    assert "no start" in read(as_json(stream({"//a:t": "FP"})[1:]))[0].result.infra_error
     library = {"id": {"pattern": {}}, "children": [{"targetConfigured": {"label": "//a:lib"}}], "expanded": {}}
     (saved,) = read(as_json(stream({"//a:t": "FP"}, flags=["--notest_keep_going"], extra=[library])))
-    assert "//a:lib" in saved.result.trouble and not saved.lost_only_tests
+    assert "//a:lib" in saved.result.infra_error and not saved.lost_only_tests
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ def ingest(workspace, *command, flags=()):
     return code, workspace.testset("ingest", stream, "--json", "-", *flags)
 
 
-def test_a_flake_is_excused_and_a_breakage_is_not(sample):
+def test_a_flake_is_let_through_and_a_breakage_is_not(sample):
     workspace, converge = sample.workspace, ["--effort", "converge", "--max-reruns", "1"]
     sample.flake(*LANGUAGES)
     code, flaked = ingest(workspace, "test", "//...", flags=converge)
@@ -51,7 +51,7 @@ def test_a_coverage_stream_is_judged_like_any_other(sample):
     assert column(broken, "failing_cases") == {test: SUMS[test] for test in COVERED}
 
 
-def test_a_flake_under_coverage_is_excused_by_a_rerun_under_coverage(sample):
+def test_a_flake_under_coverage_is_let_through_by_a_rerun_under_coverage(sample):
     workspace, converge = sample.workspace, ["--effort", "converge", "--max-reruns", "1"]
     # A rerun without coverage would pass, and must excuse nothing.
     uncovered = """sh_test(name = "uncovered", srcs = ["uncovered.sh"])"""

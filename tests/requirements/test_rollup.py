@@ -10,7 +10,7 @@ from orchestrator.model.records import State, TestRecord
 from orchestrator.model.settings import Settings
 from orchestrator.model.verdicts import Judgement, Result, TestVerdict
 from orchestrator.report.model import Report
-from orchestrator.report.requirements import Rollup, Status
+from orchestrator.report.requirements import RequirementStatus, Rollup
 from orchestrator.report.tables import Table
 
 PROVEN = (State.STABLE, Result.PASSED)
@@ -34,7 +34,7 @@ def test_a_requirement_holds_exactly_when_every_test_under_it_is_proven(members)
         for depth, tests in enumerate(levels)
     }
     requirements = Rollup(Report(Judgement(verdicts), Settings(), Catalog(wrappers, sets))).requirements()
-    assert [requirement.proof.status is Status.HOLDS for requirement in requirements] == [
+    assert [requirement.proof.status is RequirementStatus.HOLDS for requirement in requirements] == [
         all(outcome == PROVEN and not disabled for outcome, disabled, depth in members if depth >= level)
         for level in range(4)
     ]

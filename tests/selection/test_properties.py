@@ -6,14 +6,14 @@ from hypothesis import strategies as st
 from orchestrator.bazel.graph import Graph, Node, PathEraser, Setup
 from orchestrator.bazel.memo import Memo
 from orchestrator.git import Repository
-from orchestrator.selection.cochange import Commit, Companions, files_of_commits, recent_commits
+from orchestrator.selection.cochange import Companions, PastCommit, files_of_commits, recent_commits
 
 graphs = st.lists(st.sets(st.integers(0, 11), max_size=3), min_size=1, max_size=12).map(
     lambda edges: Graph(
         [Node(f"//:{n}", bytes([n]), sorted(dep for dep in deps if dep < n)) for n, deps in enumerate(edges)], Setup()
     )
 )
-histories = st.lists(st.frozensets(st.sampled_from("abcde"), min_size=1).map(lambda files: Commit("", files)))
+histories = st.lists(st.frozensets(st.sampled_from("abcde"), min_size=1).map(lambda files: PastCommit("", files)))
 
 
 @given(graphs, st.integers(0, 11), st.sampled_from([b"edited", None]))
@@ -38,9 +38,9 @@ def test_only_files_that_changed_together_are_companions(commits):
 
 def test_recent_commits_count_more_and_sweeping_ones_less():
     def commit(*files):
-        return Commit("", frozenset(["source", *files]))
+        return PastCommit("", frozenset(["source", *files]))
 
-    history = [commit("swept", *"abcdefgh"), commit("recent"), *[Commit("", frozenset())] * 100, commit("old")]
+    history = [commit("swept", *"abcdefgh"), commit("recent"), *[PastCommit("", frozenset())] * 100, commit("old")]
     companions = Companions(history, ["source"])
     assert companions.strength(["recent"]) > companions.strength(["old"]) > companions.strength(["swept"]) > 0
 

@@ -41,7 +41,7 @@ def audit(
     no_record: bool,
 ) -> Publication:
     root = records_root(project)
-    excused = false_positives(load_incidents(root))
+    ruled_false = false_positives(load_incidents(root))
     depth = (0 if after or since or until else _DEFAULT_DEPTH) if depth is None else depth
     selection = [f"--max-count={depth}"] * bool(depth) + ["--no-merges"] * skip_merges
     dates = _date("--since", since, "00:00:00"), _date("--until", until, "23:59:59")
@@ -58,7 +58,7 @@ def audit(
         if names and not commits and not any(place.exists() for place in places):
             raise UsageError(f"--path {names[0]} is in no commit that was selected", "Check the path.")
         request = auditing.Request(
-            commits, names, excused, fail_on, coverage, history_of(project), changes.repository.relative(root)
+            commits, names, ruled_false, fail_on, coverage, history_of(project), changes.repository.relative(root)
         )
         result = auditing.audit(changes, request)
     formats = {"json": cache(lambda: data.encode(result)), "markdown": cache(lambda: markdown.of_audit(result))}

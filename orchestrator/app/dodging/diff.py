@@ -28,7 +28,7 @@ from orchestrator.system.workspace import BAZEL_ROOT_MARKERS, CONFIG_NAME
 
 
 @dataclass(frozen=True)
-class _Section:
+class _DodgingSection:
     findings: Findings
     key: str = "dodging"
 
@@ -54,7 +54,7 @@ def halt_on_dodging(project: Project, base: str, record: bool) -> Report | None:
         project.settings,
         variant=project.variant,
         commit=commit,
-        sections=[_Section(findings)],
+        sections=[_DodgingSection(findings)],
         halted_on_dodging=True,
     )
 

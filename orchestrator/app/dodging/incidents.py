@@ -12,7 +12,7 @@ from orchestrator.app.dodging.diff import records_root
 from orchestrator.app.project import Project
 from orchestrator.app.publication import Publication
 from orchestrator.dodging.changes import changes_around
-from orchestrator.dodging.incidents import Incident, Outcome, Resolution, Status, load_incidents
+from orchestrator.dodging.incidents import Incident, Remedy, Resolution, Status, load_incidents
 from orchestrator.dodging.journal import find_incident, open_journal
 from orchestrator.dodging.review import remaining
 from orchestrator.dodging.views import console, data
@@ -53,7 +53,7 @@ def resolve(
         )
     obstacles: list[str] = []
     failures = None
-    if outcome != Outcome.FALSE_POSITIVE:
+    if outcome != Remedy.FALSE_POSITIVE:
         top = git.top_level(root)
         with changes_around(root) if top else nullcontext() as changes:
             left = remaining(incident, top or root, changes, changes.repository.relative(root) if changes else "")
@@ -68,7 +68,7 @@ def resolve(
                 journal.refuse(incident, obstacles)
             else:
                 text = details.encode(errors="replace").decode()
-                journal.resolve(incident, Resolution(Outcome(outcome), text, datetime.now(UTC), failures is not None))
+                journal.resolve(incident, Resolution(Remedy(outcome), text, datetime.now(UTC), failures is not None))
     verdict = "is not resolved" if obstacles else f"{'can be' if no_record else 'is'} resolved as {outcome}"
 
     def show(out: Terminal) -> None:
@@ -102,7 +102,7 @@ def _run_bazel(project: Project, incident: Incident, top: Path) -> list[str] | N
         if judgement.interrupted:
             raise KeyboardInterrupt
         raise InfrastructureError(
-            f"The affected tests gave no verdict. {' '.join(judgement.troubles)}", "Run the command again."
+            f"The affected tests gave no verdict. {' '.join(judgement.inconclusive)}", "Run the command again."
         )
     # A muted failure does not block a merge, but it is no pass.
     unwell = {

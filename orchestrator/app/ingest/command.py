@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from orchestrator.app.ingest.judge import Judge
-from orchestrator.app.ingest.origin import Whereabouts
+from orchestrator.app.ingest.judge import StreamJudge
+from orchestrator.app.ingest.origin import StreamOrigins
 from orchestrator.app.project import STANDARD_STREAM, Project
 from orchestrator.app.publication import Publication, of_report
 from orchestrator.bazel.saved_stream import SavedStream, read_streams
@@ -18,9 +18,9 @@ from orchestrator.system.files import changed_ms
 
 def ingest(project: Project, files: Sequence[Path], commit: str | None, policy: Policy) -> Publication:
     streams = _read(list(dict.fromkeys(files)))
-    whereabouts = Whereabouts(project.workspace.root, [*project.own_files, *files], commit)
-    judgement = Judge(project, policy, whereabouts).judge(streams)
-    commits = {whereabouts.commit_of(stream.invocation) for stream in streams}
+    origins = StreamOrigins(project.workspace.root, [*project.own_files, *files], commit)
+    judgement = StreamJudge(project, policy, origins).judge(streams)
+    commits = {origins.commit_of(stream.invocation) for stream in streams}
     tested = commits.pop() if len(commits) == 1 else None
     return of_report(project, Report(judgement, project.settings, variant=project.variant, commit=tested))
 

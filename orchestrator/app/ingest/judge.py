@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from orchestrator.app.ingest.match import Match, Matcher
-from orchestrator.app.ingest.origin import Whereabouts
+from orchestrator.app.ingest.origin import StreamOrigins
 from orchestrator.app.project import Project
 from orchestrator.bazel.saved_stream import SavedStream
 from orchestrator.cases.outputs import OutputReader
@@ -13,7 +13,7 @@ from orchestrator.engine.driver import Driver
 from orchestrator.engine.gate import worst_of
 from orchestrator.engine.planner import Planner
 from orchestrator.engine.session import Origin, Session
-from orchestrator.local.handover import read_handover
+from orchestrator.local.exported_runs import read_exported_runs
 from orchestrator.model.catalog import Catalog
 from orchestrator.model.errors import CommandError, ExitCode, InfrastructureError, UsageError
 from orchestrator.model.labels import Label
@@ -27,11 +27,11 @@ _EXCUSES_NOTHING = "a pass would excuse nothing: a run here differs from the str
 _FAILED_SET = "the set failed; it makes its own reruns, so it is not run again"
 
 
-class Judge:
-    def __init__(self, project: Project, policy: Policy, whereabouts: Whereabouts) -> None:
+class StreamJudge:
+    def __init__(self, project: Project, policy: Policy, origins: StreamOrigins) -> None:
         self._project = project
         self._policy = policy
-        self._whereabouts = whereabouts
+        self._origins = origins
         self._began = time.monotonic()
         self._notes: list[str] = []
 
@@ -39,7 +39,7 @@ class Judge:
         streams = [stream for index, stream in enumerate(streams) if not stream.repeats(streams[:index])]
         # A rerun overwrites logs, outputs and Bazel's cache, so those are read for every stream first.
         results = [OutputReader().read(stream.result) for stream in streams]
-        matcher = Matcher(self._project, self._whereabouts)
+        matcher = Matcher(self._project, self._origins)
         matches = [self._match(matcher, stream) for stream in streams]
         judgements = []
         with interrupts.deferred():
@@ -55,7 +55,7 @@ class Judge:
             worst,
             tests=dict(sorted(worst.tests.items())),
             build_errors=list(dict.fromkeys(worst.build_errors)),
-            troubles=list(dict.fromkeys(worst.troubles)),
+            inconclusive=list(dict.fromkeys(worst.inconclusive)),
             notes=list(dict.fromkeys([*self._notes, *worst.notes, *matcher.notes()])),
         )
 
@@ -65,9 +65,9 @@ class Judge:
         needs_reruns = any(run.outcome is not Outcome.PASSED for run in runs) or bool(stream.unfinished_tests)
         needs_reruns &= self._policy.effort is not None
         wants_fingerprints = self._policy.record and any(not run.cached for run in runs)
-        if self._whereabouts.staleness(stream.invocation) or not (needs_reruns or wants_fingerprints):
+        if self._origins.staleness(stream.invocation) or not (needs_reruns or wants_fingerprints):
             return None
-        if not needs_reruns and self._whereabouts.commit_difference(stream.invocation):
+        if not needs_reruns and self._origins.commit_difference(stream.invocation):
             return None
         try:
             return matcher.match(stream)
@@ -82,22 +82,22 @@ class Judge:
 
     def _unless_stale(self, stream: SavedStream, judgement: Judgement) -> Judgement:
         """Its runs are history, but it says nothing of the code in hand, good or bad."""
-        if not (why := self._whereabouts.staleness(stream.invocation)):
+        if not (why := self._origins.staleness(stream.invocation)):
             return judgement
         tests = {
             label: replace(test, result=Result.INCONCLUSIVE, blocking=False, reason=f"in an old stream, {test.reason}")
             for label, test in judgement.tests.items()
         }
         advice = "Check that bazel test ran and wrote it, or name the commit that it tested with --commit."
-        trouble = f"{stream.name} is a stream of other code: {why}. {advice}"
-        return replace(judgement, tests=tests, build_errors=(), troubles=[trouble, *judgement.troubles])
+        infra_error = f"{stream.name} is a stream of other code: {why}. {advice}"
+        return replace(judgement, tests=tests, build_errors=(), inconclusive=[infra_error, *judgement.inconclusive])
 
     def _judge_tests(self, stream: SavedStream, result: RoundResult, match: Match | None) -> Judgement:
         sets = stream.invocation.sets
         result = replace(result, executions={k: runs for k, runs in result.executions.items() if k not in sets})
         unfinished = [label for label in stream.unfinished_tests if label not in sets]
         session = self._session(result.identity)
-        origin = match.origin if match else self._whereabouts.origin_of(stream, result.executions)
+        origin = match.origin if match else self._origins.origin_of(stream, result.executions)
         session.absorb(result, origin, Round(dict.fromkeys(unfinished, 1)))
         if match and self._policy.effort:
             return self._rerun(session, stream, match)
@@ -106,7 +106,7 @@ class Judge:
     def _rerun(self, session: Session, stream: SavedStream, match: Match) -> Judgement:
         from orchestrator.bazel.runner import BazelRunner
 
-        session.trouble = None
+        session.infra_error = None
         if not match.can_make_up:
             lost = (label for label, trial in session.trials.items() if trial.loss and not trial.is_failing)
             session.hold_back(dict.fromkeys(lost, "that could not change the verdict"))
@@ -117,8 +117,8 @@ class Judge:
             judgement = Driver(runner, match.inputs, progress).drive(session, planner)
         left_in_doubt = any(test.result is Result.INCONCLUSIVE for test in judgement.tests.values())
         made_up = match.can_make_up and not left_in_doubt and not set(stream.unfinished_tests) & stream.invocation.sets
-        if stream.result.trouble and not made_up:
-            return replace(judgement, troubles=[stream.result.trouble, *judgement.troubles])
+        if stream.result.infra_error and not made_up:
+            return replace(judgement, inconclusive=[stream.result.infra_error, *judgement.inconclusive])
         return judgement
 
     def _judge_sets(self, stream: SavedStream, result: RoundResult) -> Iterator[Judgement]:
@@ -147,15 +147,15 @@ class Judge:
 
     def _judge_members(self, stream: SavedStream, label: Label, run: Execution) -> Judgement:
         try:
-            handover = read_handover(path for output in run.outputs for path in output.undeclared)
+            exported = read_exported_runs(path for output in run.outputs for path in output.undeclared)
         except InfrastructureError as error:
-            return Judgement(troubles=[f"{error.problem}. {error.hint}"])
-        if handover is None:
+            return Judgement(inconclusive=[f"{error.problem}. {error.hint}"])
+        if exported is None:
             return Judgement(notes=[f"The members' runs of {label} were not recorded: its outputs are not here."])
         policy = replace(self._policy, effort=None, record=self._policy.record and not run.cached)
-        session = Session(self._project.store, self._project.settings, policy, handover.identity)
-        origin = self._whereabouts.origin_of(stream, {test for each in handover.rounds for test in each.executions})
-        for result in handover.rounds:
+        session = Session(self._project.store, self._project.settings, policy, exported.identity)
+        origin = self._origins.origin_of(stream, {test for each in exported.rounds for test in each.executions})
+        for result in exported.rounds:
             session.absorb(replace(result, filtered=stream.result.filtered), origin)
         return session.conclude()
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from orchestrator.app.ingest.origin import Whereabouts
+from orchestrator.app.ingest.origin import StreamOrigins
 from orchestrator.app.project import Project
 from orchestrator.bazel.flags import BuildFlags
 from orchestrator.bazel.invocation import Invocation
@@ -38,9 +38,9 @@ class Match:
 
 
 class Matcher:
-    def __init__(self, project: Project, whereabouts: Whereabouts) -> None:
+    def __init__(self, project: Project, origins: StreamOrigins) -> None:
         self._project = project
-        self._whereabouts = whereabouts
+        self._origins = origins
         self._own: dict[str, Invocation] = {}
         self._inputs: dict[str, FingerprintsFirst] = {}
         self._notes: list[str] = []
@@ -60,13 +60,13 @@ class Matcher:
         else:
             root = self._project.workspace.bazel_root
             found = trace(bazel, root, theirs, tests, lambda: self._checkout_change(stream))
-        origin = self._whereabouts.foreign_origin(stream, found.differences)
+        origin = self._origins.foreign_origin(stream, found.differences)
         why_not = {test: f"the stream differs from this workspace in {why}" for test, why in found.differences.items()}
         self._notes += withheld_notes(why_not)
         same = inputs.identify(test for test in tests if test not in found.differences)
         is_whole = not (result.build_errors or result.unbuilt) and (
             # Once Bazel has failed for another reason, nothing in its stream tells of a broken package or suite.
-            not result.trouble
+            not result.infra_error
             or (
                 stream.lost_only_tests
                 and not any(ask(bazel, theirs.patterns) for ask in (pattern_problems, suite_errors))
@@ -91,14 +91,14 @@ class Matcher:
 
         if bazel.command not in self._own:
             ending = bazel.test([], ["--nobuild", "--bes_backend="], own := Invocation())
-            if ending.trouble or not own.is_complete:
-                raise InfrastructureError(f"{ending.trouble or own.result().trouble}")
+            if ending.infra_error or not own.is_complete:
+                raise InfrastructureError(f"{ending.infra_error or own.result().infra_error}")
             self._own[bazel.command] = own
             self._inputs[bazel.command] = inputs_of(self._project, own.flags, own.bazel_version)
         return self._own[bazel.command], self._inputs[bazel.command]
 
     def _difference(self, theirs: Invocation, own: Invocation) -> str:
-        differences = [self._whereabouts.commit_difference(theirs)]
+        differences = [self._origins.commit_difference(theirs)]
         if theirs.command_line.saw_options and (flags := theirs.flags.differences(own.flags)):
             differences.append(f"the build flags ({', '.join(flags)}); give those of the stream after --")
         if theirs.bazel_version != own.bazel_version:
@@ -108,4 +108,4 @@ class Matcher:
     def _checkout_change(self, stream: SavedStream) -> str:
         if not stream.invocation.command_line.saw_options:
             return "the build flags, for all that the stream shows of them"
-        return self._whereabouts.checkout_change(stream)
+        return self._origins.checkout_change(stream)

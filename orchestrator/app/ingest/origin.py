@@ -20,7 +20,7 @@ from orchestrator.system.files import changed_ms
 _CLOCK_SLACK_MS = 50
 
 
-class Whereabouts:
+class StreamOrigins:
     def __init__(self, root: Path, own_files: Collection[Path], given_commit: str | None) -> None:
         """`own_files` are the streams and what we write: no test reads them."""
         self._root = root

@@ -30,5 +30,5 @@ def read_log(data: bytes) -> Reading | None:
     return Reading(
         cases=[case for reading in readings for case in reading.cases],
         crashes={file: why for reading in readings for file, why in reading.crashes.items()},
-        gap=next((reading.gap for reading in readings if reading.gap), ""),
+        incomplete=next((reading.incomplete for reading in readings if reading.incomplete), ""),
     )

@@ -31,7 +31,9 @@ def read_cargo(lines: Sequence[str]) -> Reading | None:
         elif _START.match(line):
             if is_open:
                 tally.close(binary)
-                reading.gap = reading.gap or ("" if binary in reading.crashes else "a test binary has no last line")
+                reading.incomplete = reading.incomplete or (
+                    "" if binary in reading.crashes else "a test binary has no last line"
+                )
             binary = binaries.pop(0) if binaries else ""
             is_open, part, failing = True, "", ""
         elif found := _END.match(line):
@@ -62,6 +64,6 @@ def read_cargo(lines: Sequence[str]) -> Reading | None:
         tally.close(binary)
         recognised = is_open = True
     if is_open and binary not in reading.crashes:
-        reading.gap = "the last line, `test result:`, is not there"
+        reading.incomplete = "the last line, `test result:`, is not there"
     reading.cases = [replace(case, name=_LINE_NUMBER.sub("", case.name)) for case in reading.cases]
     return reading if recognised else None

@@ -63,6 +63,6 @@ def read_go(lines: Sequence[str]) -> Reading | None:
             close("", ending != "PASS")
         else:
             tally.close()
-            reading.gap = "go test's last line, PASS or FAIL, is not there"
+            reading.incomplete = "go test's last line, PASS or FAIL, is not there"
         recognised = True
     return reading if recognised else None

@@ -30,23 +30,23 @@ _COUNT = re.compile(r"(\d+) (passed|xpassed|failed|error)")
 
 def read_pytest(lines: Sequence[str]) -> Reading | None:
     reading = Reading()
-    run = _Run(reading)
+    run = _PytestRun(reading)
     recognised = is_open = False
     for line in lines:
         if _START.match(line):
             if is_open and not run.in_details:
-                reading.gap = "a run of pytest has no last line"
+                reading.incomplete = "a run of pytest has no last line"
             recognised = is_open = True
         elif totals := _totals_in(line, is_open):
             counts = [(word, int(number)) for number, word in _COUNT.findall(totals)]
             passed = sum(number for word, number in counts if word.endswith("passed"))
             run.close(passed, failed=sum(number for _, number in counts) - passed)
-            run, recognised, is_open = _Run(reading), True, False
+            run, recognised, is_open = _PytestRun(reading), True, False
         else:
             run.take(line)
     if is_open or run.tally:
         run.close()
-        reading.gap = "pytest's last line, with the counts, is not there"
+        reading.incomplete = "pytest's last line, with the counts, is not there"
     return reading if recognised or reading.cases else None
 
 
@@ -56,7 +56,7 @@ def _totals_in(line: str, run_is_open: bool) -> str:
     return end[1] if end and (run_is_open or _COUNT.search(line) or "no tests ran" in line) else ""
 
 
-class _Run:
+class _PytestRun:
     def __init__(self, reading: Reading) -> None:
         self.tally = Tally(reading)
         self.in_details = False

@@ -40,7 +40,9 @@ class Tally:
     def close(self, file: str = "", passed: int = 0, failed: int = 0) -> None:
         """Move the cases into the reading. `passed` and `failed` are what the run's last line says."""
         if failed > self._failures_named:
-            self._reading.gap = f"it counts {counted(failed, 'failure')} but names {self._failures_named or 'none'}"
+            self._reading.incomplete = (
+                f"it counts {counted(failed, 'failure')} but names {self._failures_named or 'none'}"
+            )
         unnamed = passed - self.count(CaseStatus.PASSED)
         if len(self._reading.cases) + unnamed > UNNAMED_LIMIT and unnamed > 0:
             raise UnreadableCases(f"it counts more than the limit of {UNNAMED_LIMIT:,} cases without naming them")

@@ -60,7 +60,9 @@ def read_tap(lines: Sequence[str]) -> Reading | None:
     for index, said in diagnostics.items():
         cases[index] = replace(cases[index], error=shortened("\n".join(said[:_LINES_KEPT])))
     if planned != points and not reading.crashes:
-        reading.gap = "its TAP has no plan" if planned is None else f"its TAP plans {planned} tests and has {points}"
+        reading.incomplete = (
+            "its TAP has no plan" if planned is None else f"its TAP plans {planned} tests and has {points}"
+        )
     return reading
 
 
@@ -68,7 +70,7 @@ def _case_of(point: re.Match[str]) -> Case:
     name, status = point[3], CaseStatus.FAILED if point[1] else CaseStatus.PASSED
     if directive := _DIRECTIVE.search(name):
         name, word = name[: directive.start()].rstrip(), (directive[1] or "").lower()
-        # TODO excuses only a failure, and SKIP cannot excuse one.
+        # TODO changes only a failure, and SKIP never changes one.
         if word == ("todo" if status is CaseStatus.FAILED else "skip"):
             status = CaseStatus.SKIPPED
     return Case(_ESCAPED.sub(r"\1", name) or f"test {point[2] or ''}".strip(), status)

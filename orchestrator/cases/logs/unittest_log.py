@@ -62,7 +62,7 @@ def read_unittest(lines: Sequence[str]) -> Reading | None:
                 del unfinished[name]
     if tally or ran is not None:
         tally.close()
-        recognised, reading.gap = True, "unittest's last lines, with the counts, are not there"
+        recognised, reading.incomplete = True, "unittest's last lines, with the counts, are not there"
     return reading if recognised else None
 
 

@@ -12,7 +12,7 @@ from orchestrator.model.labels import Label
 from orchestrator.model.records import Run, State, TestRecord
 
 
-class Evidence(NamedTuple):
+class PastRuns(NamedTuple):
     records: Callable[[Collection[str]], Mapping[Label, TestRecord]]
     """Reads the history of the tests in these packages."""
     before: Collection[str]
@@ -22,7 +22,7 @@ class Evidence(NamedTuple):
     workspace: str = ""
 
 
-def in_change(change: Change, evidence: Evidence) -> Iterator[Signal]:
+def in_change(change: Change, evidence: PastRuns) -> Iterator[Signal]:
     files = [path for path in change.files if paths.is_test_code(path) or path in change.test_files]
     if not files or change.product.changed:
         return

@@ -36,7 +36,7 @@ _LOOSER = {
 }
 
 
-class _Run(msgspec.Struct, frozen=True, gc=False):
+class _HistoryEntry(msgspec.Struct, frozen=True, gc=False):
     passed: bool
     commit: str | None = None
     id: str | None = None
@@ -44,13 +44,13 @@ class _Run(msgspec.Struct, frozen=True, gc=False):
 
 class _Record(msgspec.Struct):
     state: str = "new"
-    history: list[_Run] = []
+    history: list[_HistoryEntry] = []
     mute: Any = None
 
 
-class _Status(msgspec.Struct):
+class _StatusDocument(msgspec.Struct):
     tests: dict[str, msgspec.Raw] = {}
-    variants: dict[str, "_Status"] = {}
+    variants: dict[str, "_StatusDocument"] = {}
 
 
 _RECORD = msgspec.json.Decoder(_Record)
@@ -99,7 +99,7 @@ def _settings(change: Change, path: str) -> Iterator[Signal]:
 
 
 def _records(sources: Sources, path: str) -> dict[tuple[str, str], msgspec.Raw]:
-    status = msgspec.json.decode(sources.data(path, _STATUS_SIZE_LIMIT) or b"{}", type=_Status)
+    status = msgspec.json.decode(sources.data(path, _STATUS_SIZE_LIMIT) or b"{}", type=_StatusDocument)
     sections = {"": status, **status.variants}
     return {(name, labels.normalize(key)): raw for name, part in sections.items() for key, raw in part.tests.items()}
 

@@ -14,7 +14,7 @@ from orchestrator.dodging.sources import Test
 _MAX_SEARCHES = 20
 
 
-class _Index:
+class _RepeatIndex:
     """The tests that run, by their checks and by the values in their rows."""
 
     def __init__(self, tests: Iterable[Test]) -> None:
@@ -46,8 +46,8 @@ class Repeats:
     def __init__(self, change: Change) -> None:
         self._change = change
         self._is_announced = re.search("(?i)duplicat|redundant", change.message) is not None
-        self._files: dict[str, _Index] = {}
-        self._namesakes: dict[Test, _Index] = {}
+        self._files: dict[str, _RepeatIndex] = {}
+        self._namesakes: dict[Test, _RepeatIndex] = {}
 
     def is_repeated(self, check: Check, test: Test) -> bool:
         return any(
@@ -55,9 +55,9 @@ class Repeats:
             for index in (self._in_file(test.path), self._of_its_name(test))
         )
 
-    def _in_file(self, path: str) -> _Index:
+    def _in_file(self, path: str) -> _RepeatIndex:
         if path not in self._files:
-            self._files[path] = _Index([*self._change.untouched[path], *self._edited[path]])
+            self._files[path] = _RepeatIndex([*self._change.untouched[path], *self._edited[path]])
         return self._files[path]
 
     @cached_property
@@ -68,11 +68,11 @@ class Repeats:
                 tests[pair.after.path].append(pair.after)
         return tests
 
-    def _of_its_name(self, test: Test) -> _Index:
+    def _of_its_name(self, test: Test) -> _RepeatIndex:
         if test not in self._namesakes:
             after, name = self._change.after, test.short_name
             files = after.neighbourhood.namesakes(test.path, name) if len(self._namesakes) < _MAX_SEARCHES else ()
-            self._namesakes[test] = _Index(o for path in files for o in after.tests(path) if o.short_name == name)
+            self._namesakes[test] = _RepeatIndex(o for path in files for o in after.tests(path) if o.short_name == name)
         return self._namesakes[test]
 
 

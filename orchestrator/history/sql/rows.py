@@ -32,7 +32,7 @@ _BLOCK_SIZES = range(8, 24)
 _HASH_BYTES = 2
 
 
-class Layout(msgspec.Struct, gc=False):
+class BlockLayout(msgspec.Struct, gc=False):
     blocks: list[int] = []
     """Oldest first."""
     sizes: list[int] = []
@@ -43,7 +43,7 @@ class Layout(msgspec.Struct, gc=False):
     """Blocks that are no longer part of the history, each with the time at which it may be deleted."""
 
 
-_LAYOUT = msgspec.json.Decoder(Layout)
+_LAYOUT = msgspec.json.Decoder(BlockLayout)
 
 
 class BlockSource(Protocol):
@@ -67,7 +67,7 @@ class RowRuns:
     source: BlockSource
 
     @property
-    def layout(self) -> Layout:
+    def layout(self) -> BlockLayout:
         try:
             return _LAYOUT.decode(self.layout_json)
         except ValueError as error:
@@ -122,7 +122,7 @@ def row_behind(record: TestRecord | None) -> RowRuns | None:
 
 
 def blocks_of(record: TestRecord) -> list[int]:
-    layout = row.layout if (row := row_behind(record)) else Layout()
+    layout = row.layout if (row := row_behind(record)) else BlockLayout()
     return [*layout.blocks, *(block for block, _ in layout.retired)]
 
 
@@ -143,12 +143,12 @@ class BlockChanges:
 def encode_row(label: Label, record: TestRecord, old: RowRuns | None, changes: BlockChanges) -> dict[str, Any]:
     """The columns, from `header` on, that replace the row `old`. Its blocks are used again where they still hold."""
     history = record.history
-    before = old.layout if old else Layout()
+    before = old.layout if old else BlockLayout()
     if old and isinstance(history, LazyHistory) and history.stored is old:
         layout, lines = _what_remains(old, before, history.start, history.stop)
         hashes, added = old.id_hashes[history.start * _HASH_BYTES : history.stop * _HASH_BYTES], history.added
     else:
-        layout, lines, hashes, added = Layout(), b"", b"", tuple(history)
+        layout, lines, hashes, added = BlockLayout(), b"", b"", tuple(history)
     lines += _as_lines(added)
     size = _BLOCK_SIZES[zlib.crc32(label.encode()) % len(_BLOCK_SIZES)]
     if lines.count(b"\n") >= size:
@@ -167,7 +167,7 @@ def encode_row(label: Label, record: TestRecord, old: RowRuns | None, changes: B
     }
 
 
-def _retire(before: Layout, after: Layout, changes: BlockChanges) -> None:
+def _retire(before: BlockLayout, after: BlockLayout, changes: BlockChanges) -> None:
     now = int(time.time())
     # A block is only ever dropped from one end or the other.
     if before.blocks and (before.blocks[0] not in after.blocks or before.blocks[-1] not in after.blocks):
@@ -179,11 +179,15 @@ def _retire(before: Layout, after: Layout, changes: BlockChanges) -> None:
             changes.expired.append(block)
 
 
-def _what_remains(row: RowRuns, layout: Layout, start: int, stop: int) -> tuple[Layout, bytes]:
+def _what_remains(row: RowRuns, layout: BlockLayout, start: int, stop: int) -> tuple[BlockLayout, bytes]:
     """The row's runs from `start` up to `stop`: the blocks that can stay, and lines for the runs after them."""
     edges = list(itertools.accumulate(layout.sizes, initial=-layout.skipped))
     first, end = bisect_right(edges, start) - 1, bisect_right(edges, stop) - 1
-    kept = Layout(layout.blocks[first:end], layout.sizes[first:end], start - edges[first]) if first < end else Layout()
+    kept = (
+        BlockLayout(layout.blocks[first:end], layout.sizes[first:end], start - edges[first])
+        if first < end
+        else BlockLayout()
+    )
     loose = max(start, edges[end])
     if loose == edges[-1] and stop == len(row.outcomes):
         return kept, row.recent_runs

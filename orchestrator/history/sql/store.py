@@ -13,7 +13,7 @@ from orchestrator.history.spool import Spool
 from orchestrator.history.sql import rows
 from orchestrator.history.sql.database import DAMAGE_HINT, Database
 from orchestrator.history.sql.schema import blocks, tests, variants
-from orchestrator.history.store import Change, Contents, Section, Unreachable, copy_of
+from orchestrator.history.store import Change, Contents, Unreachable, VariantHistory, copy_of
 from orchestrator.model.errors import InfrastructureError, UsageError
 from orchestrator.model.labels import Label
 from orchestrator.model.records import TestRecord
@@ -121,7 +121,7 @@ class SqlStore:
             edit(after := copy_of(before))
             unwanted: list[int] = []
             for variant in before | after:
-                old, new = before.get(variant, Section()), after.get(variant, Section())
+                old, new = before.get(variant, VariantHistory()), after.get(variant, VariantHistory())
                 for batch in _batches(item for item in new.tests.items() if item[1] is not old.tests.get(item[0])):
                     _save(connection, variant, dict(batch), old.tests)
                 for label in old.tests.keys() - new.tests.keys():
@@ -135,9 +135,9 @@ class SqlStore:
     def _contents(self, connection: Connection) -> Contents:
         source = _Blocks(self._database)
         names = connection.scalars(select(tests.c.variant).distinct()).all()
-        contents = {name: Section(_select(connection, name, None, source, {})) for name in names}
+        contents = {name: VariantHistory(_select(connection, name, None, source, {})) for name in names}
         for name, keys in connection.execute(select(variants)):
-            contents.setdefault(name, Section()).unknown_keys = msgspec.json.decode(keys)
+            contents.setdefault(name, VariantHistory()).unknown_keys = msgspec.json.decode(keys)
         return contents
 
     def _lose_older_runs(self, outage: Unreachable) -> None:

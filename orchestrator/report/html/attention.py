@@ -12,7 +12,7 @@ from orchestrator.model.verdicts import Result, TestVerdict, Verdict
 from orchestrator.report.baseline_section import BaselineSection
 from orchestrator.report.model import Report, next_command
 from orchestrator.report.onset import Onset
-from orchestrator.report.upkeep import Upkeep, advice
+from orchestrator.report.triage import Triage, advice
 from orchestrator.report.wording import command_line
 
 _BLOCKERS_NAMED = 2
@@ -75,9 +75,9 @@ def headline(report: Report) -> Headline:
     return Headline("bad", "Fail", f"Blocked by {'; '.join([causes, *others])}.")
 
 
-def items(report: Report, upkeep: Mapping[Label, Upkeep], leads: Mapping[Label, Lead]) -> list[Item]:
+def items(report: Report, triage: Mapping[Label, Triage], leads: Mapping[Label, Lead]) -> list[Item]:
     """What blocks comes first."""
-    found = [*_of_command(report), *_of_results(report, leads), *_of_states(report, upkeep)]
+    found = [*_of_command(report), *_of_results(report, leads), *_of_states(report, triage)]
     if unresolved := sum(incident.is_open for incident in report.incidents):
         reason = f"{counted(unresolved, 'dodging incident')} not yet resolved."
         found.append(Item("dodging", False, reason, command_line("dodging", "incidents"), section="incidents"))
@@ -103,8 +103,8 @@ def _of_command(report: Report) -> Iterator[Item]:
     else:
         command = command_line("dodging", "incidents") if report.halted_on_dodging else ""
         yield from (Item("blocked", True, blocker, command) for blocker in judgement.blockers)
-    for trouble in judgement.troubles:
-        yield Item(Result.INCONCLUSIVE, False, trouble, "testset run //... --verbose  # shows Bazel's own output")
+    for reason in judgement.inconclusive:
+        yield Item(Result.INCONCLUSIVE, False, reason, "testset run //... --verbose  # shows Bazel's own output")
 
 
 def _of_baseline(baseline: BaselineSection, reason: str) -> Item:
@@ -133,13 +133,13 @@ def _of_results(report: Report, leads: Mapping[Label, Lead]) -> Iterator[Item]:
         yield Item(test.result, test.blocking, test.reason, command, reasons, test.failure, onset, owners)
 
 
-def _of_states(report: Report, upkeep: Mapping[Label, Upkeep]) -> Iterator[Item]:
+def _of_states(report: Report, triage: Mapping[Label, Triage]) -> Iterator[Item]:
     for label, test in report.judgement.tests.items():
         turned_flaky = test.record.state is State.FLAKY and test.previous_state is not State.FLAKY
         if turned_flaky and test.result is Result.PASSED:
             command = command_line("status", label, variant=report.variant)
             yield Item("flaky", False, test.reason, command, [(label, "")])
-    for label, found in sorted(upkeep.items(), key=lambda item: -(item[1].days_flaky or 0)):
+    for label, found in sorted(triage.items(), key=lambda item: -(item[1].days_flaky or 0)):
         deflake = command_line("deflake", label, variant=report.variant)
         command = found.deflake_command or f"{deflake}  # once it is fixed"
         kind = "overdue" if found.overdue or found.quarantine_ended else "maybe_fixed"

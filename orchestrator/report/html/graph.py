@@ -17,7 +17,7 @@ _Links = Mapping[Label, list[Label]]
 
 
 @dataclass(frozen=True)
-class Node:
+class Box:
     label: Label
     result: str
     is_test: bool
@@ -28,13 +28,13 @@ class Node:
 
 @dataclass(frozen=True)
 class Cluster:
-    nodes: list[Node]
-    edges: list[tuple[Node, Node]]
+    nodes: list[Box]
+    edges: list[tuple[Box, Box]]
     """From a dependency to its dependent."""
 
 
 @dataclass(frozen=True)
-class Graph:
+class Diagram:
     clusters: list[Cluster]
     total: int
 
@@ -43,7 +43,7 @@ class Graph:
         return sum(len(cluster.nodes) for cluster in self.clusters)
 
 
-def graph_of(report: Report) -> Graph:
+def graph_of(report: Report) -> Diagram:
     needs = _dependencies(report.catalog)
     neighbours: defaultdict[Label, list[Label]] = defaultdict(list)
     for label, dependencies in needs.items():
@@ -57,12 +57,12 @@ def graph_of(report: Report) -> Graph:
         inside = set(members)
         links = {label: [other for other in needs.get(label, ()) if other in inside] for label in members}
         nodes = {
-            label: Node(label, results[label], label in report.judgement.tests, column, row)
+            label: Box(label, results[label], label in report.judgement.tests, column, row)
             for label, (column, row) in _places(links).items()
         }
         edges = [(nodes[dependency], nodes[label]) for label in links for dependency in links[label]]
         clusters.append(Cluster([*nodes.values()], edges))
-    return Graph(clusters, len(results))
+    return Diagram(clusters, len(results))
 
 
 def _dependencies(catalog: Catalog) -> _Links:

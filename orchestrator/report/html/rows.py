@@ -10,7 +10,7 @@ from orchestrator.report.html.sprt_paths import paths_of
 from orchestrator.report.insights import TestInsight
 from orchestrator.report.model import Report, next_command
 from orchestrator.report.onset import Onset
-from orchestrator.report.upkeep import advice
+from orchestrator.report.triage import advice
 from orchestrator.report.wording import command_line
 from orchestrator.stats.evidence import Evidence
 from orchestrator.stats.interval import pass_rate_interval
@@ -48,7 +48,7 @@ class Rows:
                 detail["marks"][-_RECENT_RUNS:],
                 detail["timing"] and detail["timing"]["median"],
                 self._tags(test),
-                test.upkeep.owners,
+                test.triage.owners,
             )
         )
         self.commits.add(test.record.history)
@@ -64,7 +64,7 @@ class Rows:
     def _tags(self, test: TestInsight) -> list[str]:
         record = test.record
         tags = {
-            "overdue": test.upkeep.overdue,
+            "overdue": test.triage.overdue,
             "muted": record.muted_on(self._report.created.date()),
             "suspect": record.state is not State.FLAKY and Evidence.SUSPECT in test.evidence[record.since.run :],
             "escalated": test.verdict.escalated,
@@ -86,7 +86,7 @@ class Rows:
             "previousState": verdict.previous_state,
             "lastRun": record.history[-1].time if runs else None,
             "mute": muted and {"until": muted.until, "reason": muted.reason},
-            "advice": advice(test.upkeep),
+            "advice": advice(test.triage),
             "commands": self._commands(test),
             "cost": {"builds": test.cost.red_builds, "time": test.cost.milliseconds},
             "onsets": [self._onset(test, onset) for onset in test.onsets],
@@ -102,7 +102,7 @@ class Rows:
             State.BURNING_IN: command_line("run", test.label, "--effort", "converge", variant=variant),
         }
         first = next_command(test.label, test.verdict, variant) or to_stability.get(test.record.state, "")
-        deflake = test.upkeep.deflake_command
+        deflake = test.triage.deflake_command
         is_repeated = first.startswith(deflake)
         return [*filter(None, [first] if is_repeated else [first, deflake])]
 

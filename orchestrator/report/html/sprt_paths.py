@@ -26,14 +26,14 @@ def _burn_in(test: TestInsight, sprt: Sprt) -> dict[str, Any]:
         caption = f"The SPRT found it {test.record.state} after {counted(length, 'run')}."
     elif test.record.state is State.BURNING_IN:
         start, dropped = min(since.run, len(evidence)), (since.dropped_passes, since.dropped_failures)
-        standing = sprt.walk(evidence[start:], *dropped)
-        end, origin = start + standing.runs, sprt.log_ratio(*dropped)
-        needed = counted(standing.passes_needed, "more pass", "more passes")
-        caption = f"It {_ENDINGS.get(standing.decision, f'needs at least {needed}')}."
+        walked = sprt.walk(evidence[start:], *dropped)
+        end, origin = start + walked.runs, sprt.log_ratio(*dropped)
+        needed = counted(walked.passes_needed, "more pass", "more passes")
+        caption = f"It {_ENDINGS.get(walked.decision, f'needs at least {needed}')}."
     else:
-        standing = sprt.walk(evidence)
-        title, start, end = "SPRT over the kept runs", 0, standing.runs
-        outcome = f"{_ENDINGS.get(standing.decision, 'is undecided')} after {counted(end, 'run')}"
+        walked = sprt.walk(evidence)
+        title, start, end = "SPRT over the kept runs", 0, walked.runs
+        outcome = f"{_ENDINGS.get(walked.decision, 'is undecided')} after {counted(end, 'run')}"
         caption = f"From the oldest run, it {outcome}. Only a burn-in changes the state by this."
     bounds = {"upper": [sprt.upper, "stable"], "lower": [sprt.lower, "flaky"]}
     return {"title": title, "caption": caption, "start": start, "end": end, "origin": origin, "capped": False, **bounds}

@@ -25,7 +25,7 @@ _FEWEST_CLEAN_RUNS = 20
 
 
 @dataclass(frozen=True)
-class Upkeep:
+class Triage:
     owners: tuple[str, ...] = ()
     days_flaky: int | None = None
     """None unless the test is flaky, and its record says since when."""
@@ -38,14 +38,14 @@ class Upkeep:
     """The command to suggest, where there is a reason to."""
 
 
-def upkeep_of(
+def triage_of(
     label: Label,
     record: TestRecord,
     settings: Settings,
     now: datetime,
     owners: "CodeOwners | None",
     variant: str,
-) -> Upkeep:
+) -> Triage:
     """A test's owners, whether it is overdue, and whether to suggest `deflake`.
 
     Any test can have owners; the rest is set only for a flaky one. Find `owners` once for all the
@@ -53,10 +53,10 @@ def upkeep_of(
     """
     names = owners.of_test(label) if owners else ()
     if record.state is not State.FLAKY:
-        return Upkeep(names)
+        return Triage(names)
     age = time_in_state(record, now)
     reason = _clean_runs(record, settings) or _changed_inputs(record)
-    return Upkeep(
+    return Triage(
         owners=names,
         days_flaky=None if age is None else max(age.days, 0),
         overdue=age is not None and age >= OVERDUE_AFTER,
@@ -66,11 +66,11 @@ def upkeep_of(
     )
 
 
-def advice(upkeep: Upkeep) -> str:
+def advice(triage: Triage) -> str:
     remarks = [
-        f"overdue: flaky for {counted(upkeep.days_flaky or 0, 'day')}" if upkeep.overdue else "",
-        "--quarantine no longer covers it" if upkeep.quarantine_ended else "",
-        f"it may be fixed: {upkeep.deflake_reason}" if upkeep.deflake_reason else "",
+        f"overdue: flaky for {counted(triage.days_flaky or 0, 'day')}" if triage.overdue else "",
+        "--quarantine no longer covers it" if triage.quarantine_ended else "",
+        f"it may be fixed: {triage.deflake_reason}" if triage.deflake_reason else "",
     ]
     return "; ".join(filter(None, remarks))
 

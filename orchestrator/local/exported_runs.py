@@ -14,14 +14,14 @@ from orchestrator.model.labels import Label
 from orchestrator.model.results import Execution, Failure, Outcome, RoundResult
 from orchestrator.system.files import write_atomically
 
-HANDOVER_NAME = "test_set_runs.json"
+EXPORTED_RUNS_NAME = "test_set_runs.json"
 # About a million runs.
 SIZE_LIMIT = 128 << 20
 _SCHEMA = 1
 
 
 @dataclass(frozen=True)
-class Handover:
+class ExportedRuns:
     """One execution of a set or gate. Its rounds all ran on the same inputs."""
 
     identity: str
@@ -30,7 +30,7 @@ class Handover:
     """In order, under the members' own labels. Executions have their failures, but no files."""
 
 
-class _Run(msgspec.Struct, omit_defaults=True, gc=False):
+class _StoredRun(msgspec.Struct, omit_defaults=True, gc=False):
     outcome: Outcome
     timed_out: bool = False
     exit_code: int | None = None
@@ -43,10 +43,10 @@ class _Run(msgspec.Struct, omit_defaults=True, gc=False):
     log_tail: str = ""
 
 
-class _Round(msgspec.Struct, omit_defaults=True):
-    runs: dict[Label, list[_Run]]
+class _StoredRound(msgspec.Struct, omit_defaults=True):
+    runs: dict[Label, list[_StoredRun]]
     unbuilt: dict[Label, str] = {}
-    trouble: str | None = None
+    infra_error: str | None = msgspec.field(default=None, name="trouble")
     stopped_early: bool = False
 
 
@@ -56,24 +56,24 @@ class _Versioned(msgspec.Struct):
 
 class _Document(_Versioned):
     identity: str
-    rounds: list[_Round]
+    rounds: list[_StoredRound]
 
 
-def write_handover(handover: Handover, folder: Path) -> None:
+def write_exported_runs(exported: ExportedRuns, folder: Path) -> None:
     rounds = [
-        _Round(
+        _StoredRound(
             {label: list(map(_stored, runs)) for label, runs in result.executions.items()},
             dict(result.unbuilt),
-            result.trouble,
+            result.infra_error,
             result.stopped_early,
         )
-        for result in handover.rounds
+        for result in exported.rounds
     ]
-    write_atomically(folder / HANDOVER_NAME, [msgspec.json.encode(_Document(_SCHEMA, handover.identity, rounds))])
+    write_atomically(folder / EXPORTED_RUNS_NAME, [msgspec.json.encode(_Document(_SCHEMA, exported.identity, rounds))])
 
 
-def read_handover(paths: Iterable[Path]) -> Handover | None:
-    """The handover among one test's undeclared outputs: loose files, their folder, or an outputs.zip.
+def read_exported_runs(paths: Iterable[Path]) -> ExportedRuns | None:
+    """The exported runs among one test's undeclared outputs: loose files, their folder, or an outputs.zip.
 
     None where there is none, as for any test that is not a set. One that cannot be read is an `InfrastructureError`.
     """
@@ -89,19 +89,19 @@ def read_handover(paths: Iterable[Path]) -> Handover | None:
 
 def _content_of(path: Path) -> bytes | None:
     if path.is_dir():
-        path = path / HANDOVER_NAME
+        path = path / EXPORTED_RUNS_NAME
     if not path.is_file():
         return None
-    if path.name == HANDOVER_NAME:
+    if path.name == EXPORTED_RUNS_NAME:
         with path.open("rb") as file:
             return _within_limit(file, path.stat().st_size)
     if path.name != "outputs.zip":
         return None
     with zipfile.ZipFile(path) as archive:
-        if HANDOVER_NAME not in archive.namelist():
+        if EXPORTED_RUNS_NAME not in archive.namelist():
             return None
-        with archive.open(HANDOVER_NAME) as member:
-            return _within_limit(member, archive.getinfo(HANDOVER_NAME).file_size)
+        with archive.open(EXPORTED_RUNS_NAME) as member:
+            return _within_limit(member, archive.getinfo(EXPORTED_RUNS_NAME).file_size)
 
 
 def _within_limit(file: IO[bytes], size: int) -> bytes:
@@ -110,7 +110,7 @@ def _within_limit(file: IO[bytes], size: int) -> bytes:
     return file.read(size)
 
 
-def _decoded(content: bytes) -> Handover:
+def _decoded(content: bytes) -> ExportedRuns:
     if (schema := msgspec.json.decode(content, type=_Versioned).schema) > _SCHEMA:
         raise ValueError(f"schema {schema} needs a newer testset")
     document = msgspec.json.decode(content, type=_Document)
@@ -119,17 +119,17 @@ def _decoded(content: bytes) -> Handover:
             identity=f"{document.identity}/{number}",
             executions={label: list(map(_restored, runs)) for label, runs in stored.runs.items()},
             unbuilt=stored.unbuilt,
-            trouble=stored.trouble,
+            infra_error=stored.infra_error,
             stopped_early=stored.stopped_early,
         )
         for number, stored in enumerate(document.rounds)
     ]
-    return Handover(document.identity, rounds)
+    return ExportedRuns(document.identity, rounds)
 
 
-def _stored(run: Execution) -> _Run:
+def _stored(run: Execution) -> _StoredRun:
     failure = run.failure or Failure()
-    return _Run(
+    return _StoredRun(
         outcome=run.outcome,
         timed_out=run.timed_out,
         exit_code=run.exit_code,
@@ -143,7 +143,7 @@ def _stored(run: Execution) -> _Run:
     )
 
 
-def _restored(run: _Run) -> Execution:
+def _restored(run: _StoredRun) -> Execution:
     return Execution(
         outcome=run.outcome,
         timed_out=run.timed_out,

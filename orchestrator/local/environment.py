@@ -38,7 +38,7 @@ def is_inside_bazel_test() -> bool:
 
 
 @dataclass(frozen=True)
-class Conditions:
+class TestEnvironment:
     common: Mapping[str, str]
     """The variables that every member gets."""
     inheritable: Mapping[str, str]
@@ -47,7 +47,7 @@ class Conditions:
     extra_args: tuple[str, ...] = ()
 
     @classmethod
-    def inside_bazel_test(cls, manifest: Manifest) -> "Conditions":
+    def inside_bazel_test(cls, manifest: Manifest) -> "TestEnvironment":
         """Bazel has already filtered the set's environment, and applied its flags to it."""
         given = _without_test_wrapper(_snapshot())
         if is_under_a_wrapper(os.environ[_LAUNCHER_VARIABLE]):
@@ -61,7 +61,7 @@ class Conditions:
         return cls(common, given, _parse_timeouts(timeouts, _TIMEOUT_VARIABLE))
 
     @classmethod
-    def in_workspace(cls, manifest: Manifest, options: Iterable[tuple[str, str]], launched: bool) -> "Conditions":
+    def in_workspace(cls, manifest: Manifest, options: Iterable[tuple[str, str]], launched: bool) -> "TestEnvironment":
         """`options` are those of `bazel test`. A set that `launched` us adds the flags of its `bazel run`."""
         given = _without_test_wrapper(os.environ)
         common = _defaults(given) | {"TMPDIR": given.get("TMPDIR", "/tmp")}
@@ -78,7 +78,7 @@ class Conditions:
             return replace(conditions, timeouts=_parse_timeouts(timeouts, _TIMEOUT_VARIABLE))
         return conditions
 
-    def _with_option(self, name: str, value: str) -> "Conditions":
+    def _with_option(self, name: str, value: str) -> "TestEnvironment":
         match name:
             case "test_arg":
                 return replace(self, extra_args=(*self.extra_args, value))
@@ -96,7 +96,7 @@ class Conditions:
                 return self._with_variable(variable, fixed if is_fixed else self.inheritable.get(variable, default))
         return self
 
-    def _with_variable(self, name: str, value: str | None) -> "Conditions":
+    def _with_variable(self, name: str, value: str | None) -> "TestEnvironment":
         others = {other: text for other, text in self.common.items() if other != name}
         return replace(self, common=others if value is None else others | {name: value})
 

@@ -13,7 +13,7 @@ _RECENT_RUNS = 20
 
 
 @dataclass(frozen=True)
-class TestStanding:
+class TestSummary:
     record: TestRecord
     runs: int
     passes: int
@@ -26,7 +26,7 @@ class TestStanding:
     """What the newest runs count as, oldest first."""
 
     @classmethod
-    def of(cls, record: TestRecord, settings: Settings) -> "TestStanding":
+    def of(cls, record: TestRecord, settings: Settings) -> "TestSummary":
         evidence = evidence_of(record)
         runs, passes = len(evidence), evidence.count(Evidence.PASS)
         return cls(

@@ -15,7 +15,7 @@ from orchestrator.bazel.targets import STARLARK_SUFFIXES, Declared
 from orchestrator.model import labels
 from orchestrator.model.labels import Label
 from orchestrator.selection.base import Base, Incomparable
-from orchestrator.selection.change import Change, Edit
+from orchestrator.selection.change import ChangedFiles, Edit
 from orchestrator.selection.layout import (
     WORKSPACE_FILES,
     Layout,
@@ -37,18 +37,18 @@ _FileId = tuple[int, int]
 
 
 @dataclass(frozen=True)
-class Cause:
+class Culprit:
     file: Path
     reason: str
 
 
 class AffectsEverything(Exception):
-    def __init__(self, cause: Cause) -> None:
+    def __init__(self, cause: Culprit) -> None:
         self.cause = cause
 
 
-class Suspects:
-    def __init__(self, change: Change, graph: Graph, layout: Layout, root: Path) -> None:
+class Causes:
+    def __init__(self, change: ChangedFiles, graph: Graph, layout: Layout, root: Path) -> None:
         self._change = change
         self._graph = graph
         self._root = root
@@ -56,17 +56,17 @@ class Suspects:
         self._read_as_sources: set[Path] = set()
         self._has_folder_sources = False
 
-    def find(self, base: Base, branches: Declared) -> dict[Label, Cause]:
+    def find(self, base: Base, branches: Declared) -> dict[Label, Culprit]:
         """The `branches` are outside the graph, but count if they changed. Raises `AffectsEverything`."""
         self._check_setup()
         sources = {node.label: node.path for node in self._graph.nodes if node.path}
         found = self._changed_sources({**branches.paths, **sources})
         if self._change.base is None:
-            joined = {test: Cause(*why) for test, why in joined_tests(base, self._graph, self._altered_files).items()}
+            joined = {test: Culprit(*why) for test, why in joined_tests(base, self._graph, self._altered_files).items()}
             return joined | dict(self._inferred_from_names(branches)) | found
         # The base borrows the ignored files, so it cannot show what they changed.
         if ignored := {file: edit for file, edit in self._change.files.items() if _is_ignored_definition(file, edit)}:
-            by_name = Suspects(Change(ignored, self._change.repository), self._graph, self._layout, self._root)
+            by_name = Causes(ChangedFiles(ignored, self._change.repository), self._graph, self._layout, self._root)
             found = dict(by_name._inferred_from_names(branches)) | found
         if not self._only_sources_changed():
             return self._compared_with(base) | dict(self._in_changed_modules()) | found
@@ -80,11 +80,11 @@ class Suspects:
         setup = {meaning for name in names for meaning in (self._root / name, (self._root / name).resolve())}
         for file in self._change.files:
             if file in setup or file.name == _PROJECT_FILE:
-                raise AffectsEverything(Cause(file, "it sets up the whole build"))
+                raise AffectsEverything(Culprit(file, "it sets up the whole build"))
         if doubt := self._graph.doubt:
-            raise AffectsEverything(Cause(next(iter(self._change.files)), doubt))
+            raise AffectsEverything(Culprit(next(iter(self._change.files)), doubt))
 
-    def _changed_sources(self, sources: Mapping[Label, str]) -> dict[Label, Cause]:
+    def _changed_sources(self, sources: Mapping[Label, str]) -> dict[Label, Culprit]:
         # Files are told by identity, since links and local modules give one file many paths.
         changed = {identity: file for file in self._change.files if (identity := _identity(file))}
         enclosing = {folder: file for file in self._change.files for folder in file.parents}
@@ -96,13 +96,13 @@ class Suspects:
                 status = os.stat(path)  # noqa: PTH116 (there can be millions, and a Path costs more than the call)
             except (OSError, ValueError):
                 if (missing := Path(os.path.realpath(path))) in self._change.files:
-                    found[label] = Cause(missing, "it was removed")
+                    found[label] = Culprit(missing, "it was removed")
                 continue
             self._has_folder_sources |= stat.S_ISDIR(status.st_mode)
             identity = status.st_dev, status.st_ino
             if file := changed.get(identity) or holding_changes.get(identity) or _folder_holding(path, folders):
                 is_ignored = self._change.files[file] is Edit.IGNORED
-                found[label] = Cause(
+                found[label] = Culprit(
                     file, "git ignores it, and it is younger than the base" if is_ignored else "it changed"
                 )
                 self._read_as_sources.add(file)
@@ -119,27 +119,27 @@ class Suspects:
     def _may_define_targets(self, file: Path) -> bool:
         return _is_definition(file) or self._layout.may_feed_a_repository(file)
 
-    def _compared_with(self, base: Base) -> dict[Label, Cause]:
+    def _compared_with(self, base: Base) -> dict[Label, Culprit]:
         try:
             differences = base.differences()
         except Incomparable as reason:
-            raise AffectsEverything(Cause(next(iter(self._change.files)), str(reason))) from reason
-        return {label: Cause(self.likeliest_file(label), how) for label, how in differences.items()}
+            raise AffectsEverything(Culprit(next(iter(self._change.files)), str(reason))) from reason
+        return {label: Culprit(self.likeliest_file(label), how) for label, how in differences.items()}
 
-    def _in_changed_modules(self) -> Iterator[tuple[Label, Cause]]:
+    def _in_changed_modules(self) -> Iterator[tuple[Label, Culprit]]:
         modules = {file.parent: file for file in self._change.files if file.name == "MODULE.bazel"}
         for label in self._graph.places if modules else ():
             if file := modules.get(self._layout.module_folders[repository_of(label)]):
-                yield label, Cause(file, "it defines the module")
+                yield label, Culprit(file, "it defines the module")
 
-    def _inferred_from_names(self, branches: Declared) -> Iterator[tuple[Label, Cause]]:
+    def _inferred_from_names(self, branches: Declared) -> Iterator[tuple[Label, Culprit]]:
         """With no base to compare with, a file is taken to have changed all that it could have."""
         for file in self._change.unplaced:
-            raise AffectsEverything(Cause(file, "it is not there, and with no whole git history it may be misspelt"))
+            raise AffectsEverything(Culprit(file, "it is not there, and with no whole git history it may be misspelt"))
         for file in self._change.files:
             if self._may_reach_any_package(file):
                 raise AffectsEverything(
-                    Cause(file, "it may define repositories, toolchains or build settings; --diff-base can tell")
+                    Culprit(file, "it may define repositories, toolchains or build settings; --diff-base can tell")
                 )
         for label in (*(node.label for node in self._graph.nodes if not node.path), *branches.deps):
             if cause := self._altered_packages.get(labels.package_of(label)):
@@ -157,23 +157,25 @@ class Suspects:
         return self._may_define_targets(file)
 
     @cached_property
-    def _altered_packages(self) -> dict[str, Cause]:
+    def _altered_packages(self) -> dict[str, Culprit]:
         """The packages that the changed files can redefine, each with the nearest cause."""
         layout = self._layout
-        direct: dict[str, Cause] = {}
-        indirect: dict[str, Cause] = {}
+        direct: dict[str, Culprit] = {}
+        indirect: dict[str, Culprit] = {}
         for file in self._change.files:
-            indirect |= dict.fromkeys(layout.packages_loading(file), Cause(file, "the package loads it"))
+            indirect |= dict.fromkeys(layout.packages_loading(file), Culprit(file, "the package loads it"))
             if file.name in BUILD_FILES:
-                direct |= dict.fromkeys(layout.packages_at.get(file.parent, ()), Cause(file, "it defines the package"))
+                direct |= dict.fromkeys(
+                    layout.packages_at.get(file.parent, ()), Culprit(file, "it defines the package")
+                )
                 # If it is new, it takes files from the globs of the package above.
                 above = [name for name in layout.packages_around(file.parent) if layout.has_globs(name)]
-                indirect |= dict.fromkeys(above, Cause(file, "it bounds the globs of the package above"))
+                indirect |= dict.fromkeys(above, Culprit(file, "it bounds the globs of the package above"))
             elif file.is_dir():
                 inside = (name for at, names in layout.packages_at.items() if at.is_relative_to(file) for name in names)
-                indirect |= dict.fromkeys(inside, Cause(file, "the package is in it"))
+                indirect |= dict.fromkeys(inside, Culprit(file, "the package is in it"))
             elif not file.exists():
-                indirect |= dict.fromkeys(layout.packages_around(file), Cause(file, "a glob may have lost it"))
+                indirect |= dict.fromkeys(layout.packages_around(file), Culprit(file, "a glob may have lost it"))
         return indirect | direct
 
     @property
