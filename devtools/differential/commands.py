@@ -32,6 +32,14 @@ def record_history(stage: Stage, random: Random) -> Call:
     return stage.testset("run", *random.choice([[], [], ["--effort", "converge"], ["--effort", "max"]]), *_scope(stage))
 
 
+def record_baseline(stage: Stage) -> Call:
+    return stage.testset("baseline", "--no-record", *_scope(stage))
+
+
+def _check(stage: Stage, random: Random) -> Iterator[Call]:
+    yield stage.testset("check", "--require-baseline", *random.choice(_EFFORTS[:2]), *_scope(stage))
+
+
 def _run(stage: Stage, random: Random) -> Iterator[Call]:
     yield stage.testset("run", *random.choice(_EFFORTS), *_scope(stage))
 
@@ -59,4 +67,4 @@ def _ingest(stage: Stage, random: Random) -> Iterator[Call]:
     yield call
 
 
-COMMANDS: Mapping[str, Command] = {"run": _run, "regression": _regression, "ingest": _ingest}
+COMMANDS: Mapping[str, Command] = {"run": _run, "regression": _regression, "ingest": _ingest, "check": _check}

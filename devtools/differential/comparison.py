@@ -6,11 +6,12 @@ from enum import StrEnum
 from random import Random
 
 from devtools.differential.cases import Base, Case, case_of
-from devtools.differential.commands import COMMANDS, record_history
+from devtools.differential.commands import COMMANDS, record_baseline, record_history
 from devtools.differential.stage import Call, Stage
 from devtools.workspace import Finished
 
 _BLOCKED = 1
+_TESTS_FAILED = 3
 _NO_TESTS = 4
 _COMMANDS_PER_CASE = 2
 _LINES_SHOWN = 8
@@ -64,8 +65,8 @@ def compare(stage: Stage, seeds: Sequence[int], commands: Sequence[str] = ()) ->
     With no `commands` named, each case draws some.
     """
     base = stage.base
-    first = record_history(stage, Random(f"history {base.number}"))
-    at_base = Outcome(seeds[0], base, None, _ask_oracle(stage), [first])
+    first = [record_history(stage, Random(f"history {base.number}")), record_baseline(stage)]
+    at_base = Outcome(seeds[0], base, None, _ask_oracle(stage), first)
     yield at_base
     if at_base.oracle.finished.code:
         return
@@ -86,7 +87,7 @@ def _ask_oracle(stage: Stage) -> Call:
 def disagreement(ours: Finished, bazel_code: int, case: Case | None) -> Kind | None:
     if "Traceback (most recent call last):\n  File" in ours.stderr:
         return Kind.CRASH
-    if ours.code == 0 and bazel_code != 0 and not _has_nothing_to_test(ours, bazel_code):
+    if ours.code == 0 and bazel_code != 0 and not (_has_nothing_to_test(ours, bazel_code) or _is_new(ours, bazel_code)):
         return Kind.FALSE_GREEN
     if ours.code != 0 and bazel_code == 0 and not _blocks_on_a_new_flake(ours, case):
         return Kind.FALSE_RED
@@ -98,9 +99,14 @@ def _has_nothing_to_test(ours: Finished, bazel_code: int) -> bool:
     return bazel_code == _NO_TESTS and ours.json.get("affected") == []
 
 
+def _is_new(ours: Finished, bazel_code: int) -> bool:
+    """docs/baselines.md: under `check`, a failing test that the baseline lacks does not block."""
+    return bazel_code == _TESTS_FAILED and bool(ours.json.get("new_failures")) and not ours.json["regressions"]
+
+
 def _blocks_on_a_new_flake(ours: Finished, case: Case | None) -> bool:
     """docs/decisions.md: a stable test that begins to flake blocks, though one `bazel test` of it may be green."""
-    if ours.code != _BLOCKED or case is None or ours.json["build_errors"]:
+    if ours.code != _BLOCKED or case is None or ours.json.get("build_errors", True):
         return False
     unsteady = {edit.unsteady_test for edit in case.edits}
     blocking = {label: test for label, test in ours.json["tests"].items() if test["blocking"]}

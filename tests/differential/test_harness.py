@@ -54,6 +54,8 @@ def _blocked_by(label, result="flake", state="stable"):
         (_ours(0, affected=[]), 3, Kind.FALSE_GREEN),
         (_ours(0), 4, Kind.FALSE_GREEN),
         (_ours(0, affected=[]), 4, None),
+        (_ours(0, new_failures=["t"], regressions=[]), 3, None),
+        (_ours(0, new_failures=["t"], regressions=[]), 1, Kind.FALSE_GREEN),
         (_ours(1), 0, Kind.FALSE_RED),
         (Finished(2, "", "Error: refused"), 0, Kind.FALSE_RED),
         (_blocked_by("//:t"), 0, None),
