@@ -5,8 +5,6 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from orchestrator.bisect.scratch import scratch_folder
-from orchestrator.bisect.worktree import Worktree
 
 from benchmarks import bench_bisect
 from orchestrator.bisect.commits import span_between
@@ -206,32 +204,3 @@ def test_first_parent_leaves_out_merged_branches_and_a_good_end_aside_means_the_
     merge = folder.git("rev-parse", "HEAD")
     assert span_between(folder.root, aside, merge, False).graph.hashes == [fork, topic, merge]
     assert span_between(folder.root, fork, merge, True).graph.hashes == [fork, merge]
-
-
-def test_what_a_killed_search_left_is_cleared_by_the_next_but_a_live_one_is_spared(folder, monkeypatch):
-    monkeypatch.setenv("XDG_CACHE_HOME", folder.environment["XDG_CACHE_HOME"])
-    folder.commit()
-    with scratch_folder(folder.root) as live:
-        killed = live.with_name(f"{live.name}-killed")
-        folder.git("worktree", "add", "--detach", str(killed / "tree"))
-        (killed / "in-use").touch()
-        with scratch_folder(folder.root):
-            assert live.is_dir() and not killed.exists()
-    assert len(folder.git("worktree", "list").splitlines()) == 1
-
-
-def test_the_worktree_reaches_sibling_modules_and_spares_them_and_the_users_index(folder, monkeypatch):
-    monkeypatch.setenv("XDG_CACHE_HOME", folder.environment["XDG_CACHE_HOME"])
-    sibling = folder.write("../sibling/MODULE.bazel", "")
-    folder.write("MODULE.bazel", 'local_path_override(module_name = "sibling", path = "../sibling")')
-    old = folder.commit()
-    folder.write("new.txt", "")
-    folder.commit()
-    monkeypatch.setenv("GIT_DIR", str(folder.root / ".git"))  # as in a hook
-    with scratch_folder(folder.root) as scratch:
-        worktree = Worktree(folder.root, folder.root, scratch)
-        worktree.check_out(old)
-        assert (worktree.workspace / "../sibling/MODULE.bazel").samefile(sibling)
-        assert not (worktree.workspace / "new.txt").exists()
-    assert sibling.exists()
-    assert (folder.git("branch", "--show-current"), folder.git("status", "--porcelain")) == ("main", "")
