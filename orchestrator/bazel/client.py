@@ -30,6 +30,8 @@ _ARGUMENT_BYTES_LIMIT = 100_000
 _PARTIAL_QUERY_RESULT = 3
 _QUERY_FAILURE = 7
 _PLACEHOLDER = "//testset_placeholder:all"
+# Filters empty an answer, and on Bazel 7 the lack of INFO lines now and then corrupts one.
+_SHOW_THE_ANSWER = "--ui_event_filters=+info,+stdout,+stderr,+error"
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,7 @@ class Bazel:
             configs = [flag.partition("=")[2] for flag in self.flags if flag.startswith("--config=")]
             lines = [f"common:{config} --logging=3" for config in configs] + [rc_line("common", self.flags)]
             rc = [write_rc(scratch, lines)] if self.flags else []
-            words = [*rc, command, *arguments, *(_event_flags(scratch) if first_events else ())]
+            words = [*rc, command, *arguments, _SHOW_THE_ANSWER, *(_event_flags(scratch) if first_events else ())]
             with (scratch / "out").open("w+b") as out, self._started(words, scratch, out) as bazel:
                 code = self._wait(bazel, stream)
                 out.seek(0)

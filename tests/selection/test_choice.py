@@ -152,6 +152,19 @@ def test_a_package_or_suite_that_does_not_load_blocks_whatever_the_console_shows
 
 @pytest.mark.parametrize("which", ["workspace", "oldest_workspace"])
 @pytest.mark.bazel
+def test_filters_of_the_console_hide_no_answer_of_bazels(request, which):
+    workspace = request.getfixturevalue(which)
+    workspace.package("p", reads={"script": "true", "data": ["a.txt"]}, other="true")
+    workspace.write("p/a.txt", "")
+    rc = (workspace.root / ".bazelrc").read_text()
+    workspace.write(".bazelrc", f"{rc}common --ui_event_filters=-info,-stdout,-stderr\n")
+    done = workspace.run("--regression", "--changed-files=p/a.txt")
+    assert (done.code, [*done.json["tests"]], done.json["notes"]) == (0, ["//p:reads"], [])
+    assert workspace.stored("//p:reads")["history"][0]["inputs"].startswith("fp:")
+
+
+@pytest.mark.parametrize("which", ["workspace", "oldest_workspace"])
+@pytest.mark.bazel
 def test_a_test_that_a_filter_removes_is_still_built(request, which):
     workspace = request.getfixturevalue(which)
     compiles = 'genrule(name = "g", srcs = ["a.txt"], outs = ["out"], cmd = "grep good $< > $@", tags = ["manual"])'
@@ -208,7 +221,7 @@ def test_enabling_a_test_affects_it(workspace):
         (["run", "--diff-base=main", "--state=all"], "--diff-base goes with --regression"),
         (["select", "--diff-base=mian"], "Did you mean main?"),
         (["select", "--diff-base=origin/main"], "git fetch origin"),
-        (["select", "--diff-base=--output=x"], "no such commit"),
+        (["select", "--diff-base=--output=x"], "knows no commit called"),
         (["select", "--diff-base=main", "--max-test-percentage=nan"], "from 0 to 100"),
     ],
 )
