@@ -19,6 +19,15 @@ def write_commit(repository: git.Repository, commit: str, tree: Path, records: P
 
     So git works in it, with the user's filters, and nothing of the user's is written to. No hook runs.
     """
+    try:
+        _write(repository, commit, tree, records)
+    except git.Refusal:  # what an earlier commit left, such as a submodule whose clone has gone, can be in the way
+        remove_tree(tree)
+        remove_tree(records)
+        _write(repository, commit, tree, records)
+
+
+def _write(repository: git.Repository, commit: str, tree: Path, records: Path) -> None:
     _link(repository, commit, tree, records)
     settings = [word for name in _PLAIN for word in ("-c", f"{name}=false")]
     settings += ["-c", f"core.sparseCheckout={bool(repository.sparse_patterns)}", "-c", f"core.hooksPath={os.devnull}"]

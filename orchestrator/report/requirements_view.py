@@ -19,7 +19,7 @@ _NONE_STATED = "No set or wrapper states a requirement_id."
 def show(requirements: Sequence[Requirement], out: Terminal) -> None:
     if requirements:
         rows = [(r.id, r.proof.status, f"{r.proven_tests}/{len(r.tests)}", _assertion(r)) for r in requirements]
-        heading, *lines = Table(("Requirement", "RequirementStatus", "Tests", "Assertion"), rows).as_lines()
+        heading, *lines = Table(("Requirement", "Status", "Tests", "Assertion"), rows).as_lines()
         out.line((heading, "bold"))
         start = heading.index("STATUS")
         for line, requirement in zip(lines, requirements, strict=True):
@@ -78,7 +78,7 @@ def as_csv(requirements: Sequence[Requirement]) -> bytes:
 
 
 def _table(requirements: Sequence[Requirement]) -> Table:
-    headings = ("Requirement", "RequirementStatus", "Assertion", "Tests", "Proven tests", "Reason", "Stated by")
+    headings = ("Requirement", "Status", "Assertion", "Tests", "Proven tests", "Reason", "Stated by")
     rows: list[Sequence[str | int]] = [
         (r.id, r.proof.status, _assertion(r), len(r.tests), r.proven_tests, r.proof.reason, " ".join(r.stated_by))
         for r in requirements

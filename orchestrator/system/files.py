@@ -14,7 +14,8 @@ from orchestrator.model.errors import InfrastructureError, UsageError
 
 def encoding_of(data: bytes) -> str:
     """By its byte-order mark, or by where the first character has its zeros. Two writers can leave a run of them."""
-    return "utf-8" if data.startswith(b"\0\0\0\0") else json.detect_encoding(data)
+    is_padded = data.startswith(b"\0\0") and not data.startswith((codecs.BOM_UTF32_BE, b"\0\0\0{", b"\0\0\0["))
+    return "utf-8" if is_padded else json.detect_encoding(data)
 
 
 def as_utf8(data: bytes) -> bytes:

@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks import bench_bisect
+from orchestrator import git
 from orchestrator.bisect.commits import span_between
 from orchestrator.bisect.finding import Absent, Ending, Halted, RecordedRun, SearchLimits, Untestable
 from orchestrator.bisect.graph import GOOD_END, CommitGraph
@@ -185,7 +186,9 @@ def test_old_breakages_and_outages_are_no_evidence(folder):
         Run(False, bad),
         Run(False, "unknown"),
     ]
-    assert span_between(folder.root, good, bad, False).recorded_runs(TestRecord(State.STABLE, history)) == [
+    assert span_between(git.Repository(folder.root), good, bad, False).recorded_runs(
+        TestRecord(State.STABLE, history)
+    ) == [
         RecordedRun(True, None, is_earlier=True),
         RecordedRun(True, GOOD_END),
         RecordedRun(False, 1),
@@ -202,5 +205,5 @@ def test_first_parent_leaves_out_merged_branches_and_a_good_end_aside_means_the_
     folder.git("switch", "--quiet", "main")
     folder.git("merge", "--quiet", "--no-ff", "--no-edit", "topic")
     merge = folder.git("rev-parse", "HEAD")
-    assert span_between(folder.root, aside, merge, False).graph.hashes == [fork, topic, merge]
-    assert span_between(folder.root, fork, merge, True).graph.hashes == [fork, merge]
+    assert span_between(git.Repository(folder.root), aside, merge, False).graph.hashes == [fork, topic, merge]
+    assert span_between(git.Repository(folder.root), fork, merge, True).graph.hashes == [fork, merge]

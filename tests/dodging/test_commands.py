@@ -146,13 +146,13 @@ def test_an_audit_blames_the_commit_and_not_its_merge(repo):
     assert [(each["commit"], each["files"]) for each in done.json["violations"]] == [(culprit, [PATH])]
     trends = done.json["trends"]
     assert (trends["assertionDensity"][-1]["value"], trends["coverage"][0]["value"]) == (1.333, 50)
-    assert "` Relax <b>it</b> `" in next((repo.root / ".tests/audits").glob("*.md")).read_text()
+    assert "`Relax <b>it</b>`" in next((repo.root / ".tests/audits").glob("*.md")).read_text()
     assert dodging(repo, "audit", "--path", "tests", "--skip-merges", "--depth", "2").json["scannedCommits"] == 2
 
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
-    [(["diff", "nowhere"], "is not a commit"), (["audit", "--since", "soonish"], "is not a date")],
+    [(["diff", "nowhere"], "knows no commit called nowhere"), (["audit", "--since", "soonish"], "is not a date")],
 )
 def test_bad_usage_is_not_a_pass(repo, arguments, message):
     done = repo.testset("dodging", *arguments)

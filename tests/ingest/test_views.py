@@ -55,7 +55,7 @@ def test_reports_of_a_real_command(folder):
 
 @given(
     st.lists(st.sampled_from([*map(verdict, Result), verdict(Result.FLAKE, blocking=True)]), max_size=3),
-    st.sampled_from([{}, {"build_errors": ["b"]}, {"blockers": ["b"]}, {"troubles": ["t"]}, {"interrupted": True}]),
+    st.sampled_from([{}, {"build_errors": ["b"]}, {"blockers": ["b"]}, {"inconclusive": ["t"]}, {"interrupted": True}]),
 )
 def test_junit_is_green_exactly_when_the_verdict_is(verdicts, problems):
     judgement = Judgement({f"//a:t{index}": test for index, test in enumerate(verdicts)}, **problems)

@@ -92,7 +92,7 @@ def test_a_flaky_case_passes_and_a_broken_one_blocks(sample):
     assert all(case["confirmed"] for case in broken.json["regressions"])
     # Each framework understood its filter, so only the shell's target had to run whole.
     assert broken.stderr.count("with --test_filter=") == 3, broken.stderr
-    assert "Retrying 1 case, in 1 whole target" in broken.stderr
+    assert "Round 5: up to 1 run of 1 test\n" in broken.stderr
 
 
 def test_a_known_failure_hides_no_other(language_workspace):
