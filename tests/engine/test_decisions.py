@@ -2,54 +2,21 @@
 
 import dataclasses
 from datetime import UTC, date, datetime, timedelta
-from itertools import chain, repeat
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.simulation import LOST, PASS, SimulatedBazel, failure
+from benchmarks.simulation import PASS, failure
 from orchestrator.engine import lifecycle
 from orchestrator.engine.session import Origin, Session
 from orchestrator.history.memory import MemoryStore
-from orchestrator.model.catalog import Catalog, Wrapper
 from orchestrator.model.errors import UsageError
 from orchestrator.model.policy import Effort, Mode, Policy
 from orchestrator.model.records import Mute, Run, Since, State, TestRecord
 from orchestrator.model.results import RoundResult
 from orchestrator.model.settings import Settings
-
-LETTERS = {"P": PASS, "F": failure(), "S": failure("same"), "O": failure("other"), "L": LOST}
-CONVERGE, MAX = Effort.CONVERGE, Effort.MAX
-
-
-class Suite:
-    def __init__(self, settings=None, catalog=None, **records):
-        self.store = MemoryStore(
-            {name: TestRecord(it) if isinstance(it, State) else it for name, it in records.items()}
-        )
-        self.bazel = SimulatedBazel(lambda label: LETTERS[next(self.scripts[label])])
-        self.settings, self.catalog = settings, catalog
-
-    def run(self, scripts, workers=1, **policy):
-        self.scripts = {label: chain(script, repeat(script[-1])) for label, script in scripts.items()}
-        return self.bazel.command(scripts, self.store, Policy(**policy), self.settings, self.catalog, workers)
-
-    def one(self, script, **policy):
-        """Run the test `t`, with Bazel's cache cold."""
-        self.bazel._cache.clear()
-        return self.run({"t": script}, **policy).tests["t"]
-
-    def change(self):
-        self.bazel.versions["t"] = self.bazel.versions.get("t", 0) + 1
-
-
-def outline(test):
-    return test.result, test.record.state, len(test.runs), test.blocking
-
-
-def history(letters, commit="a"):
-    return tuple(Run(letter == "P", commit) for letter in letters)
+from tests.engine.suite import CONVERGE, LETTERS, MAX, Suite, depending, history, outline
 
 
 @pytest.mark.parametrize("effort", [CONVERGE, MAX])
@@ -264,10 +231,6 @@ def test_quarantine_runs_out(days, result):
 @pytest.mark.parametrize(("until", "result"), [(date.max, "quarantined"), (date(2020, 1, 1), "failed")])
 def test_a_mute_runs_out(until, result):
     assert Suite(t=TestRecord(mute=Mute("known", until))).one("F").result == result
-
-
-def depending(**dependencies):
-    return Catalog({f"w{test}": Wrapper(f"w{test}", test, tuple(on)) for test, on in dependencies.items()})
 
 
 def test_dependents_wait_for_a_flake_and_fall_with_a_failure():

@@ -1,5 +1,7 @@
 """From rounds of results to the exit code."""
 
+from dataclasses import replace
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -9,8 +11,11 @@ from orchestrator.engine.gate import worst_of
 from orchestrator.engine.session import Origin, Session
 from orchestrator.history.memory import MemoryStore
 from orchestrator.model.policy import Policy
+from orchestrator.model.records import State
 from orchestrator.model.results import Execution, Failure, Outcome, RoundResult
 from orchestrator.model.settings import Settings
+from orchestrator.model.verdicts import Judgement
+from tests.engine.suite import Suite, spelled
 
 
 def judge(executions, **rest):
@@ -53,3 +58,23 @@ def test_no_mix_of_results_hides_a_failed_test(streams):
     together = worst_of([judge(stream) for stream in streams])
     assert {label for label, test in together.tests.items() if test.result == "failed"} == failed
     assert (together.exit_code == 1) == bool(failed)
+
+
+@pytest.mark.parametrize("order", ["FP", "PF"])
+def test_of_two_streams_the_worse_result_stands_with_the_runs_of_both_and_the_later_record(order):
+    suite = Suite(t=State.NEW)
+    first = suite.run({"t": order[0]})
+    suite.store.records["t"] = replace(suite.store.records["t"], state=State.STABLE)
+    suite.change()
+    test = worst_of([first, suite.run({"t": order[1]}), Judgement()]).tests["t"]
+    assert (test.result, test.blocking, test.previous_state, test.record.state) == ("failed", True, "new", "stable")
+    assert spelled(test.runs) == spelled(test.record.history) == order
+
+
+def test_nothing_that_one_stream_found_is_dropped():
+    def found(word, **rest):
+        return Judgement({}, [f"{word} error"], [f"{word} blocker"], [f"{word} doubt"], [f"{word} note"], **rest)
+
+    together = worst_of([found("a", invocations=1, interrupted=True), found("b", invocations=2)])
+    both = ([f"a {kind}", f"b {kind}"] for kind in ("error", "blocker", "doubt", "note"))
+    assert together == Judgement({}, *both, invocations=3, interrupted=True)

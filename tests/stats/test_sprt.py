@@ -75,6 +75,7 @@ def test_a_breakage_counts_for_nothing():
 @pytest.mark.parametrize("settings", [Settings(), Settings(min_reliability=0.9), Settings(min_reliability=0.997)])
 def test_the_demotion_bound_is_the_tightest_that_spares_healthy_tests(settings):
     hypotheses = settings.hypotheses
+    demotion.demotion_bound.cache_clear()
     sprt, bound = Sprt.of(hypotheses), demotion.demotion_bound(hypotheses)
     assert (
         demotion_chance(sprt, bound, hypotheses.p0, 500)
@@ -85,6 +86,7 @@ def test_the_demotion_bound_is_the_tightest_that_spares_healthy_tests(settings):
 
 def test_walds_own_bound_would_demote_most_healthy_tests():
     assert demotion_chance(SPRT, SPRT.lower, DEFAULT.p0, 500) == pytest.approx(0.92, abs=0.005)
+    demotion.demotion_bound.cache_clear()
     assert demotion.demotion_bound(DEFAULT) == -5
 
 
@@ -124,3 +126,26 @@ def test_a_streak_outlasts_99_percent_of_flakes(failure_rate, streak):
 )
 def test_the_interval_is_clopper_pearson(passes, runs, interval):
     assert pass_rate_interval(passes, runs, 0.95) == pytest.approx(interval, abs=1e-4)
+
+
+def test_a_walk_says_where_it_stands_and_how_many_passes_are_missing():
+    def standing(evidence):
+        state = SPRT.walk(evidence)
+        return state.decision, state.runs, round(state.log_ratio, 2), state.passes_needed
+
+    assert standing([]) == (Decision.CONTINUE, 0, 0, 63)
+    assert standing([P] * 62) == (Decision.CONTINUE, 62, 2.87, 1)
+    assert standing([P] * 70) == (Decision.ACCEPT, 63, 2.92, 0)
+    assert standing([F, P]) == (Decision.REJECT, 1, -2.3, 0)
+    assert standing([SUSPECT, SUSPECT, P]) == (Decision.CONTINUE, 3, -4.56, 161)
+
+
+def test_a_bad_stretch_that_is_still_open_counts_from_its_start():
+    assert demotion.watch([F, F, F, P, P], DEFAULT, first_new_run=5) == demotion.Watch(3, 0)
+    assert demotion.watch([F, BREAKAGE, SUSPECT], DEFAULT) == demotion.Watch(None, 50)
+    assert demotion.watch([F] + [P] * 50, DEFAULT) == demotion.Watch(None, 0)
+
+
+def test_a_test_that_always_fails_is_demoted_at_its_third_run():
+    assert [demotion_chance(SPRT, -5, 0, runs) for runs in (1, 2, 3, 4)] == [0, 0, 1, 1]
+    assert demotion_chance(SPRT, -2, 0.5, 3) == pytest.approx(1 - 0.5**3)
