@@ -59,11 +59,11 @@ def test_runs_with_no_id_that_look_alike_are_new_on_each_side():
 
 
 def test_runs_with_no_id_are_told_apart_from_those_that_a_full_history_trimmed():
-    base = TestRecord(history=history("PF" + "P" * 498))
-    ours = replace(base, history=base.history[2:] + history("PF"))
-    theirs = replace(base, history=base.history[1:] + history("P", "theirs"))
+    base = TestRecord(history=history("F" + "P" * 499))
+    ours = replace(base, history=base.history[1:] + history("F"))
+    theirs = replace(base, history=base.history[2:] + history("F") + history("P", "theirs"))
     result = merge_records(base, ours, theirs, HYPOTHESES, NOW)
-    assert result.history == history("P" * 498 + "F") + history("P", "theirs")
+    assert result.history == history("P" * 497 + "FF") + history("P", "theirs")
 
 
 def test_a_run_that_one_side_removed_stays_removed():
@@ -101,9 +101,9 @@ def test_in_doubt_the_breaker_is_the_lower_and_the_mute_is_off():
 
 def test_another_writers_keys_are_merged_one_by_one():
     base = record(unknown_keys={"changed": 0, "removed": 0, "contested": 0})
-    ours = record(unknown_keys={"changed": 1, "removed": 0, "ours": 1})
+    ours = record(unknown_keys={"changed": 1, "removed": 0, "ours": None})
     theirs = record(unknown_keys={"changed": 0, "contested": 2})
-    assert merged(base, ours, theirs).unknown_keys == {"changed": 1, "ours": 1, "contested": 2}
+    assert merged(base, ours, theirs).unknown_keys == {"changed": 1, "ours": None, "contested": 2}
     ours, theirs = record(unknown_keys={"both": 1}), record(unknown_keys={"both": 2})
     assert merge_records(record(), ours, theirs, HYPOTHESES, NOW).unknown_keys == {"both": 1}
 
@@ -128,12 +128,19 @@ def test_a_bad_stretch_that_both_sides_had_cleared_demotes_nothing():
     assert merge_records(base, ours, theirs, HYPOTHESES, NOW).state == "stable"
 
 
+def test_a_bad_stretch_that_only_the_merge_brings_together_demotes():
+    base = TestRecord(State.STABLE)
+    ours, theirs = replace(base, history=history("FPFP")), replace(base, history=history("F" + "P" * 200))
+    assert merge_records(base, ours, theirs, HYPOTHESES, NOW).state == "flaky"
+
+
 def test_a_deflake_drops_the_old_runs_and_the_breaker():
     base = record("a", State.FLAKY)
     fixed = record("b", State.BURNING_IN, deflaked=LATER)
     unfixed = record("ac", State.FLAKY, breaker=Breaker("boom", 1))
     assert merged(base, fixed, unfixed) == record("cb", State.BURNING_IN, since=Since(1), deflaked=LATER)
     assert merged(None, fixed, unfixed) == record("acb", State.BURNING_IN, since=Since(2), deflaked=LATER)
+    assert merged(base, replace(fixed, breaker=Breaker("new", 1)), unfixed).breaker == Breaker("new", 1)
 
 
 def test_of_two_deflakes_the_later_gives_the_state_and_an_old_one_clears_nothing():

@@ -96,6 +96,10 @@ def test_a_test_that_stops_building_or_is_not_stable_gets_no_runs_to_clear_it():
     assert len(Suite(t=State.BURNING_IN).one("P").runs) == 1
 
 
+def test_a_stable_test_that_passes_is_not_rerun_for_an_earlier_flake():
+    assert len(Suite(t=TestRecord(State.STABLE, history("FP"))).one("P", effort=CONVERGE).runs) == 1
+
+
 def test_the_time_budget_bounds_every_rerun(monkeypatch):
     suite = Suite(a=State.BURNING_IN)
     monkeypatch.setattr(planner, "time", SimpleNamespace(monotonic=lambda: 100 + 10 * len(suite.bazel.rounds)))
@@ -148,6 +152,11 @@ def test_only_diagnostic_mode_waits_for_dependencies():
     assert suite.counts == [{"a": 1, "b": 1}]
 
 
+def test_a_failure_in_the_middle_of_a_chain_stops_what_follows():
+    tests = Suite(catalog=depending(b="a", c="b")).run({"a": "P", "b": "F", "c": "P"}).tests
+    assert [test.result for test in tests.values()] == ["passed", "failed", "dependencies_failed"]
+
+
 def test_a_dependency_that_is_not_run_passes_on_its_own():
     catalog = depending(d="xb", x="ab", b="a", y="d")
     assert order.prerequisites("abd", catalog) == {"b": ["a"], "d": ["a", "b"]}
@@ -179,11 +188,19 @@ def test_one_sample_that_is_not_confirmed_gets_the_rest_their_reruns(script):
     assert tests["t19"].result == "flake"
 
 
+def test_nothing_waits_on_a_sample_that_cannot_be_rerun():
+    suite = Suite()
+    session = suite.begin(alike("SP") | {"t00": "S", "t01": "S", "t02": "S"}, effort=CONVERGE)
+    absorb(session, RoundResult("first", {label: [LETTERS["S"]] for label in alike("S")}))
+    session.hold_back({"t00": "it is gone"})
+    assert suite.finish(session).tests["t19"].result == "flake"
+
+
 def test_failures_from_different_rounds_share_no_cause():
     suite = Suite()
     session = suite.begin(alike("S"), effort=CONVERGE)
     for index, half in enumerate((list(alike("S"))[:10], list(alike("S"))[10:])):
-        absorb(session, RoundResult(str(index), dict.fromkeys(half, [LETTERS["S"]])))
+        absorb(session, RoundResult(str(index), {key: [LETTERS["S"]] for key in half}))
     suite.finish(session)
     assert len(suite.counts[0]) == 20
 

@@ -104,10 +104,10 @@ def test_an_unconfirmed_failure_says_what_became_of_its_reruns():
 )
 def test_only_an_earlier_pass_with_the_same_fingerprint_points_outside_bazel(earlier, inputs, is_outside):
     session = Suite(t=TestRecord(State.STABLE, (earlier,))).begin({"t": "-"})
-    absorb(session, round_of(t="FF"), "fp:edited")
-    test = absorb(session, round_of("2", t="F"), inputs).conclude().tests["t"]
+    absorb(session, round_of(t="FFF"), "fp:edited")
+    test = absorb(session, round_of("2", t="FFF"), inputs).conclude().tests["t"]
     outside = "; it passed on these same inputs before, so something outside Bazel broke it"
-    assert test.reason == "failed 3 times in a row; confirmed" + outside * is_outside
+    assert test.reason == "failed 6 times in a row; confirmed" + outside * is_outside
 
 
 def test_a_tripped_breaker_asks_for_a_person():
@@ -153,6 +153,13 @@ def test_a_demotion_that_blocks_says_why(inputs, doubt):
         f"failed in 1 of 2 runs; it was stable, now fails too often, and has no earlier pass on these inputs{doubt}; "
         "now flaky (demoted: its recent runs fail too often)"
     )
+
+
+def test_a_demotion_does_not_block_for_new_inputs_that_only_passed():
+    session = Suite(t=TestRecord(State.STABLE, (Run(True, "a", inputs="fp:0"),))).begin({"t": "-"})
+    absorb(session, round_of(t="FPFPFP"))
+    test = absorb(session, round_of("2", t="P"), "fp:edited").conclude().tests["t"]
+    assert (test.result, test.blocking, test.record.state) == ("flake", False, "flaky")
 
 
 def test_a_test_that_was_never_stable_does_not_block_by_turning_flaky():

@@ -63,7 +63,7 @@ def test_runs_wait_out_an_outage_and_are_sent_before_the_next_command_reads(data
 
 
 def test_older_runs_go_first_when_the_database_comes_back_in_the_middle_of_a_command(database):
-    database.is_down = True
+    database.records["t"], database.is_down = TestRecord(State.BURNING_IN), True
     command(database, "P").conclude()
     session = command(database, "S")
     session.checkpoint()
@@ -71,6 +71,15 @@ def test_older_runs_go_first_when_the_database_comes_back_in_the_middle_of_a_com
     database.is_down = False
     judgement = absorb(session, round_of("2", t="S")).conclude()
     assert (stored(database), database.waiting, judgement.notes) == (("PFF", 1), 0, [])
+
+
+def test_a_streak_that_was_half_done_at_a_spooled_checkpoint_is_judged_whole(database):
+    database.records["t"] = TestRecord(State.STABLE)
+    command(database, "FP").conclude()
+    session, database.is_down = command(database, "FF"), True
+    session.checkpoint()
+    database.is_down = False
+    assert absorb(session, round_of("2", t="F")).conclude().tests["t"].record.state == "stable"
 
 
 def test_a_checkpoint_that_another_command_sends_still_counts_for_the_breaker(database):

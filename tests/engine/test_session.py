@@ -22,7 +22,11 @@ def test_only_tests_in_the_chosen_states_run():
     session = Session(suite.store, Settings(), Policy(states=frozenset({State.STABLE, State.NEW})))
     session.admit("abcd", {"e": "incompatible"})
     judgement = absorb(session, round_of(a="P", d="P")).conclude()
-    assert {label: test.result for label, test in judgement.tests.items()} == dict(a="passed", d="passed", e="skipped")
+    assert {label: test.result for label, test in judgement.tests.items()} == {
+        "a": "passed",
+        "d": "passed",
+        "e": "skipped",
+    }
     assert judgement.tests["e"].reason == "incompatible"
     assert judgement.notes == ["Left out as not new or stable: 2 tests. See --state all."]
 

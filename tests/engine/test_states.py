@@ -44,9 +44,14 @@ def test_a_decision_says_at_which_run_it_fell_counting_those_that_were_trimmed()
 def test_failures_from_before_a_promotion_or_that_have_cleared_demote_nothing():
     promoted = TestRecord(State.STABLE, history("FPFPFP"), since=Since(6))
     assert after(promoted, "FP").state == "stable"
-    assert after(promoted, "FPFPFP" + "P" * 200).state == "flaky"
     cleared = TestRecord(State.STABLE, history("P" * 200 + "FPFPF" + "P" * 160), since=Since(200))
     assert after(cleared, "FP").state == "stable"
+    assert after(cleared, [Run(False, commit) for commit in "xyz"]).state == "stable"
+
+
+def test_a_bad_stretch_among_the_new_runs_demotes_even_if_it_clears():
+    promoted = TestRecord(State.STABLE, history("P" * 200), since=Since(200))
+    assert after(promoted, "FPFPFP" + "P" * 200).state == "flaky"
 
 
 def test_failures_add_up_across_commands_until_passes_clear_them():
@@ -91,6 +96,7 @@ def test_runs_that_a_full_history_has_trimmed_do_not_come_back():
         return [run.time for run in record.history[len(stored) :]]
 
     assert ids_added(range(2, 502), range(503)) == [502]
+    assert ids_added(range(2, 502), range(3)) == []
     assert ids_added(range(2, 501), range(502)) == [0, 1, 501]
     assert ids_added(range(500), [600, 499]) == [600]
 

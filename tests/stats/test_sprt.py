@@ -148,4 +148,8 @@ def test_a_bad_stretch_that_is_still_open_counts_from_its_start():
 
 def test_a_test_that_always_fails_is_demoted_at_its_third_run():
     assert [demotion_chance(SPRT, -5, 0, runs) for runs in (1, 2, 3, 4)] == [0, 0, 1, 1]
-    assert demotion_chance(SPRT, -2, 0.5, 3) == pytest.approx(1 - 0.5**3)
+
+
+def test_the_chance_of_demotion_counts_every_path_once():
+    assert demotion_chance(SPRT, -2, 0.5, 3) == pytest.approx(1 - 0.5**3)  # any failure
+    assert demotion_chance(SPRT, -4, 0.5, 3) == pytest.approx(0.5)  # any two
