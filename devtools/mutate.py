@@ -1,80 +1,100 @@
-"""Breaks the gate and the statistics on purpose, to see whether the tests notice."""
+"""Has mutmut break the engine and the statistics in many small ways, to see whether the tests notice."""
 
+import ast
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import chdir
 from dataclasses import dataclass
+from fnmatch import fnmatch
 from pathlib import Path
 
-from devtools.environment import PYTHON, ROOT
+import click
+from mutmut.mutation.data import SourceFileMutationData
+from mutmut.mutation.diff_apply import get_diff_for_mutant
+from mutmut.stats import status_by_exit_code
+from mutmut.utils.file_utils import walk_mutatable_files
 
+from devtools.environment import ROOT, VENV
+
+REQUIRED_SCORE = 0.9
 _COPIED_FOLDERS = ("orchestrator", "devtools", "benchmarks", "tests")
 _COPIED_FILES = ("pyproject.toml", ".bazelversion")
-_TESTS = ("tests/engine", "tests/stats")
-_TESTS_FAILED = 1
+_KILLED, _OTHER = "killed", "other"
+_COLUMNS = (_KILLED, "survived", "no tests", "timeout", _OTHER)
+_DECORATORS_THAT_MUTMUT_KNOWS = (["staticmethod"], ["classmethod"])
 
 
 @dataclass(frozen=True)
-class Mutation:
-    fault: str
-    module: str
-    right: str
-    wrong: str
+class Mutant:
+    file: str
+    name: str
+    status: str
+    change: str
+    """The changed lines, unless it was killed."""
+
+    @property
+    def is_killed(self) -> bool:
+        """Only a test that fails kills. A timeout may be no more than a busy machine."""
+        return self.status == _KILLED
 
 
-MUTATIONS = (
-    Mutation("a failure does not block", "engine/gate", "FAILED, reason, blocking=True", "FAILED, reason"),
-    Mutation("a broken build does not block", "engine/gate", "build_failure, blocking=True", "build_failure"),
-    Mutation("a lost rerun is ignored", "engine/gate", "if trial.loss or not", "if not"),
-    Mutation("quarantine is always on", "engine/gate", "not self.policy.quarantine or ", ""),
-    Mutation("quarantine covers any state", "engine/gate", " or record.state is not State.FLAKY", ""),
-    Mutation("quarantine outlasts its streak", "engine/gate", "streak >= trial.", "streak > trial."),
-    Mutation("flakes never block", "engine/gate", "if self.settings.flakes_block:", "if False:"),
-    Mutation("a change may make a test flaky", "engine/gate", "not in passed_earlier", "in passed_earlier"),
-    Mutation("the best of two streams stands", "engine/gate", "worst = min(", "worst = max("),
-    Mutation("a mute never ends", "model/records", " and day <= self.mute.until", ""),
-    Mutation("no tests is a pass", "model/verdicts", "return Verdict.NO_TESTS", "return Verdict.PASS"),
-    Mutation("a unwell round is a pass", "model/verdicts", "if self.inconclusive or ", "if "),
-    Mutation("build errors do not block", "model/verdicts", "if self.build_errors or ", "if "),
-    Mutation("a cached pass excuses", "engine/trial", "in self.runs if run.passed}", "in self.cached if run.passed}"),
-    Mutation("any pass excuses", "engine/trial", "run.inputs not in excused", "not excused"),
-    Mutation("a cached result is a run", "engine/session", "trial.cached if execution.cached else ", ""),
-    Mutation("a lost run is a failure", "engine/session", "if execution.outcome is Outcome.LOST:", "if False:"),
-    Mutation("earlier runs count in burn-in", "engine/lifecycle", "BURNING_IN, len(record.history)", "BURNING_IN, 0"),
-    Mutation("acceptance comes early", "stats/sprt", "(1 - beta) / alpha", "(1 - alpha) / beta"),
-    Mutation("suspects can reject", "stats/sprt", "(passes, failures)) <=", "(passes, failures + suspects)) <="),
-    Mutation("demotion uses Wald's bound", "stats/demotion", " and sums[index] <= demotion_bound(hypotheses)", ""),
-    Mutation("old passes hide decay", "stats/demotion", "total := min(0.0, total", "total := min(99.0, total"),
-    Mutation("two failures confirm", "stats/confirmation", "_STABLE_FLOOR = 3", "_STABLE_FLOOR = 2"),
-    Mutation("a flaky test's rate is ignored", "stats/confirmation", "max(flake_rate(", "min(flake_rate("),
-    Mutation("an outage is flakiness", "stats/evidence", "if run.confirmed or index in confirmed:", "if False:"),
-    Mutation("a flake's streak is breakage", "stats/evidence", " and (run.command, inputs) not in saw_a_pass", ""),
-)
-
-
-def try_mutations() -> Iterator[tuple[Mutation, bool]]:
-    """Each mutation, and whether a test caught it. They are made in a copy of the sources."""
-    with tempfile.TemporaryDirectory() as scratch:
-        copy = Path(scratch)
+def try_mutants(patterns: Sequence[str], workers: int) -> list[Mutant]:
+    """Those whose names match a pattern, or all. They are made in a copy of the sources."""
+    with tempfile.TemporaryDirectory(prefix="mutate-") as scratch, chdir(scratch):
         for name in _COPIED_FOLDERS:
-            shutil.copytree(ROOT / name, copy / name, ignore=shutil.ignore_patterns("__pycache__"))
+            shutil.copytree(ROOT / name, name, ignore=shutil.ignore_patterns("__pycache__"))
         for name in _COPIED_FILES:
-            shutil.copy(ROOT / name, copy)
-        if _run_tests(copy):
-            raise RuntimeError("The tests fail with no mutation, so a failure would show nothing.")
-        for mutation in MUTATIONS:
-            path = copy / "orchestrator" / f"{mutation.module}.py"
-            source = path.read_text()
-            if source.count(mutation.right) != 1:
-                raise RuntimeError(f"{mutation.module} must hold {mutation.right!r} exactly once.")
-            path.write_text(source.replace(mutation.right, mutation.wrong))
-            yield mutation, _run_tests(copy) == _TESTS_FAILED
-            path.write_text(source)
+            shutil.copy(ROOT / name, name)
+        files = sorted(walk_mutatable_files())
+        for file in files:
+            file.write_text(ast.unparse(_Undecorator().visit(ast.parse(file.read_text()))))
+        if subprocess.run([VENV / "bin/mutmut", "run", f"--max-children={workers}", *patterns]).returncode:
+            raise click.ClickException("mutmut gave no score; see above. The tests must pass, and a name must match.")
+        return [mutant for file in files for mutant in _mutants_of(file, patterns or ["*"])]
 
 
-def _run_tests(copy: Path) -> int:
-    # With no bytecode written, a mutation of equal length in the same second cannot go unseen.
-    return subprocess.run(
-        [PYTHON, "-B", "-m", "pytest", "--exitfirst", *_TESTS], cwd=copy, capture_output=True
-    ).returncode
+def score(mutants: Sequence[Mutant]) -> float:
+    return sum(mutant.is_killed for mutant in mutants) / len(mutants)
+
+
+def score_table(mutants: Sequence[Mutant]) -> Iterator[str]:
+    rows = {file: [each for each in mutants if each.file == file] for file in sorted({each.file for each in mutants})}
+    width = max(map(len, rows))
+    yield " " * width + "".join(f"{heading:>10}" for heading in ("mutants", *_COLUMNS, "score"))
+    for name, row in (rows | {"all": mutants}).items():
+        counts = Counter(mutant.status if mutant.status in _COLUMNS else _OTHER for mutant in row)
+        cells = (len(row), *(counts[column] for column in _COLUMNS), f"{score(row):.1%}")
+        yield name.ljust(width) + "".join(f"{cell:>10}" for cell in cells)
+
+
+def _mutants_of(file: Path, patterns: Sequence[str]) -> Iterator[Mutant]:
+    results = SourceFileMutationData(path=file)
+    results.load()
+    for name, exit_code in results.exit_code_by_key.items():
+        if any(fnmatch(name, pattern) for pattern in patterns):
+            status = status_by_exit_code[exit_code]
+            diff = [] if status == _KILLED else get_diff_for_mutant(name, path=file).splitlines()
+            changed = [line for line in diff if line.startswith(("- ", "+ ", "-def", "+def"))]
+            yield Mutant(str(file), name, status, "\n".join(changed))
+
+
+class _Undecorator(ast.NodeTransformer):
+    """Turns `@property def f` into `def f` and `f = property(f)`, since mutmut skips decorated functions."""
+
+    def visit_FunctionDef(self, node: ast.FunctionDef) -> list[ast.stmt]:
+        # An attribute's docstring would lose its triple quotes, and be mutated as if it were code.
+        node.body[1:] = [each for each in node.body[1:] if not _is_docstring(each)]
+        decorators = [ast.unparse(decorator) for decorator in node.decorator_list]
+        if decorators in _DECORATORS_THAT_MUTMUT_KNOWS:
+            return [node]
+        node.decorator_list = []
+        # A mutant's process is forked after a clean run, whose cached answers would stand in for its own.
+        decorators = [each for each in decorators if not each.startswith("lru_cache")]
+        return [node, *(ast.parse(f"{node.name} = {each}({node.name})").body[0] for each in reversed(decorators))]
+
+
+def _is_docstring(statement: ast.stmt) -> bool:
+    return isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)

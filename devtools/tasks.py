@@ -87,15 +87,20 @@ def bench(names: tuple[str, ...]) -> None:
 
 
 @tasks.command()
-def mutate() -> None:
-    """Break the gate and the statistics on purpose, and check that the tests notice."""
-    from devtools.mutate import try_mutations
+@click.argument("names", nargs=-1)
+@click.option("--survivors", is_flag=True, help="Show each mutant that no test killed.")
+@click.option("--workers", type=click.IntRange(min=1), default=1, show_default=True, help="Mutants to try at once.")
+def mutate(names: tuple[str, ...], survivors: bool, workers: int) -> None:
+    """Score the tests of engine/ and stats/ with mutmut. NAMES such as '*.gate.*' choose the mutants."""
+    from devtools.mutate import REQUIRED_SCORE, score, score_table, try_mutants
 
-    missed = False
-    for mutation, caught in try_mutations():
-        click.echo(f"{'caught' if caught else 'MISSED'}: {mutation.fault}")
-        missed |= not caught
-    sys.exit(missed)
+    mutants = try_mutants(names, workers)
+    for mutant in mutants:
+        if survivors and not mutant.is_killed:
+            click.echo(f"{mutant.name}: {mutant.status}\n{mutant.change}\n")
+    click.echo("\n".join(score_table(mutants)))
+    if score(mutants) < REQUIRED_SCORE:
+        raise click.ClickException(f"The tests kill under {REQUIRED_SCORE:.0%}. --survivors shows what they miss.")
 
 
 @tasks.command()
