@@ -104,8 +104,10 @@ def test_an_unconfirmed_failure_says_what_became_of_its_reruns():
 )
 def test_only_an_earlier_pass_with_the_same_fingerprint_points_outside_bazel(earlier, inputs, is_outside):
     session = Suite(t=TestRecord(State.STABLE, (earlier,))).begin({"t": "-"})
-    absorb(session, round_of(t="FFF"), "fp:edited")
-    test = absorb(session, round_of("2", t="FFF"), inputs).conclude().tests["t"]
+    absorb(session, round_of("1", t="FF"), "fp:edited")
+    absorb(session, round_of("2", t="FF"), inputs)
+    absorb(session, round_of("3", t="F"), "fp:edited")
+    test = absorb(session, round_of("4", t="F"), inputs).conclude().tests["t"]
     outside = "; it passed on these same inputs before, so something outside Bazel broke it"
     assert test.reason == "failed 6 times in a row; confirmed" + outside * is_outside
 
