@@ -124,6 +124,8 @@ class Gate:
         if trial.passes:
             return "it passed only on other inputs, which excuses nothing"
         confirmation = trial.confirmation
+        if confirmation.is_confirmed and trial.changed_inputs:
+            return "not confirmed, since its inputs changed between those runs"
         if confirmation.is_confirmed:
             is_outside = not trial.waiver and _passed_before(trial.record, trial.runs[-1])
             outside = "; it passed on these same inputs before, so something outside Bazel broke it"

@@ -142,6 +142,9 @@ def _spare_known_failures(trials: list[Trial], settings: Settings) -> set[Label]
         if all(trial.is_confirmed for trial in sample):
             for trial in rest:
                 trial.waiver = f"a shared cause: {len(group)} tests failed alike, and {sample[0].label} is confirmed"
-        elif not any(trial.passes or trial.is_ruled_out or trial.held_back or trial.lost_rounds for trial in sample):
+        elif not any(
+            trial.passes or trial.is_ruled_out or trial.held_back or trial.lost_rounds or trial.changed_inputs
+            for trial in sample
+        ):
             waiting.update(trial.label for trial in rest if not trial.passes)
     return waiting

@@ -120,11 +120,7 @@ class Session:
 
     def checkpoint(self) -> None:
         """Save the runs so far without deciding on them, since a streak of failures may be half done."""
-        tests = {
-            label: Contribution(trial.runs, checkpointed=label in self._recorder.checkpointed)
-            for label, trial in self.trials.items()
-            if trial.runs
-        }
+        tests = {label: Contribution(trial.runs) for label, trial in self.trials.items() if trial.runs}
         if self.policy.record and tests:
             self._recorder.checkpoint(tests)
 

@@ -97,7 +97,12 @@ class Trial:
     @property
     def is_confirmed(self) -> bool:
         """Whether all of its runs are a breakage."""
-        return self.is_failing and not self.passes and self.confirmation.is_confirmed
+        return self.is_failing and not self.passes and self.confirmation.is_confirmed and not self.changed_inputs
+
+    @property
+    def changed_inputs(self) -> bool:
+        """Whether its runs are no one streak."""
+        return not self.waiver and any(run.inputs != self.runs[0].inputs for run in self.runs)
 
     def runs_to_record(self) -> list[Run]:
         return [msgspec.structs.replace(run, confirmed=True) for run in self.runs] if self.is_confirmed else self.runs

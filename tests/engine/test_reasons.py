@@ -104,10 +104,7 @@ def test_an_unconfirmed_failure_says_what_became_of_its_reruns():
 )
 def test_only_an_earlier_pass_with_the_same_fingerprint_points_outside_bazel(earlier, inputs, is_outside):
     session = Suite(t=TestRecord(State.STABLE, (earlier,))).begin({"t": "-"})
-    absorb(session, round_of("1", t="FF"), "fp:edited")
-    absorb(session, round_of("2", t="FF"), inputs)
-    absorb(session, round_of("3", t="F"), "fp:edited")
-    test = absorb(session, round_of("4", t="F"), inputs).conclude().tests["t"]
+    test = absorb(session, round_of(t="FFFFFF"), inputs).conclude().tests["t"]
     outside = "; it passed on these same inputs before, so something outside Bazel broke it"
     assert test.reason == "failed 6 times in a row; confirmed" + outside * is_outside
 
@@ -189,3 +186,10 @@ def test_quarantine_lasts_its_days_to_the_second_and_ends_where_the_start_is_unk
     assert quarantine_has_ended(record, settings, end + timedelta(seconds=1))
     assert quarantine_has_ended(TestRecord(State.FLAKY), settings, end)
     assert not quarantine_has_ended(TestRecord(State.FLAKY), Settings(), end)
+
+
+def test_failures_on_different_inputs_are_no_streak():
+    session = absorb(Suite(t=State.STABLE).begin({"t": "-"}), round_of(t="FF"), "fp:a")
+    test = absorb(session, round_of("second", t="F"), "fp:b").conclude().tests["t"]
+    assert test.reason == "failed 3 times in a row; not confirmed, since its inputs changed between those runs"
+    assert test.blocking and not any(run.confirmed for run in test.record.history)
