@@ -7,7 +7,9 @@ from orchestrator.app.inputs import inputs_of
 from orchestrator.app.project import Project
 from orchestrator.app.request import ChangeRequest
 from orchestrator.bazel.discovery import discover
+from orchestrator.bazel.flags import to_reproduce
 from orchestrator.bazel.runner import BazelRunner
+from orchestrator.cases.outputs import OutputReader
 from orchestrator.engine import reruns
 from orchestrator.engine.driver import Driver, Inputs
 from orchestrator.engine.planner import Planner
@@ -60,7 +62,8 @@ class BazelRun:
         self._skipped_decided_tests = _skip_unchanged(session, self._fingerprints)
         # A selection's patterns name no tests.
         matched_tests = () if selection else {*found.tests, *found.skipped}
-        self._runner = BazelRunner(project.bazel, found.patterns, matched_tests, every_case, found.flags.may_set_seeds)
+        reader = OutputReader(project.settings.never_flaky, every_case)
+        self._runner = BazelRunner(project.bazel, reader, found.patterns, matched_tests, found.flags.may_set_seeds)
         ranking, workers = found.tests if selection else (), found.flags.jobs or 1
         self._planner = Planner(session, found.catalog, ranking=ranking, workers=workers, build=bool(found.patterns))
 
@@ -80,7 +83,8 @@ class BazelRun:
             or bool(selection and not selection.affected),
             notes=[*judgement.notes, *self._fingerprints.notes()],
         )
-        report = Report(judgement, project.settings, self._catalog, project.variant, self._fingerprints.commit)
+        commit, flags = self._fingerprints.commit, to_reproduce(project.bazel.flags)
+        report = Report(judgement, project.settings, self._catalog, project.variant, commit, flags=flags)
         if selection:
             return replace(report, sections=selection.sections(), selected=(len(selection.selected), selection.total))
         return report

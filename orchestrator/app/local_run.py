@@ -73,7 +73,7 @@ class _LocalRun:
         self._built = built
         self._policy = policy
         self._negatives = [labels.absolute(word[1:], project.workspace.package) for word in patterns if word[0] == "-"]
-        self._runner = LocalRunner(built, conditions, OutputReader().read, usable_cores())
+        self._runner = LocalRunner(built, conditions, OutputReader(project.settings.never_flaky).read, usable_cores())
         self._rounds: list[RoundResult] = []
 
     def in_workspace(self) -> Report:

@@ -20,6 +20,7 @@ from orchestrator.system.workspace import BAZEL_ROOT_MARKERS, CONFIG_NAME, Works
 if TYPE_CHECKING:
     from orchestrator.bazel.client import Bazel
     from orchestrator.bazel.proto.build_event_stream_pb2 import BuildEvent
+    from orchestrator.system.codeowners import CodeOwners
 
 
 STANDARD_STREAM = Path("-")
@@ -75,6 +76,12 @@ class Project:
     def store(self) -> Store:
         self.protect_history(self.output_files)
         return open_store(self.settings, self.workspace.root, self.variant, self.warn)
+
+    @cached_property
+    def owners(self) -> "CodeOwners":
+        from orchestrator.system.codeowners import CodeOwners
+
+        return CodeOwners.find(self.workspace.bazel_root, self.warn)
 
     def protect_history(self, outputs: Sequence[Path]) -> None:
         """Refuse to write to a file in which the history is kept."""

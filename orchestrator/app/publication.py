@@ -47,7 +47,9 @@ def publish(project: Project, publication: Publication) -> ExitCode:
 def of_report(project: Project, report: Report) -> Publication:
     def render(name: str) -> bytes:
         view = importlib.import_module(f"orchestrator.report.{name}_view")  # most are slow to import
-        return bytes(view.render(with_workspace_facts(project, report) if name == "html" else report))
+        if name == "html":
+            return bytes(view.render(with_workspace_facts(project, report)))
+        return bytes(view.render(replace(report, owners=project.owners) if report.needing_attention else report))
 
     formats = {name: partial(render, name) for name in ("json", "junit", "markdown", "html")}
     return Publication(partial(console.show, report), formats, report.judgement.exit_code)
@@ -55,10 +57,7 @@ def of_report(project: Project, report: Report) -> Publication:
 
 def with_workspace_facts(project: Project, report: Report) -> Report:
     """The report, with the tests' owners and the dodging incidents."""
-    from orchestrator.system.codeowners import CodeOwners
-
-    owners = CodeOwners.find(project.workspace.bazel_root, project.warn)
-    return replace(report, owners=owners, incidents=_incidents(project))
+    return replace(report, owners=project.owners, incidents=_incidents(project))
 
 
 def _incidents(project: Project) -> list[IncidentSummary]:

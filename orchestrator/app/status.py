@@ -10,7 +10,6 @@ from orchestrator.report import json_view, status_view
 from orchestrator.report.summary import TestSummary
 from orchestrator.report.terminal import Terminal
 from orchestrator.report.triage import triage_of
-from orchestrator.system.codeowners import CodeOwners
 
 
 def status(project: Project, tests: Sequence[str], states: frozenset[State] | None) -> Publication:
@@ -25,7 +24,7 @@ def status(project: Project, tests: Sequence[str], states: frozenset[State] | No
         for label, record in records
         if states is None or record.state in states
     }
-    owners, now = CodeOwners.find(project.workspace.bazel_root, project.warn), datetime.now(UTC)
+    owners, now = project.owners, datetime.now(UTC)
     triage = {
         label: triage_of(label, summary.record, project.settings, now, owners, project.variant)
         for label, summary in summaries.items()
@@ -34,6 +33,8 @@ def status(project: Project, tests: Sequence[str], states: frozenset[State] | No
     def show(out: Terminal) -> None:
         if summaries:
             status_view.show(summaries, out, triage)
+            for label, summary in summaries.items() if names else ():
+                status_view.show_cases(label, summary, triage[label], out)
         else:
             out.line("No test is in those states." if stored else "No history yet. To start: testset run //...")
 

@@ -15,10 +15,11 @@ from orchestrator.baseline.paths import aligned_with, files_of, relative_to
 from orchestrator.baseline.results import Results
 from orchestrator.baseline.scope import would_hold
 from orchestrator.baseline.staleness import Staleness
+from orchestrator.cases.screening import first_match
 from orchestrator.engine.session import Session
 from orchestrator.engine.suspects import Suspect, Suspects
 from orchestrator.model.build import Build
-from orchestrator.model.cases import FAILED, SKIPPED, Case, key_of
+from orchestrator.model.cases import FAILED, SKIPPED, Case, key_of, stored_name
 from orchestrator.model.errors import CommandError
 from orchestrator.model.labels import is_label
 from orchestrator.model.records import TestRecord
@@ -133,6 +134,14 @@ class BaselineCheck:
         failing = {case.file for case in self._present.cases if case.status is FAILED and is_label(case.file)}
         return self._trials.history(failing) if failing else {}
 
+    def _is_muted(self, case: Case) -> bool:
+        present, target, today = self._present, case.file, self._session.gate.now.date()
+        record = self._records.get(target) or TestRecord()
+        if target in self._trials.muted or (record.muted_on(today) and target not in present.unbuilt):
+            return True
+        is_in_doubt = case.ends_the_run or target in present.incomplete or target in present.never_flaky
+        return not is_in_doubt and record.mute_of(stored_name(case.name), today) is not None
+
     def _retry(self, comparison: Comparison) -> Suspects:
         present, trials = self._present, self._trials
         records = self._records
@@ -141,9 +150,14 @@ class BaselineCheck:
             comparison.known_failures,
             trials.retries_to_confirm,
             records,
-            trials.muted,
+            self._is_muted,
             present.unbuilt,
         )
+        patterns = self._session.settings.never_flaky
+        for suspect in comparison.suspects:
+            suspect.never_flaky = suspect.case.file in present.never_flaky or bool(
+                first_match(patterns, [suspect.error])
+            )
         for file, reruns in present.reruns.items():
             for rerun in reruns:
                 suspects.take(file, rerun)

@@ -34,7 +34,7 @@ class Comparison:
 
     @property
     def regressions(self) -> list[Suspect]:
-        return [suspect for suspect in self.suspects if not suspect.cleared]
+        return [suspect for suspect in self.suspects if not suspect.is_flake]
 
     @property
     def new_failures(self) -> list[Case]:

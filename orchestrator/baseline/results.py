@@ -25,6 +25,10 @@ class Results:
     crashes: dict[str, str] = field(default_factory=dict)
     """Files that ended early or did not build, and why. The empty name means any file that is not a target."""
     unbuilt: set[str] = field(default_factory=set)
+    incomplete: set[str] = field(default_factory=set)
+    """Targets whose failing cases may not be all that is wrong."""
+    never_flaky: set[str] = field(default_factory=set)
+    """Targets with a failure that no retry excuses."""
     cached: set[str] = field(default_factory=set)
     """Targets that did not run: a cache answered."""
     build_errors: list[str] = field(default_factory=list)
@@ -103,6 +107,8 @@ def joined(parts: Sequence[Results]) -> Results:
         build=_worst_build(part.build for part in parts),
         crashes={file: why for part in parts for file, why in part.crashes.items()},
         unbuilt={file for part in parts for file in part.unbuilt},
+        incomplete={file for part in parts for file in part.incomplete},
+        never_flaky={file for part in parts for file in part.never_flaky},
         cached={file for part in parts for file in part.cached},
         build_errors=[error for part in parts for error in part.build_errors],
         lost={file: why for part in parts for file, why in part.lost.items()},

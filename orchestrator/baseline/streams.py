@@ -32,7 +32,8 @@ def read_stream(name: str, file: BufferedReader, saved_at: float, settings: Sett
         # A later build in the same file wrote over the outputs of an earlier one.
         written_by = later.invocation.started_ms / 1000 if later else saved_at + _CLOCK_SLACK_SECONDS
         session = Session(MemoryStore(), settings, Policy(record=False))
-        session.absorb(OutputReader(every_case=True, written_by=written_by).read(stream.result), Origin(None, None, {}))
+        reader = OutputReader(settings.never_flaky, every_case=True, written_by=written_by)
+        session.absorb(reader.read(stream.result), Origin(None, None, {}))
         results = results_of(session, watchers[stream.invocation])
         if results.inconclusive and results.build and results.build.succeeded:
             results.build = None

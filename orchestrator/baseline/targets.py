@@ -12,7 +12,7 @@ from orchestrator.engine.session import Session
 from orchestrator.engine.trial import Trial
 from orchestrator.model.build import Build
 from orchestrator.model.cases import FAILED, PASSED, Case, CaseReport
-from orchestrator.model.labels import is_label
+from orchestrator.model.labels import target_of_error
 from orchestrator.model.results import Outcome
 
 _BROKEN_PACKAGE = re.compile(r"(?:package contains errors: |error loading package ')([^':\s]*)")
@@ -43,8 +43,8 @@ def results_of(session: Session, watcher: BuildWatcher) -> Results:
 
 
 def _broken_in(error: str) -> list[str]:
-    target = error.partition(": ")[0]
-    return [target] if is_label(target) else [f"//{package}" for package in _BROKEN_PACKAGE.findall(error)]
+    target = target_of_error(error)
+    return [target] if target else [f"//{package}" for package in _BROKEN_PACKAGE.findall(error)]
 
 
 def _add(results: Results, trial: Trial) -> None:
@@ -61,6 +61,10 @@ def _add(results: Results, trial: Trial) -> None:
         results.crashes[label] = crash
     if retries:
         results.reruns[label] = retries
+    if trial.failing_cases.doubt:
+        results.incomplete.add(label)
+    if trial.never_flaky:
+        results.never_flaky.add(label)
     if not trial.runs:
         results.cached.add(label)
     if loss := trial.loss or report.doubt:

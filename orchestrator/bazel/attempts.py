@@ -3,6 +3,7 @@
 import sys
 from collections import defaultdict
 from collections.abc import Mapping
+from dataclasses import replace
 
 from orchestrator.bazel.proto import build_event_stream_pb2 as bep
 from orchestrator.bazel.spelling import local_path
@@ -91,7 +92,7 @@ def _in_worst_configuration(attempts: Mapping[Slot, Attempt]) -> list[Execution]
         by_configuration[slot[0]][slot] = attempts[slot]
     groups = [executions_of(group) for group in by_configuration.values()]
     broken = [runs for runs in groups if {run.outcome for run in runs} - {LOST} == {FAILED}]
-    return [run for runs in broken or groups for run in runs]
+    return [replace(run, overruled=len(broken) > 1) for runs in broken or groups for run in runs]
 
 
 def _output_of(result: bep.TestResult, outcome: Outcome) -> ShardOutput:

@@ -27,6 +27,9 @@ _HARMLESS = re.compile(
     )""",
     re.VERBOSE,
 )
+# Of a stream's flags only these are ever shown.
+_PART_OF_A_FAILURE = ("config", "compilation_mode", "platforms", "runs_per_test", "test_env", "test_timeout")
+_OF_SERVICES = re.compile(r"(experimental_)?(remote|google|tls|credential|auth)_")
 _ABBREVIATIONS = {
     "c": "compilation_mode",
     "j": "jobs",
@@ -46,6 +49,8 @@ class BuildFlags:
     """For each flag's name, a hash of its values."""
     jobs: int | None = None
     stops_at_failure: bool = False
+    fails_fast: bool = False
+    """Each test stops at its first failing case."""
     is_stamped: bool = False
     filters_cases: bool = False
     has_bare_test_arguments: bool = False
@@ -68,6 +73,7 @@ class BuildFlags:
             hashes={name: _hash(given) for name, given in values.items() if not _HARMLESS.fullmatch(name)},
             jobs=int(last["jobs"]) if re.fullmatch("[0-9]{1,6}", last.get("jobs", "")) else None,
             stops_at_failure=last.get("test_keep_going") in _OFF,
+            fails_fast=last.get("test_runner_fail_fast", "0") not in _OFF,
             is_stamped=last.get("stamp", "0") not in _OFF,
             filters_cases=bool(last.get("test_filter")) or narrows(values.get("test_arg", ()), test_variables),
             has_bare_test_arguments=bool(bare_words(values.get("test_arg", ()))),
@@ -90,6 +96,7 @@ class FlagReader:
 
     def __init__(self) -> None:
         self._options: list[str] = []
+        self._explicit: list[str] = []
         self._environment: dict[str, str] = {}
         self._starlark: dict[str, str] = {}
         self._inherited: dict[str, str] = {}
@@ -111,8 +118,12 @@ class FlagReader:
         ours, theirs = self._environment, other._environment
         return sorted({name for name in names if not ours or ours.get(name) != theirs.get(name)})
 
-    def note_options(self, command_line: Iterable[str]) -> None:
-        self._options = list(command_line)
+    @property
+    def to_reproduce(self) -> list[str]:
+        return to_reproduce(self._explicit, is_from_stream=True)
+
+    def note_options(self, options: bep.OptionsParsed) -> None:
+        self._options, self._explicit = list(options.cmd_line), list(options.explicit_cmd_line)
         self._learn_secrets()
 
     def note_command_line(self, command_line: bep.CommandLine) -> None:
@@ -137,6 +148,20 @@ class FlagReader:
         values = _values_by_name(self._options)
         for flag in _INHERITING:
             secrets.learn(_variables_set_by(values.get(flag, ()), self._environment), are_passed_on=True)
+
+
+def to_reproduce(flags: Iterable[str], is_from_stream: bool = False) -> list[str]:
+    """Those of the user's flags that a failure may depend on, fit to be printed."""
+    shown = []
+    for flag in flags:
+        ((name, (value,)),) = _values_by_name([flag]).items()
+        if name not in _PART_OF_A_FAILURE and (is_from_stream or _HARMLESS.fullmatch(name) or _OF_SERVICES.match(name)):
+            continue
+        if secrets.may_hold_secret(value):
+            shown.append(f"--{name}={value.partition('=')[0] if name in _INHERITING else secrets.MASK}")
+        else:
+            shown.append(flag)
+    return shown
 
 
 def starlark_flags(command_line: bep.CommandLine) -> list[tuple[str, str]]:

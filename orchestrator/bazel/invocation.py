@@ -130,6 +130,7 @@ class Invocation:
             infra_error=infra_error or outage,
             started=self.started_ms // 1000 or None,
             filtered=self.flags.filters_cases or (self._takes_case_names and self.flags.has_bare_test_arguments),
+            fails_fast=self.flags.fails_fast,
         )
 
     def unfinished(self) -> tuple[set[Label], set[Label]]:
@@ -220,7 +221,7 @@ class Invocation:
                 configured = [child.target_configured.label for child in event.children]
                 self.requested += map(label_of, filter(None, configured))
             case "options_parsed":
-                self.command_line.note_options(event.options_parsed.cmd_line)
+                self.command_line.note_options(event.options_parsed)
             case "structured_command_line":
                 self.command_line.note_command_line(event.structured_command_line)
             case "configuration":

@@ -23,16 +23,16 @@ class BazelRunner:
     def __init__(
         self,
         bazel: Bazel,
+        reader: OutputReader,
         patterns: Sequence[str] = (),
         matched_tests: Collection[Label] = (),
-        every_case: bool = False,
         may_set_seeds: bool = True,
     ) -> None:
         """`matched_tests` are all the tests that `patterns` would run, wanted or not."""
         self._bazel = bazel
         self._patterns = patterns
         self._matched_tests = matched_tests
-        self._reader = OutputReader(every_case)
+        self._reader = reader
         self._may_set_seeds = may_set_seeds
 
     def run(self, plan: Round, on_result: OnResult) -> RoundResult:

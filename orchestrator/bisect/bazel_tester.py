@@ -16,6 +16,7 @@ from orchestrator.bazel.proto.build_event_stream_pb2 import BuildEvent
 from orchestrator.bazel.runner import BazelRunner
 from orchestrator.bisect.commits import CommitRange, short
 from orchestrator.bisect.finding import Absent, Halted, Untestable
+from orchestrator.cases.outputs import OutputReader
 from orchestrator.checkout.copies import Checkout, open_checkout
 from orchestrator.engine.probe import Probed, probe
 from orchestrator.model import labels
@@ -103,7 +104,7 @@ class BazelTester:
 
     def _probe(self, commit: str, count: int, seeds_used: int) -> Probed:
         bazel = replace(self._checkout.bazel, on_event=None if seeds_used else self._note_flags)
-        where, job = BazelRunner(bazel, may_set_seeds=self._flags.may_set_seeds), self._assignment
+        where, job = BazelRunner(bazel, OutputReader(), may_set_seeds=self._flags.may_set_seeds), self._assignment
         try:
             seen = probe(
                 [self._test], where, self._conditions, count, job.settings, seeds_used=seeds_used, deadline=job.deadline

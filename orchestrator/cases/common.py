@@ -24,7 +24,7 @@ _ESCAPE = re.compile(rb"(?i)(\\ud[89ab]\w\w\\ud[c-f]\w\w|\\\\)|\\ud[89a-f]\w\w")
 _NOT_A_NUMBER = re.compile(rb'": ?(?:NaN|-?Infinity)\b')
 _GIST_LINES, _GIST_LENGTH = 4, 500
 _FRAME = re.compile(r'at |File "|Traceback|thread .* panicked at \S+$|collection failure$|the target (?:exited|failed)')
-_SAYS_LITTLE = re.compile(r"expect\(|assert[.(]|:$|^\w+$")
+_SAYS_LITTLE = re.compile(r"expect\(|assert[.(]|:$|^\w+$|^\S+:\d+$")
 
 
 def is_set_up(name: str) -> bool:

@@ -1,16 +1,19 @@
 """Works out from a failed run's log and test.xml what went wrong."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
-from orchestrator.cases.signature import normalized, signature_of
+from orchestrator.cases.common import gist
+from orchestrator.cases.excerpts import tidied
+from orchestrator.cases.signature import normalized, signature_of, without_values
 from orchestrator.model import labels
-from orchestrator.model.cases import Case
+from orchestrator.model.cases import Case, stored_name
 from orchestrator.model.labels import Label
 from orchestrator.model.results import Execution, Failure
-from orchestrator.model.text import printable
+from orchestrator.model.text import one_line, printable
 
-_CASES_KEPT = 100
+CASES_KEPT = 100
+_GISTS_KEPT, _GIST_LENGTH = 20, 200
 _LINES_AT_EACH_END = 20
 _LINE_LENGTH_LIMIT = 1000
 _ERROR_LENGTH_LIMIT = 2000
@@ -26,21 +29,33 @@ _TALLY_WORDS = re.compile(
 _TIMEOUT_NOTICE = re.compile(r"-- Test timed out|Terminated")
 
 
-def diagnose(label: Label, execution: Execution, shards: Sequence[tuple[str, Sequence[Case]]]) -> Failure:
+def diagnose(
+    label: Label, execution: Execution, shards: Sequence[tuple[str, Sequence[Case]]], crash: str = ""
+) -> Failure:
     """`shards` holds, for each shard that failed, the end of its log and its failing cases."""
-    failing = sorted((case for _, cases in shards for case in cases), key=lambda case: case.name)
-    names = list(dict.fromkeys(_clipped(case.name) for case in failing))[:_CASES_KEPT]
-    errors = [_error_in_log(printable(case.error), whole=True) for case in failing[:_CASES_KEPT]]
+    every = {stored_name(case.name): printable(case.error) for _, cases in shards for case in reversed(cases)}
+    failing = dict(sorted(every.items())[:CASES_KEPT])
+    in_cases = [_error_in_log(error, whole=True) for error in failing.values()]
     if execution.timed_out:
-        errors = ["timed out", *errors, *(_last_words(log) for log, _ in shards)]
+        first, rest = crash or "timed out", [_last_words(log) for log, _ in shards]
     else:
-        errors += [_error_in_log(log) for log, cases in shards if not any(case.error.strip() for case in cases)]
-    error = "\n".join(dict.fromkeys(filter(None, errors))) or _silent_exit(execution)
+        silent = (log for log, cases in shards if not any(case.error.strip() for case in cases))
+        first, rest = crash, [_error_in_log(tidied(log)) for log in silent]
+
+    def joined(of_cases: Iterable[str]) -> str:
+        return "\n".join(dict.fromkeys(filter(None, [first, *of_cases, *rest]))) or _silent_exit(execution)
+
     own_name = _spellings_of(label)
     # Paths go first: the placeholder would cut one in two, and its start would then stay in the signature.
-    anonymous_error = own_name.sub("<test>", normalized(error))
-    signature = signature_of([own_name.sub("<test>", name) for name in names], anonymous_error)
-    return Failure(signature, error[:_ERROR_LENGTH_LIMIT], tuple(names))
+    anonymous_error = own_name.sub("<test>", normalized(joined(map(without_values, in_cases))))
+    return Failure(
+        signature=signature_of([own_name.sub("<test>", name) for name in failing], anonymous_error),
+        error=joined(in_cases)[:_ERROR_LENGTH_LIMIT],
+        cases=tuple(failing),
+        errors=tuple(one_line(gist(error))[:_GIST_LENGTH] for error in [*failing.values()][:_GISTS_KEPT]),
+        incomplete=f"more than {CASES_KEPT} cases failed" if len(every) > CASES_KEPT else "",
+        crash=crash,
+    )
 
 
 def _error_in_log(log: str, whole: bool = False) -> str:
@@ -74,7 +89,3 @@ def _spellings_of(label: Label) -> re.Pattern[str]:
     if not (name.isalpha() and name.islower()):  # a plain word may be a part of the error
         spellings.append(name)
     return re.compile(rf"(?<!\w)(?:{'|'.join(map(re.escape, spellings))})(?!\w)")
-
-
-def _clipped(name: str) -> str:
-    return " ".join(printable(name[:_LINE_LENGTH_LIMIT]).split())

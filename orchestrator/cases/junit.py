@@ -8,6 +8,7 @@ from xml.parsers import expat
 from msgspec.structs import replace
 
 from orchestrator.cases.common import check_size, is_set_up, milliseconds, shortened
+from orchestrator.cases.excerpts import tidied
 from orchestrator.model.cases import Case, CaseKey, CaseStatus, UnreadableCases, key_of
 from orchestrator.system.files import as_utf8
 
@@ -22,7 +23,9 @@ _STATUS_WORDS = {
 }
 # After one of these pytest runs no further file.
 _ENDS_PYTEST = frozenset({"collection failure", "internal error"})
+_SWITCHED_OFF = re.compile(r"DISABLED_|\b(?:suppressed|disabled|ignored|filtered)\b")
 _ABOVE_ZERO = re.compile(r"\s*0*[1-9]")
+_EXIT_CODE = re.compile(r"exited with error code (\d{1,3})\b")
 _STAND_IN_MARK = re.compile(r"\s*Generated test\.log[^\n]*\n?")
 _DECLARED_ENCODING = re.compile(rb"""\s*<\?xml[^>]{0,100}?encoding=["']([\w.-]+)""")
 # Frameworks copy colour codes and NULs from a test's output into the XML, where they are not allowed.
@@ -37,6 +40,14 @@ class JUnitReport:
     cases: list[Case]
     stand_in_log: str | None = None
     """The test's log, if this is the file that Bazel makes for a test that wrote none."""
+    stopped_at_failure: bool = False
+    """The cases after its last failure never ran."""
+
+    @property
+    def exit_code(self) -> int | None:
+        """Bazel's stand-in states it, where its event stream may not."""
+        found = self.stand_in_log is not None and _EXIT_CODE.search(self.cases[0].error)
+        return int(found[1]) if found else None
 
 
 def read_junit(data: bytes) -> list[Case]:
@@ -104,6 +115,8 @@ class _Details:
 
     failed: bool = False
     skipped: bool = False
+    excuse: str = ""
+    """Why it was skipped."""
     retries: int = 0
     messages: list[str] = field(default_factory=list)
     text: list[str] = field(default_factory=list)
@@ -112,7 +125,7 @@ class _Details:
     def error(self) -> str:
         text = "".join(self.text).strip()
         repeats_message = text.startswith(tuple(self.messages))
-        return shortened(text if repeats_message else "\n".join([*self.messages, text]))
+        return shortened(tidied(text if repeats_message else "\n".join([*self.messages, text])))
 
 
 class _JUnitParser:
@@ -130,6 +143,8 @@ class _JUnitParser:
         self._case_depth = 0
         self._details: _Details | None = None
         self._text_depth = 0
+        self._last_unreached = -1
+        self._declared = 0
         self._output: list[str] = []
         """Only while the file may be Bazel's stand-in, which has one case."""
 
@@ -146,7 +161,14 @@ class _JUnitParser:
             only = self._cases[0]
             stand_in = Case(only.name, only.status, "", only.duration_ms, only.error, stand_in=True)
             return JUnitReport([stand_in], output[mark.end() :])
-        return JUnitReport(self._cases)
+        return JUnitReport(self._cases, stopped_at_failure=self._stopped_at_failure())
+
+    def _stopped_at_failure(self) -> bool:
+        ran = (at for at in reversed(range(len(self._cases))) if self._cases[at].status is not _SKIPPED)
+        last = next(ran, None)
+        if last is None or self._cases[last].status is not _FAILED:
+            return False
+        return self._last_unreached > last or self._declared > len(self._cases)
 
     def _start_root(self, tag: str, attributes: dict[str, str]) -> None:
         if tag not in _SUITES:
@@ -181,7 +203,7 @@ class _JUnitParser:
             details.text.append("\n")
             self._keep_text(details.text)
         elif tag == "skipped":
-            details.skipped = True
+            details.skipped, details.excuse = True, attributes.get("message", "")
         elif tag in ("flakyFailure", "flakyError"):
             details.retries += 1
 
@@ -203,6 +225,8 @@ class _JUnitParser:
     def _end_suite(self, suite: _XmlSuite) -> None:
         if suite.name == "pytest":
             self._cases[suite.cases_before :] = _with_attempts_joined(self._cases[suite.cases_before :])
+        elif not suite.is_from_bazels_runner and (count := suite.attributes.get("tests", "")[:12]).isdecimal():
+            self._declared = max(self._declared, suite.cases_before + int(count))
         if suite.declares("tests") and len(self._cases) == suite.cases_before:
             self._lacking_cases.append(suite)
         if suite.declares("failures", "errors") and self._failures == suite.failures_before:
@@ -227,6 +251,9 @@ class _JUnitParser:
             self._details, of_suite = _Details(failed=True, messages=["the run was interrupted"]), True
         file = attributes.get("file") or suite.file
         duration = milliseconds(attributes.get("time"))
+        is_skipped = status is _SKIPPED or (self._details is not None and self._details.skipped)
+        if is_skipped and not suite.is_from_bazels_runner and _is_unreached(attributes, self._details):
+            self._last_unreached = len(self._cases)
         if self._details is None and status is not _FAILED:
             self._cases.append(Case(name, status, file, duration, "", group))
             return
@@ -259,6 +286,13 @@ class _JUnitParser:
             failures_follow = self._failures > suite.failures_before
             if not (failures_follow if suite.is_from_bazels_runner else suite.is_continued(last_failure)):
                 raise UnreadableCases(f"{suite.title} counts failures but lists none")
+
+
+def _is_unreached(skipped: dict[str, str], details: _Details | None) -> bool:
+    """Whether a skipped case gives no reason of its own. googletest dates one that it never began in 1970."""
+    if _SWITCHED_OFF.search(" ".join(skipped.get(key, "") for key in ("name", "classname", "status", "result"))):
+        return False
+    return not (details and details.excuse.strip()) or skipped.get("timestamp", "").startswith("19")
 
 
 def _with_attempts_joined(cases: list[Case]) -> list[Case]:

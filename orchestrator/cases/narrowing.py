@@ -14,7 +14,7 @@ _GO_SUBTEST = re.compile(r"((?:Test|Example|Fuzz)\w*)/.*")
 
 def filter_for(cases: Sequence[Case], log: bytes) -> str:
     """Empty where the whole target had better run. A wrong guess costs a run, since the case is then seen not to."""
-    if len(cases) > _CASES_LIMIT:
+    if not 0 < len(cases) <= _CASES_LIMIT:
         return ""
     if _GOOGLETEST.search(log):
         return ":".join(dict.fromkeys(case.name for case in cases))

@@ -17,7 +17,7 @@ _INSIDE_BAZEL = re.compile(r".*(?:\.runfiles/|/execroot/[^/]+/)")
 _TEMPORARY = re.compile(r"(?:^(?:/private)?(?:/var)?/(?:tmp|folders)|^/dev/shm|/_tmp|/Temp)/(.*)")
 _CHOSEN_FILE_NAME = re.compile(r".*/(?!te?mp)([a-z_-]+\.[a-z]+)")
 
-# A bare number is never taken out: `expected 3, got 4` and `expected 3, got 5` are different errors.
+# A bare number stays: with no case to go by, `expected 3, got 4` and `expected 3, got 5` are different errors.
 _NOISE = [
     (re.compile(pattern), replacement)
     for pattern, replacement in (
@@ -42,6 +42,11 @@ _NOISE = [
         (r"(?i)(?<![a-z])((?:seed|run_number)[ :=]{1,3})\d+", r"\1<n>"),
     )
 ]
+# How assertions state the values that they saw: googletest, JUnit, pytest, unittest, Jest, Go and Rust.
+_OBSERVED = re.compile(
+    r"(?i)\b(actual\b|which is|but was|but got|got\b|received\b|assert |where |left:|right:|AssertionError: (?=-?\d)).*"
+)
+_VALUE = re.compile(r"""(?<![\w.])-?\d[\w.+-]*|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|<[^<>\s][^<>]*>""")
 _HOST_AND_PORT = re.compile(r"(?<![\w.-])([A-Za-z][\w.-]*:|:)\d{4,5}\b(?!:\d)")
 
 
@@ -52,6 +57,11 @@ def normalized(error: str) -> str:
         text = pattern.sub(replacement, text)
     text = _HOST_AND_PORT.sub(lambda found: found[0] if _SOURCE_FILE.search(found[1]) else f"{found[1]}<port>", text)
     return "\n".join(" ".join(words) for line in text.splitlines() if (words := line.split()))
+
+
+def without_values(error: str) -> str:
+    """For a case's error. Its name and its assertion say what went wrong; what the assertion saw may vary."""
+    return _OBSERVED.sub(lambda found: _VALUE.sub("<value>", found[0]), normalized(error))
 
 
 def signature_of(cases: Sequence[str], error: str) -> str:

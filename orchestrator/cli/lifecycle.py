@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from orchestrator.app import lifecycle as app
+from orchestrator.app import mutes
 from orchestrator.app.project import Project
 from orchestrator.app.publication import Publication
 from orchestrator.cli import options
@@ -69,30 +70,33 @@ def deflake(project: Project, tests: tuple[str, ...]) -> Publication:
 @options.tests_argument
 @click.option("--reason", required=True, metavar="TEXT", help="Why, for whoever reads the reports.")
 @click.option("--until", required=True, type=_LastDay(), help="The last day, in UTC: YYYY-MM-DD, or days such as 14d.")
+@click.option("--case", "cases", multiple=True, metavar="NAME", help="Mute only this case. * and ? are wildcards.")
 @_shared
 @options.publishes
-def mute(project: Project, tests: tuple[str, ...], reason: str, until: date) -> Publication:
+def mute(project: Project, tests: tuple[str, ...], cases: tuple[str, ...], reason: str, until: date) -> Publication:
     """Keep the failures of tests from blocking. They still run and are recorded, and a failed build still blocks.
 
     \b
-    Example:
+    Examples:
+      testset mute //shop:cart_test --case CartTest.Total --reason "Depends on the clock" --until 14d
       testset mute //server:login_test --reason "The staging database is being moved" --until 14d
     """
     reason = one_line(reason)
     if not 0 < len(reason) <= _REASON_LENGTH_LIMIT:
         raise click.BadParameter(f"say why, in at most {_REASON_LENGTH_LIMIT:,} characters", param_hint="--reason")
-    return app.set_mute(project, tests, Mute(reason, until))
+    return mutes.mute(project, tests, cases, Mute(reason, until))
 
 
 @click.command(cls=options.PassesToBazel)
 @options.tests_argument
+@click.option("--case", "cases", multiple=True, metavar="NAME", help="End only the mute of this case.")
 @_shared
 @options.publishes
-def unmute(project: Project, tests: tuple[str, ...]) -> Publication:
-    """End the mute of tests, so that their failures block again.
+def unmute(project: Project, tests: tuple[str, ...], cases: tuple[str, ...]) -> Publication:
+    """End the mutes of tests and of their cases, so that their failures block again.
 
     \b
     Example:
       testset unmute //server:login_test
     """
-    return app.set_mute(project, tests, None)
+    return mutes.unmute(project, tests, cases)

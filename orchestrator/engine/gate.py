@@ -5,15 +5,18 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from orchestrator.engine import lifecycle, reruns
+from orchestrator.engine.failing_cases import FailingCases
 from orchestrator.engine.suspects import Suspect, Suspects
 from orchestrator.engine.trial import Trial
 from orchestrator.model.labels import Label
 from orchestrator.model.policy import Effort, Policy
-from orchestrator.model.records import Run, State, TestRecord
+from orchestrator.model.records import Mute, Run, State, TestRecord
+from orchestrator.model.results import Failure
 from orchestrator.model.settings import Settings
-from orchestrator.model.text import counted
+from orchestrator.model.text import counted, listed
 from orchestrator.model.times import parse_moment
 from orchestrator.model.verdicts import CaseVerdict, Judgement, Result, TestVerdict
+from orchestrator.stats.by_case import case_histories, known_flaky_cases
 from orchestrator.stats.confirmation import confirm
 from orchestrator.stats.evidence import failure_streak
 
@@ -48,20 +51,20 @@ class Gate:
             CaseVerdict(
                 case=suspect.case,
                 error=suspect.error,
-                is_flaky=suspect.cleared,
+                is_flaky=suspect.is_flake,
                 blocking=self._blocks(suspects, suspect),
                 is_confirmed=suspects.confirmation(suspect).is_confirmed,
                 failed_retries=suspect.failed_retries,
                 passed_alone=suspect.passed_alone,
-                muted=suspect.case.file in suspects.muted,
-                why=suspect.why,
+                muted=suspects.is_muted(suspect.case),
+                why="never_flaky matches its output, so no retry clears it" if suspect.never_flaky else suspect.why,
             )
             for suspect in suspects.all
         ]
 
     def _blocks(self, suspects: Suspects, suspect: Suspect) -> bool:
-        is_let_through = suspects.accepted or suspect.case.file in suspects.muted
-        return not is_let_through and (self.settings.flakes_block or not suspect.cleared)
+        is_let_through = suspects.accepted or suspects.is_muted(suspect.case)
+        return not is_let_through and (self.settings.flakes_block or not suspect.is_flake)
 
     def _rule_on_target(self, trial: Trial) -> Ruling:
         if trial.is_failing:
@@ -73,12 +76,16 @@ class Gate:
         if trial.skip_reason:
             return Ruling(Result.SKIPPED, trial.skip_reason)
         if trial.saw_failure and (objection := self._objection_to_flake(trial)):
-            return Ruling(Result.FLAKE, f"{_tally(trial)}; {objection}", blocking=True)
+            reason = _sentence(_tally(trial), trial.failing_cases.description, objection)
+            return Ruling(Result.FLAKE, reason, blocking=True)
         if trial.loss or not trial.has_result:
             held_back = f"; not rerun, as {trial.held_back}" if trial.held_back else ""
             return Ruling(Result.INCONCLUSIVE, (trial.loss or "the command ended before it ran") + held_back)
         if trial.saw_failure:
-            return Ruling(Result.FLAKE, f"{_tally(trial)}, on the same inputs")
+            reason = _sentence(f"{_tally(trial)}, on the same inputs", trial.failing_cases.description)
+            if (why := _why_never_excused(trial)) and not trial.record.muted_on(self.now.date()):
+                return Ruling(Result.INCONCLUSIVE, f"{reason}; {why}")
+            return Ruling(Result.FLAKE, reason)
         return Ruling(Result.PASSED, _tally(trial))
 
     def verdict(self, trial: Trial, record: TestRecord) -> TestVerdict:
@@ -97,25 +104,71 @@ class Gate:
         return TestVerdict(
             result=ruling.result,
             blocking=ruling.blocking,
-            reason="; ".join(filter(None, remarks)),
+            reason=_sentence(*remarks),
             record=record,
             previous_state=trial.record.state,
             runs=trial.runs_to_record(),
             cached=bool(trial.cached),
-            failure=trial.first_failure.failure if trial.first_failure else None,
+            failure=self._telling_failure(trial),
             escalated=escalated,
         )
 
+    def _telling_failure(self, trial: Trial) -> Failure | None:
+        """The first failure, unless it is only of muted cases and a later one is not."""
+        first = trial.first_failure.failure if trial.first_failure else None
+        if not (trial.record.muted_cases and first):
+            return trial.never_flaky or first
+        muted = {*self._mutes(trial, trial.failing_cases)}
+        failures = (execution.failure for _, execution in trial.failures if execution.failure)
+        unmuted = (each for each in failures if not each.is_complete or not muted.issuperset(each.cases))
+        return trial.never_flaky or next(unmuted, first)
+
     def _rule_on_failure(self, trial: Trial) -> Ruling:
-        reason = f"{_tally(trial)}; {self._how_sure(trial)}"
+        cases, record, today = trial.failing_cases, trial.record, self.now.date()
+        reason = _sentence(_tally(trial), self._how_sure(trial, cases), cases.description)
         if trial.build_failure:
             return Ruling(Result.FAILED, f"{reason}; then it did not build: {trial.build_failure}", blocking=True)
-        if why := self._quarantine_reason(trial):
-            return Ruling(Result.QUARANTINED, f"{reason}; {why}")
+        if record.mute and record.muted_on(today):
+            return Ruling(Result.QUARANTINED, f"{reason}; muted until {record.mute.until}: {record.mute.reason}")
+        if not _why_never_excused(trial):
+            if ruling := self._rule_by_case(trial, cases, reason):
+                return ruling
+            if why := self._quarantine_reason(trial, cases):
+                return Ruling(Result.QUARANTINED, f"{reason}; {why}")
         is_untried_flake = trial.passed_with_other_seeds and not trial.attempts
+        reason = _sentence(reason, self._limit_of_mutes(trial, cases))
         return Ruling(Result.FLAKE if is_untried_flake else Result.FAILED, reason, blocking=True)
 
-    def _how_sure(self, trial: Trial) -> str:
+    def _rule_by_case(self, trial: Trial, cases: FailingCases, reason: str) -> Ruling | None:
+        """On a target that never passed whole, if each of its failing cases is muted or has flaked."""
+        mutes = self._mutes(trial, cases)
+        others = [name for name in cases.names if name not in mutes]
+        if cases.doubt or any(name in cases.steady for name in others):
+            return None
+        # A run in which only muted cases fail excuses the others as a pass would.
+        if others and not cases.has_run_with_only(mutes) and not {*others} <= known_flaky_cases(trial.earlier_runs):
+            return None
+        if others and (objection := self._objection_to_flake(trial)):
+            return Ruling(Result.FLAKE, f"{reason}; {objection}", blocking=True)
+        if not mutes:
+            return Ruling(Result.FLAKE, f"{reason}; each is known to be flaky")
+        name, mute = min(mutes.items(), key=lambda item: item[1].until)
+        return Ruling(Result.QUARANTINED, f"{reason}; {name} is muted until {mute.until}: {mute.reason}")
+
+    def _mutes(self, trial: Trial, cases: FailingCases) -> dict[str, Mute]:
+        return {name: mute for name in cases.names if (mute := trial.record.mute_of(name, self.now.date()))}
+
+    def _limit_of_mutes(self, trial: Trial, cases: FailingCases) -> str:
+        """Why a failure blocks that the user may think muted."""
+        if not (mutes := self._mutes(trial, cases)):
+            return ""
+        if why := _why_never_excused(trial) or cases.doubt:
+            return f"the mute of {listed([*mutes])} does not cover this" + ("" if why == cases.crash else f": {why}")
+        return f"not muted: {listed([name for name in cases.names if name not in mutes])}"
+
+    def _how_sure(self, trial: Trial, cases: FailingCases) -> str:
+        if failure := trial.never_flaky:
+            return f"not rerun, as never_flaky matches its output: {failure.never_flaky}"
         if trial.held_back:
             return f"not rerun, as {trial.held_back}"
         if trial.passed_with_other_seeds:
@@ -123,6 +176,8 @@ class Gate:
             return f"it passed only with other seeds of --runs_per_test, which excuses nothing{advice}"
         if trial.passes:
             return "it passed only on other inputs, which excuses nothing"
+        if cases.are_scattered:
+            return ""
         confirmation = trial.confirmation
         if confirmation.is_confirmed and trial.changed_inputs:
             return "not confirmed, since its inputs changed between those runs"
@@ -134,13 +189,15 @@ class Gate:
             return "--effort converge would tell a flake from a breakage"
         return f"{confirmation.reason}, and {'its reruns were lost' if trial.loss else 'the reruns were cut off'}"
 
-    def _quarantine_reason(self, trial: Trial) -> str:
+    def _quarantine_reason(self, trial: Trial, cases: FailingCases) -> str:
         record = trial.record
-        if record.mute and record.muted_on(self.now.date()):
-            return f"muted until {record.mute.until}: {record.mute.reason}"
         if not self.policy.quarantine or record.state is not State.FLAKY or trial.is_confirmed:
             return ""
         if quarantine_has_ended(record, self.settings, self.now):
+            return ""
+        before, mutes = case_histories(trial.earlier_runs), self._mutes(trial, cases)
+        has_flaked = (name in mutes or (name in before and before[name].flakes) for name in cases.names)
+        if (before or cases.names) and (cases.doubt or not all(has_flaked)):
             return ""
         streak = failure_streak(lifecycle.add_runs(record, trial.runs, self.now).history)
         if confirm(streak, trial.confirming_streak).is_confirmed:
@@ -150,6 +207,11 @@ class Gate:
     def _objection_to_flake(self, trial: Trial) -> str:
         if trial.record.muted_on(self.now.date()):
             return ""
+        if failure := trial.never_flaky:
+            return f"never_flaky matches its output, so no pass excuses it: {failure.never_flaky}"
+        cases = trial.failing_cases
+        if not cases.doubt and len(self._mutes(trial, cases)) == len(cases.names):
+            return ""
         if self.settings.flakes_block:
             return "treat_flaky_as_regression is set"
         before = trial.record
@@ -157,8 +219,7 @@ class Gate:
         after = trial.applied_to(before, self.settings.hypotheses, self.now)
         if before.state is not State.STABLE or after.state is not State.FLAKY:
             return ""
-        ours = {run.id for run in trial.runs}
-        passed_earlier = {run.inputs for run in before.history if run.passed and run.id not in ours}
+        passed_earlier = {run.inputs for run in trial.earlier_runs if run.passed}
         unproven = [run for run in trial.runs if not run.passed and run.inputs not in passed_earlier]
         if not unproven:
             return ""
@@ -219,6 +280,17 @@ def worst_of(judgements: Sequence[Judgement]) -> Judgement:
         invocations=sum(judgement.invocations for judgement in judgements),
         interrupted=any(judgement.interrupted for judgement in judgements),
     )
+
+
+def _sentence(*clauses: str) -> str:
+    return "; ".join(filter(None, clauses))
+
+
+def _why_never_excused(trial: Trial) -> str:
+    if trial.never_flaky:
+        return "never_flaky matches its output"
+    is_unscreened = any(execution.failure and execution.failure.is_unscreened for _, execution in trial.failures)
+    return "a failure's log is not on this machine, so never_flaky could not be applied" if is_unscreened else ""
 
 
 def _passed_before(record: TestRecord, failure: Run) -> bool:

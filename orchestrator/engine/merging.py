@@ -10,10 +10,11 @@ import msgspec
 
 from orchestrator.engine import lifecycle
 from orchestrator.history.store import Contents, VariantHistory
-from orchestrator.model.records import HISTORY_LIMIT, Breaker, Mute, Run, State, TestRecord
+from orchestrator.model.records import HISTORY_LIMIT, Breaker, CaseMute, Mute, Run, State, TestRecord
 from orchestrator.model.settings import Hypotheses
 
 _Value = TypeVar("_Value")
+_Mute = TypeVar("_Mute", bound=Mute)
 _ABSENT: Any = object()
 _PROGRESS = [State.NEW, State.BURNING_IN, State.STABLE, State.FLAKY]
 Runs = dict[Hashable, Run]
@@ -77,6 +78,7 @@ def merge_records(
         breaker=_three_way(old.breaker, ours.breaker, theirs.breaker, _lower_breaker),
         unknown_keys=_merge_keys(old.unknown_keys, ours.unknown_keys, theirs.unknown_keys),
         deflaked=max(ours.deflaked or "", theirs.deflaked or "") or None,
+        muted_cases=_merge_case_mutes(old.muted_cases, ours.muted_cases, theirs.muted_cases),
     )
     if leader.cleared and not other.cleared:
         record = replace(record, breaker=leader.record.breaker)
@@ -180,7 +182,15 @@ def _three_way(base: _Value, ours: _Value, theirs: _Value, settle: Callable[[_Va
     return theirs if ours == base else settle(ours, theirs)
 
 
-def _shorter_mute(ours: Mute | None, theirs: Mute | None) -> Mute | None:
+def _merge_case_mutes(
+    base: dict[str, CaseMute], ours: dict[str, CaseMute], theirs: dict[str, CaseMute]
+) -> dict[str, CaseMute]:
+    names = sorted({*ours, *theirs})
+    merged = {name: _three_way(base.get(name), ours.get(name), theirs.get(name), _shorter_mute) for name in names}
+    return {name: mute for name, mute in merged.items() if mute}
+
+
+def _shorter_mute(ours: _Mute | None, theirs: _Mute | None) -> _Mute | None:
     """In doubt, a failure blocks."""
     return min(ours, theirs, key=lambda mute: mute.until if mute else date.min)
 

@@ -88,6 +88,8 @@ def own_sprt_state(trial: Trial, settings: Settings) -> SprtState:
 
 
 def _need(trial: Trial, policy: Policy, settings: Settings) -> Need:
+    if trial.never_flaky:
+        return Need()
     if trial.is_failing:
         passed_on_other_inputs = trial.passes and not trial.passed_with_other_seeds
         missing = trial.confirmation.runs_needed if policy.effort and not passed_on_other_inputs else 0
@@ -142,9 +144,11 @@ def _spare_known_failures(trials: list[Trial], settings: Settings) -> set[Label]
         if all(trial.is_confirmed for trial in sample):
             for trial in rest:
                 trial.waiver = f"a shared cause: {len(group)} tests failed alike, and {sample[0].label} is confirmed"
-        elif not any(
-            trial.passes or trial.is_ruled_out or trial.held_back or trial.lost_rounds or trial.changed_inputs
-            for trial in sample
-        ):
+        elif all(map(_may_yet_be_confirmed, sample)):
             waiting.update(trial.label for trial in rest if not trial.passes)
     return waiting
+
+
+def _may_yet_be_confirmed(trial: Trial) -> bool:
+    has_ended = trial.passes or trial.is_ruled_out or trial.held_back or trial.lost_rounds or trial.never_flaky
+    return not (has_ended or trial.changed_inputs or trial.failing_cases.are_scattered)

@@ -22,8 +22,8 @@ from orchestrator.model.results import PLAIN, Execution, Failure, Outcome, Round
 from orchestrator.model.settings import Settings
 from orchestrator.model.text import counted
 from orchestrator.model.verdicts import Judgement, Result
+from orchestrator.system.logs import kept_name
 
-_STORED_CASES_LIMIT = 10
 _FILTERED = "No run was recorded: a filter in --test_filter, --test_arg or --test_env leaves out some cases."
 _NO_EXIT_CODE = "Bazel gave no exit code for a failed test, so inconclusive_exit_codes could not be applied to it."
 _CODE_CHANGED = "The code changed during the check, so the retries clear nothing."
@@ -161,6 +161,8 @@ class Session:
                 continue
             run = _run_of(execution, f"{serial_prefix}{serial}", inputs, origin, result.started)
             (trial.runs if is_run(execution) else trial.cached).append(run)
+            if not run.passed:
+                trial.failures.append((run, execution))
             if execution.cases:
                 trial.described.append(execution)
             if execution.overruled and run.passed and is_run(execution):
@@ -178,6 +180,8 @@ class Session:
     ) -> None:
         label, asked = trial.label, plan.counts.get(trial.label, 0)
         reports = [run.cases for run in executions if run.cases and is_run(run) and not run.overruled]
+        if any(run.failure and run.failure.never_flaky for run in executions):
+            suspects.never_clear(label)
         if inputs != trial.failing_inputs:
             trial.held_back = "the code changed"
             self._note(_CODE_CHANGED)
@@ -221,7 +225,10 @@ def _run_of(execution: Execution, identity: str, inputs: str, origin: Origin, ro
         inputs=inputs,
         duration_ms=execution.duration_ms,
         signature=failure.signature,
-        cases=failure.cases[:_STORED_CASES_LIMIT],
+        cases=failure.cases,
+        complete=failure.is_complete if failure.cases else None,
+        errors=failure.errors,
+        log=kept_name(failure.log_path) if failure.cases else None,
     )
 
 

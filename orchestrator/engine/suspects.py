@@ -5,7 +5,7 @@ after other cases: that takes a run of the whole target.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -29,6 +29,11 @@ class Suspect:
     passed_alone: bool = False
     why: str = ""
     """What shows that it once passed, where the baseline does not."""
+    never_flaky: bool = False
+
+    @property
+    def is_flake(self) -> bool:
+        return self.cleared and not self.never_flaky
 
 
 @dataclass
@@ -40,7 +45,7 @@ class Suspects:
     retries_to_confirm: int | None = None
     """None asks for as many as the test's state calls for. A test that is known to be flaky always gets those."""
     records: Mapping[str, TestRecord] = field(default_factory=dict)
-    muted: Collection[str] = ()
+    is_muted: Callable[[Case], bool] = lambda case: False
     unbuilt: Collection[str] = ()
     accepted: bool = False
     retries: defaultdict[str, list["Retry"]] = field(default_factory=lambda: defaultdict(list))
@@ -70,6 +75,10 @@ class Suspects:
             suspect.passed_alone |= PASSED in statuses
             suspect.needs_whole_run = PASSED in statuses or statuses.count(FAILED) < asked
 
+    def never_clear(self, file: str) -> None:
+        for suspect in self.of(file):
+            suspect.never_flaky = True
+
     def spend(self, file: str, retries: int) -> None:
         """A retry that said nothing of a suspect counts too, or they might never end."""
         self._spent[file] = self._spent.get(file, 0) + retries
@@ -91,6 +100,7 @@ class Suspects:
     def confirmation(self, suspect: Suspect) -> Confirmation:
         file = suspect.case.file
         waiver = "it does not build" if file in self.unbuilt else ""
+        waiver = "never_flaky matches its output" if suspect.never_flaky else waiver
         return confirm(1 + suspect.failed_retries, max(2, self._streak(file)), waiver)
 
     def _streak(self, file: str) -> int:
@@ -99,7 +109,7 @@ class Suspects:
         return confirming_streak(record) if retries is None or is_known_flaky else 1 + retries
 
     def _uncleared(self, file: str) -> list[Suspect]:
-        return [suspect for suspect in self.of(file) if not suspect.cleared]
+        return [suspect for suspect in self.of(file) if not (suspect.cleared or suspect.never_flaky)]
 
     @cached_property
     def _by_file(self) -> Mapping[str, Sequence[Suspect]]:

@@ -7,9 +7,10 @@ from functools import cached_property
 import msgspec
 
 from orchestrator.engine import lifecycle
+from orchestrator.engine.failing_cases import FailingCases
 from orchestrator.model.labels import Label
 from orchestrator.model.records import Run, TestRecord
-from orchestrator.model.results import Execution
+from orchestrator.model.results import Execution, Failure
 from orchestrator.model.settings import Hypotheses
 from orchestrator.stats.confirmation import Confirmation, confirm, confirming_streak
 
@@ -24,6 +25,7 @@ class Trial:
     """Results from a cache: a verdict, but no evidence."""
     described: list[Execution] = field(default_factory=list)
     """The executions whose cases were read, in order."""
+    failures: list[tuple[Run, Execution]] = field(default_factory=list)
     overruled: set[Run] = field(default_factory=set)
     """Passes with one seed, beside failures with another."""
     attempts: int = 0
@@ -63,6 +65,23 @@ class Trial:
         return any(not run.passed and run.inputs not in excused for run in (*self.cached, *self.runs))
 
     @property
+    def failing_cases(self) -> FailingCases:
+        return FailingCases.of(
+            self.failures, {run.inputs for run in self.runs if run.passed and run not in self.overruled}
+        )
+
+    @property
+    def never_flaky(self) -> Failure | None:
+        """The first failure that no rerun excuses."""
+        return next((each.failure for _, each in self.failures if each.failure and each.failure.never_flaky), None)
+
+    @property
+    def earlier_runs(self) -> list[Run]:
+        """The history without this command's runs, which it holds when a stream is read again."""
+        ours = {run.id for run in self.runs}
+        return [run for run in self.record.history if run.id is None or run.id not in ours]
+
+    @property
     def passes(self) -> int:
         return sum(run.passed for run in self.runs)
 
@@ -97,7 +116,8 @@ class Trial:
     @property
     def is_confirmed(self) -> bool:
         """Whether all of its runs are a breakage."""
-        return self.is_failing and not self.passes and self.confirmation.is_confirmed and not self.changed_inputs
+        is_long_enough = self.is_failing and not self.passes and self.confirmation.is_confirmed
+        return is_long_enough and not self.changed_inputs and not self.failing_cases.are_scattered
 
     @property
     def changed_inputs(self) -> bool:

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from orchestrator.model.records import Breaker, Mute, Run, Since, State, TestRecord
+from orchestrator.model.records import Breaker, CaseMute, Mute, Run, Since, State, TestRecord
 
 NESTING_LIMIT = 100
 _RUNS = msgspec.json.Decoder(tuple[Run, ...])
@@ -24,6 +24,7 @@ class _Header(msgspec.Struct, omit_defaults=True):
     mute: Mute | None = None
     breaker: Breaker | None = None
     deflaked: str | None = None
+    muted_cases: dict[str, CaseMute] = {}
 
 
 _HEADER = msgspec.json.Decoder(_Header)
@@ -97,16 +98,16 @@ def check_nesting(keys: dict[str, Any]) -> None:
 
 def _header(record: TestRecord) -> _Header:
     since = _NO_SINCE if record.since == _NO_SINCE else record.since  # only the default itself is left out
-    return _Header(record.state, record.last_updated, since, record.mute, record.breaker, record.deflaked)
+    rest = record.mute, record.breaker, record.deflaked, record.muted_cases
+    return _Header(record.state, record.last_updated, since, *rest)
 
 
 def _record(header: _Header, history: Sequence[Run], unknown: dict[str, Any]) -> TestRecord:
     since = header.since
     if since.run > len(history):  # someone has cut the history short; the next runs must still count
         since = msgspec.structs.replace(since, run=len(history))
-    return TestRecord(
-        header.state, history, header.last_updated, since, header.mute, header.breaker, unknown, header.deflaked
-    )
+    rest = header.mute, header.breaker, unknown, header.deflaked, header.muted_cases
+    return TestRecord(header.state, history, header.last_updated, since, *rest)
 
 
 def _with_unknown_keys_apart(keys: dict[str, Any]) -> dict[str, Any]:

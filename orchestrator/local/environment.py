@@ -13,6 +13,7 @@ from orchestrator.local.manifest import Manifest, Member
 from orchestrator.local.run_under import is_under_a_wrapper
 from orchestrator.model import labels
 from orchestrator.model.errors import UsageError
+from orchestrator.model.filters import FAIL_FAST_VARIABLE, FILTER_VARIABLE
 
 _LAUNCHER_VARIABLE = "TESTSET_STARTED_AS"
 _FIXED_VARIABLES = "TESTSET_FIXED_VARIABLES"
@@ -85,9 +86,9 @@ class TestEnvironment:
             case "test_timeout":
                 return replace(self, timeouts=_parse_timeouts(value, f"--{name}"))
             case "test_filter":
-                return self._with_variable("TESTBRIDGE_TEST_ONLY", value or None)
+                return self._with_variable(FILTER_VARIABLE, value or None)
             case "test_runner_fail_fast":
-                return self._with_variable("TESTBRIDGE_TEST_RUNNER_FAIL_FAST", "1" if value in ("1", "true") else None)
+                return self._with_variable(FAIL_FAST_VARIABLE, "1" if value in ("1", "true") else None)
             case "action_env" | "test_env":
                 variable, is_fixed, fixed = value.partition("=")
                 if not variable:  # `=NAME` takes one back

@@ -2,13 +2,15 @@
 
 import zipfile
 import zlib
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import IO
 
 import msgspec
 
+from orchestrator.model.cases import PASSED, Case, CaseReport
 from orchestrator.model.errors import InfrastructureError
 from orchestrator.model.labels import Label
 from orchestrator.model.results import Execution, Failure, Outcome, RoundResult
@@ -41,6 +43,18 @@ class _StoredRun(msgspec.Struct, omit_defaults=True, gc=False):
     error: str = ""
     cases: tuple[str, ...] = ()
     log_tail: str = ""
+    complete: bool = False
+    passed_cases: tuple[str, ...] = ()
+    """Of those that failed in another run."""
+    errors: tuple[str, ...] = ()
+    incomplete: str = ""
+    crash: str = ""
+    excerpt: str = ""
+    rerun_flags: tuple[str, ...] = ()
+    never_flaky: str = ""
+
+
+_OF_THE_FAILURE = [each.name for each in fields(Failure) if each.name in _StoredRun.__struct_fields__]
 
 
 class _StoredRound(msgspec.Struct, omit_defaults=True):
@@ -60,9 +74,12 @@ class _Document(_Versioned):
 
 
 def write_exported_runs(exported: ExportedRuns, folder: Path) -> None:
+    failed: defaultdict[Label, set[str]] = defaultdict(set)
+    for label, runs in (item for result in exported.rounds for item in result.executions.items()):
+        failed[label].update(name for run in runs if run.failure for name in run.failure.cases)
     rounds = [
         _StoredRound(
-            {label: list(map(_stored, runs)) for label, runs in result.executions.items()},
+            {label: [_stored(run, failed[label]) for run in runs] for label, runs in result.executions.items()},
             dict(result.unbuilt),
             result.infra_error,
             result.stopped_early,
@@ -127,7 +144,7 @@ def _decoded(content: bytes) -> ExportedRuns:
     return ExportedRuns(document.identity, rounds)
 
 
-def _stored(run: Execution) -> _StoredRun:
+def _stored(run: Execution, failed_at_times: Iterable[str]) -> _StoredRun:
     failure = run.failure or Failure()
     return _StoredRun(
         outcome=run.outcome,
@@ -136,14 +153,16 @@ def _stored(run: Execution) -> _StoredRun:
         started=run.started,
         duration_ms=run.duration_ms,
         cause=run.cause,
-        signature=failure.signature,
-        error=failure.error,
-        cases=failure.cases,
-        log_tail=failure.log_tail,
+        complete=failure.is_complete,
+        passed_cases=tuple(sorted(filter(run.cases.shows_passing, failed_at_times))) if run.cases else (),
+        **{name: getattr(failure, name) for name in _OF_THE_FAILURE},
     )
 
 
 def _restored(run: _StoredRun) -> Execution:
+    failure = Failure(**{name: getattr(run, name) for name in _OF_THE_FAILURE})
+    if failure.is_complete and not run.complete:
+        failure = replace(failure, incomplete="the set's release did not say whether it ran to its end")
     return Execution(
         outcome=run.outcome,
         timed_out=run.timed_out,
@@ -151,5 +170,6 @@ def _restored(run: _StoredRun) -> Execution:
         started=run.started,
         duration_ms=run.duration_ms,
         cause=run.cause,
-        failure=Failure(run.signature, run.error, run.cases, run.log_tail) if run.outcome is Outcome.FAILED else None,
+        failure=failure if run.outcome is Outcome.FAILED else None,
+        cases=CaseReport([Case(name, PASSED) for name in run.passed_cases]) if run.passed_cases else None,
     )

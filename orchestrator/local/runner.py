@@ -18,7 +18,7 @@ from orchestrator.local.environment import TestEnvironment
 from orchestrator.local.manifest import BuiltSet
 from orchestrator.local.worker import Worker
 from orchestrator.model.errors import InfrastructureError
-from orchestrator.model.filters import narrows
+from orchestrator.model.filters import FAIL_FAST_VARIABLE, narrows
 from orchestrator.model.labels import Label
 from orchestrator.model.results import Execution, OnResult, Outcome, Repeat, Round, RoundResult
 from orchestrator.model.shards import whole_runs
@@ -49,7 +49,8 @@ class LocalRunner:
             _work_through([job for job in jobs if not _is_exclusive(job)], workers, tally)
             _work_through([job for job in jobs if _is_exclusive(job)], workers[:1], tally)
             filtered = narrows(self.conditions.extra_args, self.conditions.common)
-            return self.describe(replace(tally.result(jobs), filtered=filtered))
+            fails_fast = self.conditions.common.get(FAIL_FAST_VARIABLE) == "1"
+            return self.describe(replace(tally.result(jobs), filtered=filtered, fails_fast=fails_fast))
 
     def _jobs(self, plan: Round, label: Label) -> Iterator[Job]:
         member, count = self.built.members[label], plan.counts[label]

@@ -3,12 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import cached_property
 from operator import attrgetter
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from orchestrator.model.secrets import masked_name
+from orchestrator.model.text import printable
+
+_NAME_LENGTH_LIMIT = 1000
 
 
 class CaseStatus(StrEnum):
@@ -65,6 +69,22 @@ class CaseReport:
     note: str = ""
     log_end: bytes = b""
     """Of a failure. It tells which framework ran."""
+    has_unnamed_passes: bool = False
+    """A shard that passed was not read, or a log only counts its passes."""
+
+    def shows_passing(self, name: str) -> bool:
+        return name not in self._names[1] and (self.has_unnamed_passes or name in self._names[0])
+
+    @cached_property
+    def _names(self) -> tuple[set[str], set[str]]:
+        """Of the cases that passed, and of the others."""
+        passed = {case.name for case in self.cases if case.status is PASSED}
+        return passed, {stored_name(case.name) for case in self.cases if case.status is not PASSED}
+
+
+def stored_name(name: str) -> str:
+    """A case's name as the history and the mutes have it."""
+    return printable(name[:_NAME_LENGTH_LIMIT])
 
 
 def with_masked_names(cases: list[Case]) -> list[Case]:

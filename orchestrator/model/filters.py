@@ -6,6 +6,7 @@ from itertools import pairwise
 
 FILTER_VARIABLE = "TESTBRIDGE_TEST_ONLY"
 """How `--test_filter` reaches a test."""
+FAIL_FAST_VARIABLE = "TESTBRIDGE_TEST_RUNNER_FAIL_FAST"
 
 # The options with which googletest, pytest, unittest, JUnit, Go, Rust, Jest and Mocha pick or only list cases.
 _NARROWING_OPTION = re.compile(

@@ -54,6 +54,12 @@ def is_label(file: str) -> bool:
     return file.startswith(("//", "@")) and ":" in file
 
 
+def target_of_error(build_error: str) -> Label:
+    """Empty where the error is of no one target."""
+    first, colon, _ = build_error.partition(": ")
+    return first if colon and is_label(first) and not is_wildcard(first) else ""
+
+
 def is_wildcard(pattern: str) -> bool:
     package, _, name = pattern.partition(":")
     return package.endswith("...") or name in _EVERY_TARGET

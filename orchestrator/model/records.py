@@ -1,5 +1,6 @@
 """What is remembered about a test."""
 
+import fnmatch
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import date
@@ -10,6 +11,7 @@ import msgspec
 
 HISTORY_LIMIT = 500
 FINGERPRINT_PREFIX = "fp:"
+_NAMES_KEPT_BY_0_1_0 = 10
 _Count = Annotated[int, msgspec.Meta(ge=0, le=1 << 62)]
 
 
@@ -36,7 +38,14 @@ class Run(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields
     duration_ms: int | None = None
     signature: str | None = None
     cases: tuple[str, ...] = ()
+    """Those that failed."""
     confirmed: bool = False
+    complete: bool | None = None
+    """Whether its `cases` are all that went wrong. 0.1.0 did not say."""
+    errors: tuple[str, ...] = ()
+    """A line for each of the first `cases`."""
+    log: str | None = None
+    """Its name among the logs that are kept on the machine that ran it."""
     unknown_keys: dict[str, Any] | None = None
     """What another writer stored with this run."""
 
@@ -51,6 +60,13 @@ class Run(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields
     def inputs_key(self) -> str | None:
         """What runs on the same inputs share. None matches nothing."""
         return self.inputs or (self.commit if self.commit and self.commit != "unknown" else None)
+
+    @property
+    def speaks_for_every_case(self) -> bool:
+        """Whether the cases that it does not name have passed."""
+        if self.complete is None:
+            return self.passed or 0 < len(self.cases) < _NAMES_KEPT_BY_0_1_0
+        return self.complete
 
     @property
     def has_fingerprint(self) -> bool:
@@ -88,6 +104,11 @@ class Mute(msgspec.Struct, frozen=True):
     """The last day, in UTC, on which the mute holds."""
 
 
+class CaseMute(Mute, frozen=True, omit_defaults=True):
+    glob: bool = False
+    """Whether `*` and `?` are wildcards. The names of real cases hold them too."""
+
+
 class Breaker(msgspec.Struct, frozen=True):
     """How many commands in a row ended with the test failed in one way."""
 
@@ -107,12 +128,22 @@ class TestRecord:
     unknown_keys: dict[str, Any] = field(default_factory=dict)
     deflaked: str | None = None
     """When the history was last cleared, so that a merge does not bring it back."""
+    muted_cases: dict[str, CaseMute] = field(default_factory=dict)
 
     def with_history(self, history: Sequence[Run], last_updated: str | None, since: Since) -> "TestRecord":
         """A quicker `dataclasses.replace`, since this happens twice for every recorded test."""
-        return TestRecord(
-            self.state, history, last_updated, since, self.mute, self.breaker, self.unknown_keys, self.deflaked
-        )
+        rest = self.mute, self.breaker, self.unknown_keys, self.deflaked, self.muted_cases
+        return TestRecord(self.state, history, last_updated, since, *rest)
 
     def muted_on(self, day: date) -> bool:
         return self.mute is not None and day <= self.mute.until
+
+    def mute_of(self, case: str, day: date) -> CaseMute | None:
+        """The case's own mute that holds on that day."""
+        holding = ((name, mute) for name, mute in self.muted_cases.items() if day <= mute.until)
+        return next((mute for name, mute in holding if name == case or (mute.glob and glob_matches(name, case))), None)
+
+
+def glob_matches(glob: str, case: str) -> bool:
+    """Brackets stand for themselves, since they hold a case's parameters."""
+    return fnmatch.fnmatchcase(case, glob.replace("[", "[[]"))

@@ -30,6 +30,8 @@ class ShardOutput:
     log: Path | None = None
     xml: Path | None = None
     undeclared: tuple[Path, ...] = ()
+    exit_code: int | None = None
+    """Where the target has several shards."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +43,32 @@ class Failure:
     cases: tuple[str, ...] = ()
     log_tail: str = ""
     log_path: Path | None = None
+    errors: tuple[str, ...] = ()
+    """A line for each of the first `cases`."""
+    incomplete: str = ""
+    """Why its failing cases may not be all that is wrong."""
+    crash: str = ""
+    """The signal or the timeout that ended it, and the case that was running."""
+    excerpt: str = ""
+    """The output of just what failed."""
+    rerun_flags: tuple[str, ...] = ()
+    """Those that run only the failing cases."""
+    never_flaky: str = ""
+    """The line of its output that the setting of that name matches."""
+    is_unscreened: bool = False
+    """That setting could not be applied, for want of a log."""
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether the target ran to its end, and its failing cases explain its failure."""
+        return bool(self.cases) and not self.incomplete
+
+    @property
+    def evidence(self) -> str:
+        """The failure's own output, or else the end of the log, with the error where that does not show it."""
+        if self.excerpt or self.error.partition("\n")[0] in self.log_tail:
+            return self.excerpt or self.log_tail
+        return "\n...\n".join(filter(None, [self.error, self.log_tail]))
 
 
 # Never changed, but not frozen: that would make building one slower than parsing its event.
@@ -63,6 +91,10 @@ class Execution:
     """Read for every failure, and for a pass where the command asks."""
     overruled: bool = False
     """`bazel test` runs the target with several seeds, and one never passed. What passed here clears nothing."""
+    passed_shards: int = 0
+    """Beside one that failed."""
+    lost_shards: int = 0
+    """Those of which nothing can be read."""
 
 
 class Repeat(Enum):
@@ -127,6 +159,8 @@ class RoundResult:
     """Stands in for the executions that do not say when they began."""
     filtered: bool = False
     """The user's own flags told the tests to run only some of their cases."""
+    fails_fast: bool = False
+    """The user's own flags told the tests to stop at a failing case."""
 
 
 OnResult = Callable[[Label, Outcome], None]

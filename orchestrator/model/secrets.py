@@ -24,6 +24,7 @@ _ORDINARY_NAME = re.compile(
 )
 _WORD_OR_LABEL = re.compile(r"[A-Za-z]{1,11}|@*[\w.+~-]*//[\w./+-]*(:[\w./+-]+)?")
 _RANDOM_LOOKING = re.compile(r"(?=.*\d)(?=.*[A-Za-z])\S{16,}")
+_KEY_LIKE = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w+-]{16,}")
 _URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s@]+)@")
 
 _spellings: dict[str, bool] = {}
@@ -46,6 +47,13 @@ def learn(variables: Mapping[str, str], are_passed_on: bool = False) -> None:
 
 def masked(text: str) -> str:
     return _pattern(only_sure=False).sub(MASK, text)
+
+
+def may_hold_secret(value: str) -> bool:
+    """For a flag's value, which has no name to go by but the one that it may hold."""
+    words = re.split(r"[=:,\s]", value)
+    is_named = any(_SECRET_NAME.search(word.replace("-", "_")) for word in words[:-1])
+    return is_named or masked(value) != value or "://" in value or any(map(_KEY_LIKE.fullmatch, words))
 
 
 def masked_name(name: str) -> str:

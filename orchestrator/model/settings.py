@@ -43,6 +43,7 @@ class Settings(Struct, frozen=True):
     alpha: Probability | None = None
     beta: Probability | None = None
     treat_flaky_as_regression: bool = False
+    never_flaky: tuple[Annotated[str, Meta(min_length=1)], ...] = ()
     inconclusive_exit_codes: tuple[Annotated[int, Meta(ge=1, le=255)], ...] = ()
     # Twice Bazel's longest test timeout, so that no healthy test is taken for a stall.
     stall_timeout: Annotated[float, Meta(gt=0)] = 7200

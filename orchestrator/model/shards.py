@@ -1,6 +1,7 @@
 """Joins the attempts of a test's shards into runs of the whole test."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from orchestrator.model.results import Execution, Outcome
 
@@ -17,7 +18,8 @@ def whole_runs(shards: list[list[Execution]]) -> Iterator[Execution]:
 def _joined(latest: list[Execution], ran: list[Execution]) -> Execution:
     """`latest` has the latest attempt of every shard, and `ran` those of them that this try made."""
     failed = [attempt for attempt in latest if attempt.outcome is Outcome.FAILED]
-    if not failed and (lost := [attempt for attempt in latest if attempt.outcome is Outcome.LOST]):
+    lost = [attempt for attempt in latest if attempt.outcome is Outcome.LOST]
+    if lost and not failed:
         return lost[0]
     exit_codes = {attempt.exit_code for attempt in failed}
     return Execution(
@@ -28,5 +30,7 @@ def _joined(latest: list[Execution], ran: list[Execution]) -> Execution:
         exit_code=exit_codes.pop() if len(exit_codes) == 1 else None,
         started=min((attempt.started for attempt in ran if attempt.started), default=None),
         duration_ms=sum(attempt.duration_ms or 0 for attempt in ran),
-        outputs=tuple(output for attempt in latest for output in attempt.outputs),
+        outputs=tuple(replace(output, exit_code=each.exit_code) for each in latest for output in each.outputs),
+        passed_shards=len(latest) - len(failed) - len(lost) if failed else 0,
+        lost_shards=len(lost) + sum(not attempt.outputs for attempt in failed),
     )

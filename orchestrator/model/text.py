@@ -1,6 +1,7 @@
 """Wording helpers, and making users' text safe to show."""
 
 import re
+from collections.abc import Sequence
 
 _ESCAPE_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)?|[@-Z\\-_])")
 _UNPRINTABLE = re.compile(
@@ -31,6 +32,12 @@ def repair_encoding(text: str) -> str:
         return text if text.isascii() else text.encode("latin-1").decode()
     except UnicodeError:
         return text
+
+
+def listed(names: Sequence[str], most: int = 3) -> str:
+    """`a`, `a and b`, or `a, b, c and 4 more`."""
+    *first, last = [*names[:most], f"{len(names) - most:,} more"] if len(names) > most else names
+    return f"{', '.join(first)} and {last}" if first else last
 
 
 def counted(number: int, noun: str, plural: str = "") -> str:

@@ -5,7 +5,7 @@ from orchestrator.model.text import counted
 from orchestrator.model.verdicts import Judgement, Result, TestVerdict, Verdict
 from orchestrator.report.baseline_section import BaselineSection
 from orchestrator.report.failure_groups import FailureGroup, failure_groups
-from orchestrator.report.model import Report, next_command
+from orchestrator.report.model import Report
 from orchestrator.report.terminal import Terminal
 
 # Past these, more lines would only push the important ones off the screen.
@@ -18,8 +18,6 @@ _VERDICT_COLOURS = {Verdict.PASS: "green", Verdict.FAIL: "red"}
 
 def show(report: Report, out: Terminal) -> None:
     judgement = report.judgement
-    for error in judgement.build_errors:
-        _show_item(out, ("BUILD FAILED", "red"), error)
     for blocker in judgement.blockers:
         _show_item(out, ("BLOCKED", "red"), blocker)
     for reason in judgement.inconclusive:
@@ -27,7 +25,7 @@ def show(report: Report, out: Terminal) -> None:
     for index, group in enumerate(failure_groups(report)):
         _show_group(out, group)
         if index < _LOGS_SHOWN:
-            _show_details(out, group, report.variant)
+            _show_details(out, group, report)
     _show_quiet_tests(report, out)
     for section in report.sections:
         for line in section.as_lines():
@@ -72,6 +70,11 @@ def _show_quiet_tests(report: Report, out: Terminal) -> None:
 
 def _show_group(out: Terminal, group: FailureGroup) -> None:
     cases = group.failure.cases
+    if group.is_of_a_build:
+        _show_item(out, ("BUILD FAILED", "red"), group.build_heading)
+        for label in group.labels if len(group.labels) > 1 else ():
+            out.line(("    not built: ", "dim"), label)
+        return
     if len(group.tests) > 1:
         out.line((f"{len(group.tests):,} tests failed alike (signature {group.failure.signature}):", "bold"))
     for label, test in group.tests:
@@ -82,12 +85,12 @@ def _show_group(out: Terminal, group: FailureGroup) -> None:
         out.line((f"    ... and {counted(hidden, 'more failing case')}", "dim"))
 
 
-def _show_details(out: Terminal, group: FailureGroup, variant: str) -> None:
-    for line in group.evidence.splitlines():
+def _show_details(out: Terminal, group: FailureGroup, report: Report) -> None:
+    for line in group.failure.evidence.splitlines():
         out.line(("    | ", "dim"), line)
     if group.failure.log_path:
         out.line(("    log:  ", "dim"), str(group.failure.log_path))
-    if command := next_command(*group.tests[0], variant):
+    if command := group.tests and report.next_command(*group.tests[0]):
         out.line(("    next: ", "dim"), command)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from datetime import date
 from functools import cached_property
 from itertools import takewhile
 
@@ -9,6 +10,7 @@ from orchestrator.history.migrations import migrated
 from orchestrator.model.labels import Label
 from orchestrator.model.records import State, TestRecord
 from orchestrator.model.verdicts import TestVerdict
+from orchestrator.report.cases import CaseSummary, cases_of_history
 from orchestrator.report.model import Report
 from orchestrator.report.onset import Onset, failure_onset, flake_onset
 from orchestrator.report.triage import Triage, triage_of
@@ -31,6 +33,7 @@ class TestInsight:
     record: TestRecord
     """With its history decoded."""
     triage: Triage
+    today: date
 
     @cached_property
     def evidence(self) -> Sequence[Evidence]:
@@ -54,6 +57,10 @@ class TestInsight:
     @property
     def flake_rate(self) -> float:
         return len(self.flakes) / (len(self.flakes) + self.passes) if self.flakes else 0.0
+
+    @cached_property
+    def cases(self) -> Sequence[CaseSummary]:
+        return cases_of_history(self.record, self.today)
 
     @cached_property
     def cost(self) -> FlakeCost:
@@ -91,4 +98,4 @@ def insights_of(report: Report) -> Iterator[TestInsight]:
     for label, verdict in report.judgement.tests.items():
         record = replace(migrated(verdict.record), history=tuple(verdict.record.history))
         triage = triage_of(label, record, report.settings, report.created, report.owners, report.variant)
-        yield TestInsight(label, verdict, record, triage)
+        yield TestInsight(label, verdict, record, triage, report.created.date())

@@ -5,9 +5,9 @@ from typing import Any
 
 import msgspec
 
-from orchestrator.model.catalog import Catalog
 from orchestrator.model.labels import Label
 from orchestrator.model.verdicts import TestVerdict
+from orchestrator.report.cases import cases_of_command
 from orchestrator.report.failure_groups import failure_groups
 from orchestrator.report.model import Report
 
@@ -39,7 +39,7 @@ def render(report: Report) -> bytes:
             "notes": judgement.notes,
             "failure_groups": _failure_groups(report),
             **{section.key: section.as_json() for section in report.sections},
-            "tests": {label: _test(label, test, report.catalog) for label, test in judgement.tests.items()},
+            "tests": {label: _test(label, test, report) for label, test in judgement.tests.items()},
         }
     )
 
@@ -57,7 +57,7 @@ def _failure_groups(report: Report) -> list[dict[str, Any]]:
     ]
 
 
-def _test(label: Label, test: TestVerdict, catalog: Catalog) -> dict[str, Any]:
+def _test(label: Label, test: TestVerdict, report: Report) -> dict[str, Any]:
     document = {
         "result": test.result,
         "state": test.record.state,
@@ -68,15 +68,20 @@ def _test(label: Label, test: TestVerdict, catalog: Catalog) -> dict[str, Any]:
         "reason": test.reason,
         "cached": test.cached,
         "escalated": test.escalated,
+        "cases": {case.name: case.as_json() for case in cases_of_command(test, report.created.date())},
     }
     if failure := test.failure:
         document |= {
             "signature": failure.signature,
             "error": failure.error,
             "failing_cases": failure.cases,
+            "complete": failure.is_complete,
+            "excerpt": failure.evidence,
             "log_tail": failure.log_tail,
             "log_path": failure.log_path,
         }
-    if wrappers := catalog.wrappers_of(label):
+    if command := report.next_command(label, test):
+        document["next"] = command
+    if wrappers := report.catalog.wrappers_of(label):
         document["wrappers"] = wrappers
     return document | {"history": test.record.history}

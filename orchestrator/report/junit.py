@@ -21,6 +21,12 @@ def remark(case: Element, tag: str, kind: str, message: str, text: str = "") -> 
     return element
 
 
+def add_owners(case: Element, owners: Sequence[str]) -> None:
+    if owners:
+        case.insert(0, properties := Element("properties"))
+        SubElement(properties, "property", name="owner", value=inert(" ".join(owners)))
+
+
 def cases_of_the_command(judgement: Judgement) -> list[Element]:
     """What keeps the verdict from being a pass and belongs to no test. Without these the file could look green."""
     problems = {

@@ -1,4 +1,4 @@
-"""The report as JUnit XML: a case for each test target, with flakes and reruns as Maven Surefire writes them."""
+"""The report as JUnit XML: each target and each failing case, with flakes and reruns as Surefire writes them."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -10,14 +10,19 @@ from orchestrator.model.records import Run
 from orchestrator.model.results import Failure
 from orchestrator.model.text import inert
 from orchestrator.model.verdicts import Result, TestVerdict
-from orchestrator.report.junit import COMMAND_SUITE, cases_of_the_command, document, remark, testcase
+from orchestrator.report.cases import CaseSummary, cases_of_command
+from orchestrator.report.junit import COMMAND_SUITE, add_owners, cases_of_the_command, document, remark, testcase
 from orchestrator.report.model import Report
 
 
 def render(report: Report) -> bytes:
     suites = defaultdict(list, {COMMAND_SUITE: cases_of_the_command(report.judgement)})
     for label, test in report.judgement.tests.items():
-        suites[labels.package_of(label)].append(_case_of_test(label, test))
+        failing = (case for case in cases_of_command(test, report.created.date()) if case.failures)
+        elements = [_case_of_test(label, test), *(_case_of_case(label, test, case) for case in failing)]
+        for element in elements if test.result is not Result.PASSED else ():
+            add_owners(element, report.owners_of(label))
+        suites[labels.package_of(label)] += elements
     return document(report.variant or COMMAND_SUITE, suites, report.created)
 
 
@@ -34,9 +39,23 @@ def _case_of_test(label: Label, test: TestVerdict) -> Element:
         _add_runs(case, "flakyFailure", failed_runs or [Run(passed=False, commit=None)], failure)
     elif test.result is not Result.PASSED:
         SubElement(case, "skipped", message=inert(f"{test.result}: {test.reason}"))
-    if failure.log_tail:
-        SubElement(case, "system-out").text = inert(failure.log_tail)
+    if output := failure.excerpt or failure.log_tail:
+        SubElement(case, "system-out").text = inert(output)
     return case
+
+
+def _case_of_case(label: Label, test: TestVerdict, case: CaseSummary) -> Element:
+    element, message = testcase(case.name, label), case.usual_error or "failed"
+    text = f"{case.tally}\n{message}"
+    if case.muted:
+        SubElement(element, "skipped", message=inert(f"muted: {case.tally}"))
+    elif test.blocking and (test.result is Result.FLAKE or case.failures == case.runs):
+        remark(element, "failure", test.result, message, text)
+    elif case.failures < case.runs:
+        SubElement(remark(element, "flakyFailure", Result.FLAKE, message), "stackTrace").text = inert(text)
+    else:
+        SubElement(element, "skipped", message=inert(f"{test.result}: {case.tally}"))
+    return element
 
 
 def _add_runs(case: Element, tag: str, runs: Sequence[Run], first: Failure) -> None:

@@ -4,14 +4,16 @@ from collections.abc import Iterator
 
 from orchestrator.model.labels import Label
 from orchestrator.model.verdicts import TestVerdict
+from orchestrator.report.cases import CaseSummary, cases_of_command
 from orchestrator.report.console import headline, summary
 from orchestrator.report.failure_groups import FailureGroup, failure_groups
 from orchestrator.report.markdown import bullets, code, document, fenced, prose, within
-from orchestrator.report.model import Report, next_command
+from orchestrator.report.model import Report
 
 # GitHub refuses a comment of over 65,536 characters. Each part has its own share, in bytes, so none crowds out another.
 _PROBLEMS_SIZE, _FAILURES_SIZE, _SECTIONS_SIZE, _STATES_SIZE, _NOTES_SIZE = 10_000, 35_000, 10_000, 4_000, 3_000
 _LOGS_SHOWN, _TESTS_IN_A_GROUP, _CASES_SHOWN = 5, 10, 10
+_COMMAND_LENGTH = 2000
 
 
 def render(report: Report) -> bytes:
@@ -35,7 +37,6 @@ def render(report: Report) -> bytes:
 def _problems(report: Report) -> Iterator[str]:
     judgement = report.judgement
     kinds = {
-        "Build failed": judgement.build_errors,
         "Blocked": judgement.blockers,
         "No verdict": judgement.inconclusive,
     }
@@ -46,30 +47,40 @@ def _problems(report: Report) -> Iterator[str]:
 
 def _failures(report: Report) -> Iterator[str]:
     for index, group in enumerate(failure_groups(report)):
-        yield "\n\n".join(filter(None, _group(group, report.variant, in_detail=index < _LOGS_SHOWN)))
+        yield "\n\n".join(filter(None, _group(group, report, in_detail=index < _LOGS_SHOWN)))
 
 
-def _group(group: FailureGroup, variant: str, in_detail: bool) -> Iterator[str]:
+def _group(group: FailureGroup, report: Report, in_detail: bool) -> Iterator[str]:
+    if group.is_of_a_build:
+        yield f"**Build failed**\n\n{fenced(group.build_heading)}"
+        yield bullets(list(map(code, group.labels)), _TESTS_IN_A_GROUP) if len(group.labels) > 1 else ""
+        return
     failure, (label, first) = group.failure, group.tests[0]
     if len(group.tests) > 1:
         yield f"### {len(group.tests):,} tests failed alike (signature {code(failure.signature or '')})"
-    yield bullets([_test_line(*item) for item in group.tests], _TESTS_IN_A_GROUP)
-    if cases := failure.cases:
-        rest = f", and {len(cases) - _CASES_SHOWN} more" if len(cases) > _CASES_SHOWN else ""
-        yield f"Failing cases: {', '.join(map(code, cases[:_CASES_SHOWN]))}{rest}"
+    yield bullets([_test_line(*item, report) for item in group.tests], _TESTS_IN_A_GROUP)
+    if cases := [case for case in cases_of_command(first, report.created.date()) if case.failures]:
+        yield "Failing cases:"
+        yield bullets(list(map(_case_line, cases)), _CASES_SHOWN)
     if not in_detail:
         return
-    if evidence := group.evidence or first.reason.partition("\n")[2]:
+    if evidence := failure.evidence or first.reason.partition("\n")[2]:
         yield f"<details><summary>Output</summary>\n\n{fenced(evidence)}\n\n</details>"
-    if command := next_command(label, first, variant):
-        yield f"Next: {code(command)}"
+    if command := report.next_command(label, first):
+        yield f"Next: {code(command, _COMMAND_LENGTH)}"
 
 
-def _test_line(label: Label, test: TestVerdict) -> str:
+def _test_line(label: Label, test: TestVerdict, report: Report) -> str:
     marks = [test.result.replace("_", " ")]
     marks += ["needs a person"] if test.escalated else ["blocking"] if test.blocking else []
     reason = prose(test.reason.partition("\n")[0])
-    return f"**{', '.join(marks)}** {code(label)} ({test.record.state.replace('_', ' ')}): {reason}"
+    owners = f", owned by {code(' '.join(names))}" if (names := report.owners_of(label)) else ""
+    return f"**{', '.join(marks)}** {code(label)} ({test.record.state.replace('_', ' ')}{owners}): {reason}"
+
+
+def _case_line(case: CaseSummary) -> str:
+    error = f": {code(case.usual_error)}" if case.usual_error else ""
+    return f"{code(case.name)} {case.tally}{', muted' if case.muted else ''}{error}"
 
 
 def _state_changes(report: Report) -> Iterator[str]:

@@ -63,6 +63,8 @@ class Report:
     """Why the catalog may lack some declarations, if it may."""
     owners: "CodeOwners | None" = None
     incidents: Sequence[IncidentSummary] = ()
+    flags: Sequence[str] = ()
+    """The user's flags for Bazel that a failure may depend on."""
 
     @property
     def baseline(self) -> BaselineSection | None:
@@ -85,15 +87,18 @@ class Report:
         unwell = [item for item in tests if item[1].result not in (Result.PASSED, Result.SKIPPED)]
         return sorted(unwell, key=lambda item: item[1].urgency)
 
+    def owners_of(self, label: Label) -> tuple[str, ...]:
+        return self.owners.of_test(label) if self.owners else ()
 
-def next_command(label: Label, test: TestVerdict, variant: str = "") -> str:
-    """What to run to learn more about a test, or to put it right."""
-    if test.result is Result.BUILD_FAILED:
-        return shlex.join(["bazel", "build", label])
-    if test.result is Result.INCONCLUSIVE or (test.result is Result.FAILED and len(test.runs) <= 1):
-        return command_line("run", label, "--effort", "converge", variant=variant)
-    if test.result in (Result.FAILED, Result.QUARANTINED):
-        return shlex.join(["bazel", "test", label, "--test_output=errors"])
-    if test.result is Result.FLAKE and test.record.state is State.FLAKY:
-        return f"{command_line('deflake', label, variant=variant)}  # once it is fixed"
-    return command_line("status", label, variant=variant) if test.result is Result.FLAKE else ""
+    def next_command(self, label: Label, test: TestVerdict) -> str:
+        """What to run to learn more about a test, or to put it right."""
+        variant, only = self.variant, test.failure.rerun_flags if test.failure else ()
+        if test.result is Result.BUILD_FAILED:
+            return shlex.join(["bazel", "build", label, *self.flags])
+        if test.result is Result.INCONCLUSIVE or (test.result is Result.FAILED and len(test.runs) <= 1 and not only):
+            return command_line("run", label, "--effort", "converge", variant=variant, flags=self.flags)
+        if test.result in (Result.FAILED, Result.QUARANTINED):
+            return shlex.join(["bazel", "test", label, *self.flags, *only, "--test_output=errors"])
+        if test.result is Result.FLAKE and test.record.state is State.FLAKY:
+            return f"{command_line('deflake', label, variant=variant)}  # once it is fixed"
+        return command_line("status", label, variant=variant) if test.result is Result.FLAKE else ""

@@ -8,10 +8,12 @@ from typing import Any
 
 from orchestrator.model.labels import Label
 from orchestrator.model.records import State
-from orchestrator.model.text import counted
+from orchestrator.model.text import counted, listed, one_line
+from orchestrator.report.cases import CaseSummary
 from orchestrator.report.summary import TestSummary
 from orchestrator.report.terminal import Terminal, cells
 from orchestrator.report.triage import Triage
+from orchestrator.report.wording import day, percent
 from orchestrator.stats.evidence import Evidence
 
 _STATE_COLOURS = {State.STABLE: "green", State.FLAKY: "red", State.BURNING_IN: "yellow", State.NEW: ""}
@@ -25,6 +27,7 @@ _HEADINGS = ("TEST", "STATE", "RUNS", "PASSES", "PASS RATE", "INTERVAL", "NEEDS"
 _DROPPED_WHEN_NARROW = ("PASSES", "INTERVAL", "NEEDS", "RUNS", "PASS RATE")
 # Labels get lines of their own rather than cost more columns than this.
 _DROPPED_FOR_LABELS = 2
+_CASES_SHOWN, _ERRORS_SHOWN, _COMMIT_LENGTH = 25, 3, 10
 _GAP, _INDENT = 2, "  "
 
 _Cell = Sequence[tuple[str, str]]
@@ -56,6 +59,46 @@ def show(summaries: Mapping[Label, TestSummary], out: Terminal, triage: Mapping[
         _show_footer(summaries, out)
 
 
+def show_cases(label: Label, summary: TestSummary, triage: Triage, out: Terminal) -> None:
+    if not summary.cases:
+        return
+    out.line()
+    out.line((f"Cases of {label}", "bold"), f", owned by {' '.join(triage.owners)}" if triage.owners else "")
+    for case in summary.cases[:_CASES_SHOWN]:
+        low, high = case.interval(summary.significance)
+        rate = f" ({percent(case.failure_rate)}; interval {percent(low)} to {percent(high)})" if case.runs else ""
+        out.line(_INDENT, (one_line(case.name), "yellow" if case.failures else ""), f"  {case.tally}{rate}")
+        for name, text in _facts_of(case):
+            out.line(_INDENT * 2, (f"{name}: ".ljust(7), "dim"), one_line(text))
+    if hidden := len(summary.cases[_CASES_SHOWN:]):
+        out.line(_INDENT, (f"... and {hidden:,} more, which --json lists", "dim"))
+
+
+def _facts_of(case: CaseSummary) -> Iterator[tuple[str, str]]:
+    if case.mute:
+        yield "muted", f"until {case.mute.until}: {case.mute.reason}"
+    for name, run in (("first", case.first_failure), ("last", case.last_failure)):
+        if run and (when := " at ".join(filter(None, [day(run.time), (run.commit or "")[:_COMMIT_LENGTH]]))):
+            yield name, when
+    for error, failures in case.errors[:_ERRORS_SHOWN]:
+        yield "error", f"{error} ({counted(failures, 'time')})"
+    if log := case.log:
+        yield "log", str(log)
+
+
+def _case_json(case: CaseSummary, significance: float) -> dict[str, Any]:
+    first, last = (run and {"time": run.time, "commit": run.commit} for run in (case.first_failure, case.last_failure))
+    return case.as_json() | {
+        "flakes": len(case.history.flakes),
+        "failure_rate": case.failure_rate,
+        "interval": case.interval(significance),
+        "first_failure": first,
+        "last_failure": last,
+        "errors": [{"error": error, "failures": failures} for error, failures in case.errors],
+        "log_path": case.log,
+    }
+
+
 def _test_json(summary: TestSummary, triage: Triage) -> dict[str, Any]:
     record = summary.record
     return {
@@ -69,6 +112,8 @@ def _test_json(summary: TestSummary, triage: Triage) -> dict[str, Any]:
         "since": record.since.time,
         "reason": record.since.reason,
         "mute": record.mute,
+        "muted_cases": record.muted_cases,
+        "cases": {case.name: _case_json(case, summary.significance) for case in summary.cases},
         "last_updated": record.last_updated,
         "owners": triage.owners,
         "days_flaky": triage.days_flaky,
@@ -97,8 +142,13 @@ def _notes(summary: TestSummary, triage: Triage) -> Iterator[str]:
     record = summary.record
     if summary.suspect:
         yield "suspect: it failed on inputs that never passed"
-    if record.mute and record.muted_on(datetime.now(UTC).date()):
+    today = datetime.now(UTC).date()
+    if record.mute and record.muted_on(today):
         yield f"muted until {record.mute.until}: {' '.join(record.mute.reason.split())}"
+    if flaky := [case.name for case in summary.cases if case.history.flakes]:
+        yield one_line(f"flakes in {listed(flaky)}")
+    if muted := [name for name, mute in record.muted_cases.items() if today <= mute.until]:
+        yield one_line(f"muted in {listed(muted)}")
     if triage.overdue:
         yield f"overdue: flaky for {triage.days_flaky} days"
     if triage.quarantine_ended:

@@ -27,6 +27,17 @@ class Flaker:
 
 
 @dataclass(frozen=True)
+class FlakyCase:
+    test: Label
+    case: str
+    flake_rate: float
+    red_builds: int
+    owners: tuple[str, ...]
+    muted: bool
+    error: str
+
+
+@dataclass(frozen=True)
 class Saving:
     source: str
     runs: int | None
@@ -40,6 +51,7 @@ class Suite:
     def __init__(self, report: Report) -> None:
         self._report = report
         self._flakers: list[Flaker] = []
+        self._flaky_cases: list[FlakyCase] = []
         self._burn_ins = self._burn_in_runs = 0
         self.states = Counter(dict.fromkeys(State, 0))
         self.green_by_luck = 1.0
@@ -60,6 +72,10 @@ class Suite:
         if test.flakes:
             self._flakers.append(Flaker(test.label, state, test.flake_rate, test.cost))
             self.green_by_luck *= 1 - test.flake_rate
+        for case in (case for case in test.cases if case.history.flakes):
+            builds = len({run.command or id(run) for run in case.history.flakes})
+            facts = case.history.flake_rate, builds, test.triage.owners, case.muted, case.usual_error
+            self._flaky_cases.append(FlakyCase(test.label, case.name, *facts))
         if test.triage.overdue or test.triage.quarantine_ended or test.triage.deflake_reason:
             self.triage[test.label] = test.triage
         burn_in_runs = test.record.since.burn_in_runs
@@ -73,6 +89,10 @@ class Suite:
         builds = sum(flaker.cost.red_builds for flaker in self._flakers)
         time = sum(flaker.cost.milliseconds for flaker in self._flakers) or 1
         return sorted(self._flakers, key=lambda f: -(f.cost.red_builds / builds + f.cost.milliseconds / time))
+
+    @property
+    def flakiest_cases(self) -> list[FlakyCase]:
+        return sorted(self._flaky_cases, key=lambda case: (-case.red_builds, -case.flake_rate))
 
     @property
     def savings(self) -> list[Saving]:

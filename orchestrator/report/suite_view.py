@@ -43,6 +43,7 @@ def as_json(suite: Suite, report: Report) -> bytes:
                 {"test": flaker.label, "flake_rate": flaker.flake_rate, **asdict(flaker.cost)}
                 for flaker in suite.flakiest
             ],
+            "flakiest_cases": suite.flakiest_cases,
             "upkeep": suite.triage,
             "tests": {
                 label: {"state": test.record.state, "result": test.result, "reason": test.reason}
@@ -76,6 +77,10 @@ def _tables(suite: Suite, report: Report) -> Iterator[tuple[str, Table]]:
         )
         for f in suite.flakiest
     ]
+    cases = [
+        (c.test, c.case + " (muted)" * c.muted, percent(c.flake_rate), c.red_builds, " ".join(c.owners) or "-")
+        for c in suite.flakiest_cases
+    ]
     triage = [
         (label, " ".join(found.owners) or "-", advice(found), found.deflake_command or "-")
         for label, found in suite.triage.items()
@@ -83,6 +88,7 @@ def _tables(suite: Suite, report: Report) -> Iterator[tuple[str, Table]]:
     for title, table in (
         ("Failures in their newest runs", Table(("Test", "Result", "Why"), unwell)),
         ("Flakiest", Table(("Test", "Flake rate", "Red builds", "Time lost"), flakiest)),
+        ("Flakiest cases", Table(("Test", "Case", "Flake rate", "Red builds", "Owner"), cases)),
         ("Flaky tests to look after", Table(("Test", "Owner", "Why", "Next"), triage)),
     ):
         if table.rows:

@@ -1,10 +1,13 @@
 """Where a test stands, derived from its record."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
 from orchestrator.engine import lifecycle
 from orchestrator.model.records import TestRecord
 from orchestrator.model.settings import Settings
+from orchestrator.report.cases import CaseSummary, cases_of_history
 from orchestrator.stats.confirmation import evidence_of
 from orchestrator.stats.evidence import Evidence
 from orchestrator.stats.interval import pass_rate_interval
@@ -24,6 +27,8 @@ class TestSummary:
     """It has unconfirmed failures on inputs that never passed."""
     recent: tuple[Evidence, ...]
     """What the newest runs count as, oldest first."""
+    cases: Sequence[CaseSummary]
+    significance: float
 
     @classmethod
     def of(cls, record: TestRecord, settings: Settings) -> "TestSummary":
@@ -37,6 +42,8 @@ class TestSummary:
             runs_needed=lifecycle.runs_needed(record, settings.hypotheses),
             suspect=Evidence.SUSPECT in evidence[record.since.run :],
             recent=tuple(evidence[-_RECENT_RUNS:]),
+            cases=cases_of_history(record, datetime.now(UTC).date()),
+            significance=settings.statistical_significance,
         )
 
     @property

@@ -46,11 +46,7 @@ def triage_of(
     owners: "CodeOwners | None",
     variant: str,
 ) -> Triage:
-    """A test's owners, whether it is overdue, and whether to suggest `deflake`.
-
-    Any test can have owners; the rest is set only for a flaky one. Find `owners` once for all the
-    tests, with `CodeOwners.find(workspace.bazel_root, warn)`.
-    """
+    """Any test can have owners; the rest is set only for a flaky one."""
     names = owners.of_test(label) if owners else ()
     if record.state is not State.FLAKY:
         return Triage(names)

@@ -1,6 +1,10 @@
 """Figures and commands, worded the same in every report."""
 
 import shlex
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+_YEAR_10000 = 253_402_300_800
 
 
 def percent(share: float) -> str:
@@ -17,6 +21,14 @@ def duration(milliseconds: float) -> str:
     return f"{milliseconds:.0f} ms"
 
 
-def command_line(*words: str, variant: str = "") -> str:
+def day(seconds: int | None) -> str:
+    """Empty for a time that is missing, or beyond the calendar."""
+    is_known = seconds is not None and 0 <= seconds < _YEAR_10000
+    return f"{datetime.fromtimestamp(seconds or 0, UTC):%Y-%m-%d}" if is_known else ""
+
+
+def command_line(*words: str, variant: str = "", flags: Sequence[str] = ()) -> str:
     """A `testset` command that is safe to paste into a shell."""
-    return shlex.join(["testset", *words, *(["--variant", variant] if variant else [])])
+    return shlex.join(
+        ["testset", *words, *(["--variant", variant] if variant else []), *(["--", *flags] if flags else [])]
+    )

@@ -50,7 +50,13 @@ def confirmed_failures(history: Sequence[Run], confirming_streak: int) -> set[in
         elif inputs in open_streaks:
             streaks.append(open_streaks.pop(inputs))
     streaks.extend(open_streaks.values())
-    return {index for streak in streaks if len(streak) >= confirming_streak for index in streak}
+    long_enough = (streak for streak in streaks if len(streak) >= confirming_streak)
+    return {index for streak in long_enough if not _is_scattered([history[at] for at in streak]) for index in streak}
+
+
+def _is_scattered(failures: Sequence[Run]) -> bool:
+    """Many flaky cases can keep a target from passing, though none of them is broken."""
+    return all(run.complete for run in failures) and not set.intersection(*(set(run.cases) for run in failures))
 
 
 def failure_streak(history: Sequence[Run]) -> int:

@@ -37,6 +37,7 @@ def load_settings(path: Path, warn: Callable[[str], None]) -> Settings:
     except msgspec.ValidationError as error:
         raise UsageError(f"{path}: {explain(error)}", _HINT) from error
     _check_hypotheses(settings, path)
+    _check_patterns(settings, path)
     return settings
 
 
@@ -65,6 +66,15 @@ def _warn_of_unknown_keys(values: dict[str, Any], path: Path, warn: Callable[[st
     for key in given:
         if key not in known or (key in nested and key in values):
             warn(f"{path}: unknown key {json.dumps(key)} is ignored. {did_you_mean(key, known, 1)}".rstrip())
+
+
+def _check_patterns(settings: Settings, path: Path) -> None:
+    for pattern in settings.never_flaky:
+        try:
+            re.compile(pattern)
+        except (re.error, RecursionError, OverflowError) as error:
+            problem = f"{path}: never_flaky: {json.dumps(pattern)} is not a regular expression: {error}"
+            raise UsageError(problem, r"Put \\ before a character that is to stand for itself.") from error
 
 
 def _check_hypotheses(settings: Settings, path: Path) -> None:

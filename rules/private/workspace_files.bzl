@@ -47,7 +47,7 @@ def _new_command_id(ctx):
 
 def _has_mute(ctx):
     # The file can be too large for Bazel's heap. grep exits with 1 only where it has read all and found nothing.
-    return _shell(ctx, """export LC_ALL=C; tr -d '\\000' <"$0" | grep -q '"mute"'""", "status").return_code != 1
+    return _shell(ctx, """export LC_ALL=C; tr -d '\\000' <"$0" | grep -Eq '"mute(d_cases)?"'""", "status").return_code != 1
 
 def _workspace_files_impl(ctx):
     ctx.file("command_id", _new_command_id(ctx), executable = False)

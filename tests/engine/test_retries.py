@@ -77,9 +77,9 @@ def test_known_failures_and_known_build_errors_are_let_through():
 
 
 def test_a_mute_or_an_acceptance_lets_a_regression_through():
-    muted, accepted = Check(ran("a"), muted=["t"]), Check(ran("a"), accepted=True)
+    muted, accepted = Check(ran("a"), is_muted=lambda case: case.file == "t"), Check(ran("a"), accepted=True)
     assert [(it.judgement.exit_code, it.case.muted) for it in (muted, accepted)] == [(0, True), (0, False)]
-    assert Check(ran("a"), muted=["other"]).judgement.exit_code == 1
+    assert Check(ran("a"), is_muted=lambda case: case.file == "other").judgement.exit_code == 1
 
 
 def test_a_flaky_case_blocks_where_the_settings_say_so():

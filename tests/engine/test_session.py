@@ -47,7 +47,7 @@ def test_a_run_is_stored_with_where_when_and_how_it_failed():
     session = Suite().begin({})
     session.absorb(RoundResult("round", {"t": [failed, PASS]}, started=5), Origin("c\udcff", "b\udcff", {"t": "fp:1"}))
     assert [structs.replace(run, id=None) for run in session.conclude().tests["t"].record.history] == [
-        Run(False, "c?", None, 7, "b?", "fp:1", 30, "boom", cases[:10]),
+        Run(False, "c?", None, 7, "b?", "fp:1", 30, "boom", cases, complete=True),
         Run(True, "c?", None, 5, "b?", "fp:1"),
     ]
 

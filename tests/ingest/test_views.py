@@ -42,10 +42,11 @@ def test_reports_of_a_real_command(folder):
         "//a:one": ["failure", "rerunFailure", "rerunFailure", "system-out"],
         "//a:two": ["failure", "system-out"],
         "//a:flake": ["flakyFailure", "flakyFailure"],
+        "login": ["failure"],
         "//a:ok": [],
         "//a:lost": ["error"],
     }
-    assert [root.get(total) for total in ("tests", "failures", "errors")] == ["5", "2", "1"]
+    assert [root.get(total) for total in ("tests", "failures", "errors")] == ["7", "4", "1"]
     (group,) = done.json["failure_groups"]
     assert (group["tests"], group["failing_cases"]) == (["//a:one", "//a:two"], ["login"])
     for text in markdown, done.stderr:

@@ -6,6 +6,7 @@ import pytest
 
 from orchestrator.bazel import client
 from orchestrator.bazel.runner import BazelRunner
+from orchestrator.cases.outputs import OutputReader
 from orchestrator.model.results import Round
 
 SUITES = """
@@ -151,5 +152,5 @@ def test_each_target_gets_its_own_run_count_whatever_its_name(workspace, monkeyp
     workspace.package("sub", é="true")
     monkeypatch.setattr(client, "_ARGUMENT_BYTES_LIMIT", argument_limit)
     bazel = client.Bazel(workspace.environment["BAZEL"], workspace.root, flags=["--runs_per_test=9"])
-    result = BazelRunner(bazel).run(Round(counts), lambda label, outcome: None)
+    result = BazelRunner(bazel, OutputReader()).run(Round(counts), lambda label, outcome: None)
     assert {label: len(runs) for label, runs in result.executions.items()} == counts

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from orchestrator.app.ingest.judge import StreamJudge
 from orchestrator.app.ingest.origin import StreamOrigins
 from orchestrator.app.project import STANDARD_STREAM, Project
 from orchestrator.app.publication import Publication, of_report
+from orchestrator.bazel.flags import to_reproduce
 from orchestrator.bazel.saved_stream import SavedStream, read_streams
 from orchestrator.model.errors import UsageError
 from orchestrator.model.policy import Policy
@@ -22,7 +24,12 @@ def ingest(project: Project, files: Sequence[Path], commit: str | None, policy: 
     judgement = StreamJudge(project, policy, origins).judge(streams)
     commits = {origins.commit_of(stream.invocation) for stream in streams}
     tested = commits.pop() if len(commits) == 1 else None
-    return of_report(project, Report(judgement, project.settings, variant=project.variant, commit=tested))
+    failed = (stream for stream in streams if stream.invocation.failed_tests or stream.result.unbuilt)
+    flags = next(failed, streams[0]).invocation.command_line.to_reproduce
+    if project.options.bazel_words and policy.effort:
+        with suppress(UsageError):
+            flags = to_reproduce(project.bazel.flags)
+    return of_report(project, Report(judgement, project.settings, variant=project.variant, commit=tested, flags=flags))
 
 
 def _read(files: Sequence[Path]) -> list[SavedStream]:

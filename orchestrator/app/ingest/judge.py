@@ -32,13 +32,14 @@ class StreamJudge:
         self._project = project
         self._policy = policy
         self._origins = origins
+        self._reader = OutputReader(project.settings.never_flaky)
         self._began = time.monotonic()
         self._notes: list[str] = []
 
     def judge(self, streams: Sequence[SavedStream]) -> Judgement:
         streams = [stream for index, stream in enumerate(streams) if not stream.repeats(streams[:index])]
         # A rerun overwrites logs, outputs and Bazel's cache, so those are read for every stream first.
-        results = [OutputReader().read(stream.result) for stream in streams]
+        results = [self._reader.read(stream.result) for stream in streams]
         matcher = Matcher(self._project, self._origins)
         matches = [self._match(matcher, stream) for stream in streams]
         judgements = []
@@ -112,7 +113,7 @@ class StreamJudge:
             session.hold_back(dict.fromkeys(lost, "that could not change the verdict"))
         session.hold_back({label: _EXCUSES_NOTHING + why for label, why in match.differences.items()})
         planner = Planner(session, Catalog(), workers=match.flags.jobs or 1, build=False)
-        runner = BazelRunner(match.bazel, may_set_seeds=match.flags.may_set_seeds)
+        runner = BazelRunner(match.bazel, self._reader, may_set_seeds=match.flags.may_set_seeds)
         with showing_progress(self._project.errors, live=not self._project.verbose) as progress:
             judgement = Driver(runner, match.inputs, progress).drive(session, planner)
         left_in_doubt = any(test.result is Result.INCONCLUSIVE for test in judgement.tests.values())

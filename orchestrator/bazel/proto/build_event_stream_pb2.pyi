@@ -225,10 +225,12 @@ class BuildStarted(_message.Message):
     def __init__(self, uuid: _Optional[str] = ..., start_time_millis: _Optional[int] = ..., build_tool_version: _Optional[str] = ..., command: _Optional[str] = ..., workspace_directory: _Optional[str] = ..., server_pid: _Optional[int] = ..., start_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
 
 class OptionsParsed(_message.Message):
-    __slots__ = ("cmd_line",)
+    __slots__ = ("cmd_line", "explicit_cmd_line")
     CMD_LINE_FIELD_NUMBER: _ClassVar[int]
+    EXPLICIT_CMD_LINE_FIELD_NUMBER: _ClassVar[int]
     cmd_line: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, cmd_line: _Optional[_Iterable[str]] = ...) -> None: ...
+    explicit_cmd_line: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, cmd_line: _Optional[_Iterable[str]] = ..., explicit_cmd_line: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Option(_message.Message):
     __slots__ = ("option_name", "option_value")

@@ -13,6 +13,7 @@ from orchestrator.dodging.sources import Sources
 from orchestrator.model import labels
 from orchestrator.model.records import HISTORY_LIMIT
 from orchestrator.model.settings import Settings
+from orchestrator.model.text import listed
 from orchestrator.system.workspace import CONFIG_NAME
 
 _STATUS_SIZE_LIMIT = 256 << 20
@@ -46,6 +47,7 @@ class _Record(msgspec.Struct):
     state: str = "new"
     history: list[_HistoryEntry] = []
     mute: Any = None
+    muted_cases: dict[str, Any] = {}
 
 
 class _StatusDocument(msgspec.Struct):
@@ -93,6 +95,8 @@ def _settings(change: Change, path: str) -> Iterator[Signal]:
     loosened = [(key, old, new) for key, old, new, sign in edits if None not in (old, new) and (new - old) * sign > 0]
     if set(after.inconclusive_exit_codes) - set(before.inconclusive_exit_codes):
         loosened.append(("inconclusive_exit_codes", before.inconclusive_exit_codes, after.inconclusive_exit_codes))
+    if set(before.never_flaky) - set(after.never_flaky):
+        loosened.append(("never_flaky", before.never_flaky, after.never_flaky))
     for key, old, new in loosened:
         evidence = f"{key} is loosened from {json.dumps(old)} to {json.dumps(new)}"
         yield _signal(change, Cause.GATE_LOOSENED, path, f'"{key.rpartition(".")[2]}"', evidence)
@@ -107,16 +111,18 @@ def _records(sources: Sources, path: str) -> dict[tuple[str, str], msgspec.Raw]:
 def _states(change: Change, path: str) -> Iterator[Signal]:
     try:
         before, after = _records(change.before, path), _records(change.after, path)
-        changed = [key for key, raw in after.items() if key in before and before[key] != raw]
-        edits = [(key[1], _RECORD.decode(before[key]), _RECORD.decode(after[key])) for key in changed]
+        changed = [key for key, raw in after.items() if before.get(key) != raw]
+        edits = [(key, _RECORD.decode(before.get(key, b"{}")), _RECORD.decode(after[key])) for key in changed]
     except (msgspec.DecodeError, RecursionError, UnicodeDecodeError):
         change.after.unparsed[path] = "not a valid status file"
         return
-    for label, old, new in edits:
-        if what := _hand_edit(old, new):
+    for (variant, label), old, new in edits:
+        if (variant, label) in before and (what := _hand_edit(old, new)):
             yield _signal(change, Cause.GATE_LOOSENED, path, f'{label}"', f"{label} {what}", label)
         elif new.mute and not old.mute:
             yield _signal(change, Cause.SKIPPED, path, f'{label}"', f"{label} is muted", label)
+        elif cases := sorted(new.muted_cases.keys() - old.muted_cases.keys()):
+            yield _signal(change, Cause.SKIPPED, path, f'{label}"', f"{listed(cases)} of {label} is muted", label)
 
 
 def _hand_edit(old: _Record, new: _Record) -> str:

@@ -1,5 +1,6 @@
 """The first screen: the verdict, and what needs attention."""
 
+import shlex
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,7 +11,8 @@ from orchestrator.model.results import Failure
 from orchestrator.model.text import counted
 from orchestrator.model.verdicts import Result, TestVerdict, Verdict
 from orchestrator.report.baseline_section import BaselineSection
-from orchestrator.report.model import Report, next_command
+from orchestrator.report.failure_groups import failure_groups
+from orchestrator.report.model import Report
 from orchestrator.report.onset import Onset
 from orchestrator.report.triage import Triage, advice
 from orchestrator.report.wording import command_line
@@ -96,8 +98,6 @@ def _headline_of_history(report: Report, failing: int) -> Headline:
 
 def _of_command(report: Report) -> Iterator[Item]:
     judgement = report.judgement
-    for error in judgement.build_errors:
-        yield Item(Result.BUILD_FAILED, True, error, "bazel build --keep_going //...")
     if judgement.blockers and report.baseline:
         yield _of_baseline(report.baseline, "; ".join(judgement.blockers))
     else:
@@ -117,12 +117,18 @@ def _of_baseline(baseline: BaselineSection, reason: str) -> Item:
 
 def _of_results(report: Report, leads: Mapping[Label, Lead]) -> Iterator[Item]:
     groups: defaultdict[tuple[object, ...], list[tuple[Label, TestVerdict]]] = defaultdict(list)
-    for label, test in report.needing_attention:
-        cause = (test.failure.signature or label) if test.failure else test.reason
-        groups[test.result, test.blocking, cause].append((label, test))
+    for alike in failure_groups(report):
+        if alike.is_of_a_build:
+            command = shlex.join(["bazel", "build", "--keep_going", *(alike.labels[:1] or ["//..."]), *report.flags])
+            unbuilt = [(label, alike.build_heading) for label, _ in alike.tests]
+            yield Item(Result.BUILD_FAILED, True, alike.build_heading, command, unbuilt)
+            continue
+        for label, test in alike.tests:
+            cause = (test.failure.signature or label) if test.failure else test.reason
+            groups[test.result, test.blocking, cause].append((label, test))
     for group in groups.values():
         label, test = group[0]
-        command = next_command(label, test, report.variant)
+        command = report.next_command(label, test)
         if test.result is Result.DEPENDENCIES_FAILED:
             command = f"{command_line('run', label, variant=report.variant)}  # once its dependency passes"
         reasons = [(label, member.reason) for label, member in group]

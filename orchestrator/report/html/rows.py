@@ -5,10 +5,11 @@ from typing import Any
 
 from orchestrator.model.records import State
 from orchestrator.model.results import Failure
+from orchestrator.report.cases import CaseSummary
 from orchestrator.report.html import packing
 from orchestrator.report.html.sprt_paths import paths_of
 from orchestrator.report.insights import TestInsight
-from orchestrator.report.model import Report, next_command
+from orchestrator.report.model import Report
 from orchestrator.report.onset import Onset
 from orchestrator.report.triage import advice
 from orchestrator.report.wording import command_line
@@ -92,6 +93,8 @@ class Rows:
             "onsets": [self._onset(test, onset) for onset in test.onsets],
             "paths": paths_of(test, settings.hypotheses),
             "failure": verdict.failure and _failure(verdict.failure, test.label in self._with_logs),
+            "cases": [_case(case, significance) for case in test.cases[:_CASES]],
+            "moreCases": len(test.cases[_CASES:]),
             "pastFailures": _past_failures(test),
         }
 
@@ -101,7 +104,7 @@ class Rows:
             State.NEW: command_line("burn-in", test.label, variant=variant),
             State.BURNING_IN: command_line("run", test.label, "--effort", "converge", variant=variant),
         }
-        first = next_command(test.label, test.verdict, variant) or to_stability.get(test.record.state, "")
+        first = self._report.next_command(test.label, test.verdict) or to_stability.get(test.record.state, "")
         deflake = test.triage.deflake_command
         is_repeated = first.startswith(deflake)
         return [*filter(None, [first] if is_repeated else [first, deflake])]
@@ -124,15 +127,26 @@ def _failure(failure: Failure, with_log: bool) -> dict[str, Any]:
         "error": failure.error,
         "cases": failure.cases[:_CASES],
         "moreCases": len(failure.cases[_CASES:]),
-        "tail": failure.log_tail if with_log else "",
+        "tail": (failure.excerpt or failure.log_tail) if with_log else "",
         "log": str(failure.log_path or ""),
+    }
+
+
+def _case(case: CaseSummary, significance: float) -> dict[str, Any]:
+    first, last = case.first_failure, case.last_failure
+    return case.as_json() | {
+        "name": case.name,
+        "interval": [round(end, 6) for end in case.interval(significance)],
+        "first": first and first.time,
+        "last": last and last.time,
+        "error": case.usual_error,
     }
 
 
 def _past_failures(test: TestInsight) -> list[dict[str, Any]]:
     if test.passes == len(test.evidence):
         return []
-    signed = [run for run in test.record.history if not run.passed and run.signature]
+    signed = [run for run in test.record.history if not run.passed and run.signature and not run.errors]
     newest = {run.signature: run for run in signed}
     return [
         {

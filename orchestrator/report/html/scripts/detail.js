@@ -15,6 +15,7 @@ function detailCards(test, detail, fitted) {
   return [
     summaryCard(test, detail),
     detail.failure && failureCard(detail.failure),
+    detail.cases.length > 0 && casesCard(test, detail),
     detail.onsets.map(onsetCard),
     ran ? historyCard(detail, fitted) : card("History", paragraph(dim("No run is recorded."))),
     ran && html("div", { class: "tiles" }, rateCard(test, detail, fitted), durationCard(detail, fitted)),
@@ -60,6 +61,25 @@ function failureCard({ signature, error, cases, moreCases, tail, log }) {
     tail && html("pre", { class: "log", tabindex: 0 }, code(tail)),
     log && paragraph(dim("Whole log: ", log)),
     data.fromHistory && paragraph(dim("The history keeps no logs. The report of a run has them.")),
+  );
+}
+
+function casesCard(test, { cases, moreCases }) {
+  const row = ({ name, runs, failures, muted, interval, first, last, error }) =>
+    html(
+      "tr",
+      {},
+      html("td", { class: "cases" }, code(name), muted && [" ", badge("muted")], error && paragraph(dim(error))),
+      html("td", { class: "number" }, `${number(failures)} of ${number(runs)}`),
+      html("td", { class: "number wide" }, runs > 0 && `${percent(interval[0])} to ${percent(interval[1])}`),
+      [first, last].map((time) => html("td", { class: "wide" }, time && moment(time))),
+    );
+  const headings = { Case: "", Failed: "number", Interval: "number wide", First: "wide", Last: "wide" };
+  const head = html("tr", {}, Object.entries(headings).map(([name, kind]) => html("th", { class: kind }, name)));
+  return card(
+    ["Cases that have failed ", test.owners.length > 0 && dim(`owned by ${test.owners.join(", ")}`)],
+    html("table", { id: "cases" }, html("thead", {}, head), html("tbody", {}, cases.map(row))),
+    moreCases > 0 && paragraph(dim(`and ${number(moreCases)} more`)),
   );
 }
 
