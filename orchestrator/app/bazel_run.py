@@ -1,8 +1,9 @@
 """Puts the parts together to run tests through Bazel."""
 
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
 
+from orchestrator.app.follow_up import FirstRound, FollowUp
 from orchestrator.app.inputs import inputs_of
 from orchestrator.app.project import Project
 from orchestrator.app.request import ChangeRequest
@@ -31,6 +32,14 @@ def run_with_bazel(
         return run.report(run.session.conclude(interrupts.interrupted()))
 
 
+@dataclass(frozen=True)
+class Part:
+    """What one of several jobs or sources is to run."""
+
+    choose: Callable[[Collection[Label]], Collection[Label]]
+    builds_the_rest: bool
+
+
 class BazelRun:
     def __init__(
         self,
@@ -39,6 +48,7 @@ class BazelRun:
         policy: Policy,
         change: ChangeRequest | None,
         every_case: bool = False,
+        part: Part | None = None,
     ) -> None:
         """Finds the tests. With `every_case`, the cases of passing runs are read too."""
         self._project = project
@@ -51,35 +61,47 @@ class BazelRun:
         with waiting(project.errors, "Asking Bazel for the tests", live=not project.verbose):
             found = discover(project.bazel, patterns, project.workspace.package)
             self._selection = selection = choose(found) if choose else None
+        self._patterns, self._flags, matched_tests = found.patterns, found.flags, {*found.tests, *found.skipped}
+        # Chosen from all the tests, since a selection depends on the history.
+        ours = part.choose(matched_tests) if part else matched_tests
+        self._is_left_to_others = bool(part and found.tests)
         if selection:
-            session.enrol(selection.selected)
             session.notes.extend(omission_notes(project, selection))
+            session.add_build_errors(selection.load_errors)
             found = replace(found, patterns=selection.build_targets, tests=selection.selected, skipped={})
+            matched_tests = set()  # its patterns name none
+        if part:
+            skipped = {test: why for test, why in found.skipped.items() if test in ours}
+            patterns = list(found.patterns) if part.builds_the_rest else []
+            found = replace(found, patterns=patterns, tests=[*filter(ours.__contains__, found.tests)], skipped=skipped)
+        if selection:
+            session.enrol(found.tests)
         else:
             session.admit(found.tests, found.skipped)
         self._catalog = found.catalog
         self._fingerprints = inputs_of(project, found.flags, found.bazel_version, found.tests)
         self._skipped_decided_tests = _skip_unchanged(session, self._fingerprints)
-        # A selection's patterns name no tests.
-        matched_tests = () if selection else {*found.tests, *found.skipped}
         reader = OutputReader(project.settings.never_flaky, every_case)
         self._runner = BazelRunner(project.bazel, reader, found.patterns, matched_tests, found.flags.may_set_seeds)
         ranking, workers = found.tests if selection else (), found.flags.jobs or 1
         self._planner = Planner(session, found.catalog, ranking=ranking, workers=workers, build=bool(found.patterns))
 
-    def run_rounds(self, is_same_code: Callable[[], bool] = lambda: True) -> None:
+    def run_rounds(self, is_same_code: Callable[[], bool] = lambda: True, follow_up: FollowUp | None = None) -> None:
         """Until the planner needs no more."""
         project, inputs = self._project, _WhileSameCode(self._fingerprints, is_same_code)
         with showing_progress(project.errors, live=not project.verbose) as progress:
-            Driver(self._runner, inputs, progress).run(self.session, self._planner)
+            driver = Driver(self._runner, inputs, progress)
+            driver.run(self.session, self._planner)
+            if follow_up:
+                follow_up(FirstRound(self.session, driver, project.bazel, self._patterns, self._flags))
 
     def report(self, judgement: Judgement) -> Report:
         project, selection = self._project, self._selection
         judgement = replace(
             judgement,
-            build_errors=[*(selection.load_errors if selection else ()), *judgement.build_errors],
             nothing_to_test=judgement.nothing_to_test
             or self._skipped_decided_tests
+            or self._is_left_to_others
             or bool(selection and not selection.affected),
             notes=[*judgement.notes, *self._fingerprints.notes()],
         )

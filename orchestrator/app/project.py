@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -44,6 +45,8 @@ class Options:
 class Project:
     def __init__(self, options: Options) -> None:
         self.options = options
+        self.cleanup = ExitStack()
+        """Closed once the result is published."""
         self.workspace = Workspace.find()
         self.variant, self.verbose = options.variant or "", options.verbose
         self.output_files = list(options.outputs.values())
@@ -82,6 +85,10 @@ class Project:
         from orchestrator.system.codeowners import CodeOwners
 
         return CodeOwners.find(self.workspace.bazel_root, self.warn)
+
+    def trusted(self, path: Path) -> Path:
+        """The version of one of our files to judge by."""
+        return path
 
     def protect_history(self, outputs: Sequence[Path]) -> None:
         """Refuse to write to a file in which the history is kept."""

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from orchestrator.bazel.catalog_query import list_tests, load_catalog, patterns_for
@@ -68,11 +68,26 @@ def _discover(bazel: Bazel, patterns: Sequence[str], package: str) -> tuple[Disc
     return Discovery(patterns, tests, skipped, catalog, invocation.flags, invocation.bazel_version), met_rc_patterns
 
 
-def tests_taken(bazel: Bazel, patterns: Sequence[str]) -> set[Label]:
-    """The tests that another checkout would run for a discovery's patterns, which may name nothing there."""
+def tests_taken(bazel: Bazel, patterns: Sequence[str], analyse: bool = True) -> set[Label]:
+    """The tests that another checkout would run for a discovery's patterns, which may name nothing there.
+
+    Without analysis, incompatible ones are among them.
+    """
     catalog = load_catalog(bazel, [pattern.removeprefix("-") for pattern in patterns])
-    invocation, incompatible, _ = _analyse(bazel, patterns)
+    invocation, incompatible, _ = _analyse(bazel if analyse else _loading_only(bazel), patterns)
     return {test for test in invocation.requested if test not in incompatible and not catalog.why_disabled(test)}
+
+
+def targets_taken(bazel: Bazel, patterns: Sequence[str]) -> set[Label]:
+    """All that another checkout would build for them."""
+    ending = _loading_only(bazel).test(patterns, ["--nobuild", "--bes_backend="], invocation := Invocation())
+    if ending.infra_error:
+        raise InfrastructureError(f"Bazel could not list the targets: {ending.infra_error}", "Run the command again.")
+    return set(invocation.requested)
+
+
+def _loading_only(bazel: Bazel) -> Bazel:
+    return replace(bazel, flags=[*bazel.flags, "--noanalyze"])
 
 
 def _analyse(

@@ -49,6 +49,7 @@ class BuildFlags:
     """For each flag's name, a hash of its values."""
     jobs: int | None = None
     stops_at_failure: bool = False
+    keeps_going: bool = True
     fails_fast: bool = False
     """Each test stops at its first failing case."""
     is_stamped: bool = False
@@ -73,6 +74,7 @@ class BuildFlags:
             hashes={name: _hash(given) for name, given in values.items() if not _HARMLESS.fullmatch(name)},
             jobs=int(last["jobs"]) if re.fullmatch("[0-9]{1,6}", last.get("jobs", "")) else None,
             stops_at_failure=last.get("test_keep_going") in _OFF,
+            keeps_going=last.get("keep_going", "0") not in _OFF,
             fails_fast=last.get("test_runner_fail_fast", "0") not in _OFF,
             is_stamped=last.get("stamp", "0") not in _OFF,
             filters_cases=bool(last.get("test_filter")) or narrows(values.get("test_arg", ()), test_variables),

@@ -17,7 +17,7 @@ from orchestrator.bazel.runner import BazelRunner
 from orchestrator.bisect.commits import CommitRange, short
 from orchestrator.bisect.finding import Absent, Halted, Untestable
 from orchestrator.cases.outputs import OutputReader
-from orchestrator.checkout.copies import Checkout, open_checkout
+from orchestrator.checkout.copies import Checkout, local_settings, open_checkout
 from orchestrator.engine.probe import Probed, probe
 from orchestrator.model import labels
 from orchestrator.model.errors import CommandError, UsageError
@@ -31,7 +31,6 @@ from orchestrator.system.scratch import scratch_folder
 _TRIES_PER_COMMIT = 2
 # More than this, and the fault is the infrastructure's, not the commits'.
 _LOST_COMMITS_IN_A_ROW = 8
-_LOCAL_SETTINGS = ("*bazelrc*", ".bazelversion", ".bazeliskrc")
 # Retries would spend runs that the search did not ask for.
 _NO_RETRIES = "--flaky_test_attempts=1"
 
@@ -155,10 +154,7 @@ def _passes(seen: Probed) -> list[bool]:
 @contextmanager
 def tester_in_checkout(assignment: Assignment, users_bazel: Bazel, root: Path) -> Iterator[BazelTester]:
     """Its server has run many tests, so it is stopped at the end, or when we are killed."""
-    settings = (f":(glob){pattern}" for pattern in _LOCAL_SETTINGS)
-    overlay = [
-        root / name for name in git.entries(root, "ls-files", "-z", "--others", "--exclude-standard", "--", *settings)
-    ]
+    overlay = local_settings(root)
     with (
         open_checkout(assignment.span.repository, root, users_bazel) as checkout,
         scratch_folder(pid_file=checkout.output_base / "server/server.pid.txt"),

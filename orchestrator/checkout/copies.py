@@ -19,6 +19,7 @@ from orchestrator.system.workspace import BAZEL_ROOT_MARKERS
 
 _LOCK_FILE = "MODULE.bazel.lock"
 _RELATIVE_PATH = re.compile(r"""["'](\.\./[^"'\n]+)["']""")
+_LOCAL_SETTINGS = ("*bazelrc*", ".bazelversion", ".bazeliskrc")
 _TMP = Path("/tmp")
 _SHUTDOWN_SECONDS = 60
 
@@ -115,6 +116,14 @@ def open_checkout(repository: git.Repository, root: Path, users_bazel: Bazel) ->
     except OSError as error:
         hint = "Check its permissions and the free space, or set $XDG_CACHE_HOME."
         raise InfrastructureError(f"The copy of another commit cannot be written: {error}", hint) from error
+
+
+def local_settings(root: Path) -> list[Path]:
+    """Bazel's settings that no commit holds, such as those that a CI job writes. Every commit is run with them."""
+    settings = (f":(glob){pattern}" for pattern in _LOCAL_SETTINGS)
+    return [
+        root / name for name in git.entries(root, "ls-files", "-z", "--others", "--exclude-standard", "--", *settings)
+    ]
 
 
 def _borrow(original: Path, place: Path) -> None:

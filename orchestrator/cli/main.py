@@ -22,6 +22,7 @@ _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 _COMPLETING = "_TESTSET_COMPLETE"
 # Name: where it is defined, and its summary. A command's module is imported only when it runs.
 _COMMANDS = {
+    "gate": ("gate:gate", "Run tests, and block only on what this change did."),
     "run": ("run:run", "Run tests, and judge which failures are real."),
     "ingest": ("ingest:ingest", "Record and judge the event stream of any bazel test."),
     "burn-in": ("lifecycle:burn_in", "Start burning in new tests, or list those that are burning in."),

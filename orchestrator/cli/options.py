@@ -130,7 +130,8 @@ def publishes(function: Callable[..., Publication]) -> Callable[..., ExitCode]:
     def command(**parameters: Any) -> ExitCode:
         given = click.get_current_context().meta
         project = Project(Options(**{each.name: given[each.name] for each in fields(Options) if each.name in given}))
-        return publish(project, function(project, **parameters))
+        with project.cleanup:
+            return publish(project, function(project, **parameters))
 
     return command
 

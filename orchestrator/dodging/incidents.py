@@ -1,5 +1,6 @@
 """Incidents: one JSON file each under `.tests/incidents/`."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
 from enum import StrEnum
@@ -82,11 +83,16 @@ class Incident(msgspec.Struct, rename="camel", kw_only=True):
         return resolution is not None and resolution.type is Remedy.FALSE_POSITIVE
 
 
-def load_incidents(root: Path) -> list[Incident]:
-    """The incidents of the workspace at `root`, oldest first. A damaged file raises a `UsageError`."""
-    incidents = [parse_incident(read_utf8(path, _SIZE_LIMIT), path) for path in (root / FOLDER).glob("*.json")]
+def load_incidents(root: Path, trusted: Callable[[Path], Path] = Path) -> list[Incident]:
+    """The incidents of the workspace at `root`, oldest first. A damaged file raises a `UsageError`.
+
+    `trusted` gives the file to read in place of each, if there is one.
+    """
+    paths = filter(Path.exists, map(trusted, (root / FOLDER).glob("*.json")))
+    incidents = [parse_incident(read_utf8(path, _SIZE_LIMIT), path) for path in paths]
     with suppress(git.Refusal):  # without a dismissal, its signal blocks
-        left_out = (name for name in git.left_out(root, FOLDER) if name.endswith(".json"))
+        names = (name for name in git.left_out(root, FOLDER) if name.endswith(".json"))
+        left_out = (name for name in names if trusted(root / name) == root / name)
         incidents += [parse_incident(as_utf8(git.left_out_content(root, name)), root / name) for name in left_out]
     return sorted(incidents, key=lambda incident: (incident.opened, incident.id))
 

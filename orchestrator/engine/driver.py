@@ -6,7 +6,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Protocol
 
-from orchestrator.engine.planner import Planner
 from orchestrator.engine.session import Origin, Session
 from orchestrator.model.errors import CommandError
 from orchestrator.model.labels import Label
@@ -34,6 +33,12 @@ class Inputs(Protocol):
         """For each test, a value that changes when its inputs do. It is asked before and after each round."""
 
 
+class RoundSource(Protocol):
+    def next_round(self) -> Round | None: ...
+
+    def observe(self, plan: Round, result: RoundResult) -> None: ...
+
+
 class Progress:
     """Told what happens as it happens. This one shows nothing."""
 
@@ -54,13 +59,13 @@ class Driver:
     progress: Progress
     observer: Observer | None = None
 
-    def drive(self, session: Session, planner: Planner) -> Judgement:
+    def drive(self, session: Session, planner: RoundSource) -> Judgement:
         """Run rounds until nothing more is needed, save the runs, and judge."""
         with interrupts.deferred():
             self.run(session, planner)
             return session.conclude(interrupts.interrupted())
 
-    def run(self, session: Session, planner: Planner) -> None:
+    def run(self, session: Session, planner: RoundSource) -> None:
         """Only run the rounds. The caller defers interrupts until it has concluded the session."""
         try:
             self._run_rounds(session, planner)
@@ -72,7 +77,7 @@ class Driver:
             session.checkpoint()
             raise
 
-    def _run_rounds(self, session: Session, planner: Planner) -> None:
+    def _run_rounds(self, session: Session, planner: RoundSource) -> None:
         saved_at = time.monotonic()
         while not interrupts.interrupted() and (plan := planner.next_round()):
             if time.monotonic() - saved_at > _CHECKPOINT_SECONDS:

@@ -15,7 +15,7 @@ from orchestrator.model.results import Failure
 from orchestrator.model.settings import Settings
 from orchestrator.model.text import counted, listed
 from orchestrator.model.times import parse_moment
-from orchestrator.model.verdicts import CaseVerdict, Judgement, Result, TestVerdict
+from orchestrator.model.verdicts import Attribution, Blame, CaseVerdict, Judgement, Result, TestVerdict
 from orchestrator.stats.by_case import case_histories, known_flaky_cases
 from orchestrator.stats.confirmation import confirm
 from orchestrator.stats.evidence import failure_streak
@@ -66,7 +66,29 @@ class Gate:
         is_let_through = suspects.accepted or suspects.is_muted(suspect.case)
         return not is_let_through and (self.settings.flakes_block or not suspect.is_flake)
 
+    def rule_on_attribution(self, found: Attribution, of_a_build: bool = True) -> Ruling:
+        if self.policy.on_trunk and found.base_fails and found.blame is not Blame.OUTSIDE:
+            reason = _sentence(found.remark, "on the main branch that blocks, whoever broke it")
+            return Ruling(Result.BUILD_FAILED if of_a_build else Result.FAILED, reason, blocking=True)
+        is_broken = found.result in (Result.FAILED, Result.BUILD_FAILED) and found.blame is not Blame.BASE
+        return Ruling(found.result, found.remark, blocking=is_broken or found.blame is Blame.CHANGE)
+
+    def _rule_on_comparison(self, trial: Trial, found: Attribution) -> Ruling:
+        ruling, cases = self.rule_on_attribution(found, not trial.has_result), trial.failing_cases
+        if not trial.has_result:
+            return replace(ruling, reason=f"{ruling.reason}\n{trial.build_failure}")
+        ruling = replace(ruling, reason=_sentence(found.evidence, cases.description, ruling.reason))
+        if ruling.blocking or ruling.result is not Result.FLAKE:
+            return ruling
+        if objection := self._objection_to_flake(trial):
+            return Ruling(Result.FLAKE, f"{ruling.reason}; {objection}", blocking=True)
+        if why := _why_never_excused(trial):
+            return Ruling(Result.INCONCLUSIVE, f"{ruling.reason}; {why}")
+        return replace(ruling, result=Result.QUARANTINED) if not trial.passes and self._mutes(trial, cases) else ruling
+
     def _rule_on_target(self, trial: Trial) -> Ruling:
+        if trial.attribution:
+            return self._rule_on_comparison(trial, trial.attribution)
         if trial.is_failing:
             return self._rule_on_failure(trial)
         if trial.build_failure:
@@ -111,6 +133,7 @@ class Gate:
             cached=bool(trial.cached),
             failure=self._telling_failure(trial),
             escalated=escalated,
+            attribution=trial.attribution,
         )
 
     def _telling_failure(self, trial: Trial) -> Failure | None:
@@ -176,7 +199,7 @@ class Gate:
             return f"it passed only with other seeds of --runs_per_test, which excuses nothing{advice}"
         if trial.passes:
             return "it passed only on other inputs, which excuses nothing"
-        if cases.are_scattered:
+        if cases.are_scattered or self.policy.compares_with_base:
             return ""
         confirmation = trial.confirmation
         if confirmation.is_confirmed and trial.changed_inputs:
@@ -217,7 +240,7 @@ class Gate:
         before = trial.record
         # Worked out here, not read from the store, so that it holds under --no-record too.
         after = trial.applied_to(before, self.settings.hypotheses, self.now)
-        if before.state is not State.STABLE or after.state is not State.FLAKY:
+        if self.policy.compares_with_base or before.state is not State.STABLE or after.state is not State.FLAKY:
             return ""
         passed_earlier = {run.inputs for run in trial.earlier_runs if run.passed}
         unproven = [run for run in trial.runs if not run.passed and run.inputs not in passed_earlier]
@@ -278,6 +301,7 @@ def worst_of(judgements: Sequence[Judgement]) -> Judgement:
         inconclusive=[why for judgement in judgements for why in judgement.inconclusive],
         notes=[note for judgement in judgements for note in judgement.notes],
         invocations=sum(judgement.invocations for judgement in judgements),
+        build_attributions={error: each for it in judgements for error, each in it.build_attributions.items()},
         interrupted=any(judgement.interrupted for judgement in judgements),
     )
 

@@ -7,6 +7,7 @@ from functools import lru_cache
 
 import msgspec
 
+from orchestrator.engine.timings import timings_after
 from orchestrator.model.history import FAILED, PASSED, extended, holds_any, outcomes_of, revised, without_oldest
 from orchestrator.model.records import HISTORY_LIMIT, Breaker, Run, Since, State, TestRecord, Transition
 from orchestrator.model.settings import Hypotheses
@@ -35,7 +36,8 @@ def start_burn_in(record: TestRecord, now: datetime) -> TestRecord:
 def deflake(record: TestRecord, now: datetime) -> TestRecord:
     if record.state is not State.FLAKY:
         return record
-    cleared = replace(record, history=(), breaker=None, deflaked=timestamp(now))
+    timings = timings_after(record, (), int(now.timestamp()))
+    cleared = replace(record, history=(), breaker=None, deflaked=timestamp(now), timings=timings)
     return _enter(cleared, State.BURNING_IN, 0, Transition.DEFLAKED, now)
 
 
@@ -62,7 +64,8 @@ def add_runs(record: TestRecord, runs: Sequence[Run], now: datetime) -> TestReco
     if not runs:
         return record
     if not holds_any(record.history, runs):
-        return record.with_history(extended(record.history, runs), timestamp(now), record.since)
+        timings = timings_after(record, runs, int(now.timestamp()))
+        return record.with_history(extended(record.history, runs), timestamp(now), record.since, timings)
     before = tuple(record.history)
     newer = {run.id: run for run in runs if run.id}
     kept = [run if run.confirmed else newer.get(run.id or "", run) for run in before]
@@ -196,4 +199,4 @@ def _trim(record: TestRecord) -> TestRecord:
             dropped_failures=since.dropped_failures + dropped.count(Evidence.FAILURE),
         )
     since = msgspec.structs.replace(since, run=max(0, since.run - excess))
-    return record.with_history(without_oldest(record.history, excess), record.last_updated, since)
+    return record.with_history(without_oldest(record.history, excess), record.last_updated, since, record.timings)

@@ -79,6 +79,7 @@ def merge_records(
         unknown_keys=_merge_keys(old.unknown_keys, ours.unknown_keys, theirs.unknown_keys),
         deflaked=max(ours.deflaked or "", theirs.deflaked or "") or None,
         muted_cases=_merge_case_mutes(old.muted_cases, ours.muted_cases, theirs.muted_cases),
+        timings=max(ours.timings, theirs.timings, key=lambda timings: timings[-1].since if timings else -1),
     )
     if leader.cleared and not other.cleared:
         record = replace(record, breaker=leader.record.breaker)

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import lru_cache
+from itertools import chain
 
 from orchestrator.engine.counting import is_run, screened
 from orchestrator.engine.gate import Gate, case_blockers
@@ -21,7 +22,7 @@ from orchestrator.model.records import Run, State, TestRecord
 from orchestrator.model.results import PLAIN, Execution, Failure, Outcome, Round, RoundResult
 from orchestrator.model.settings import Settings
 from orchestrator.model.text import counted
-from orchestrator.model.verdicts import Judgement, Result
+from orchestrator.model.verdicts import Attribution, Judgement, Result
 from orchestrator.system.logs import kept_name
 
 _FILTERED = "No run was recorded: a filter in --test_filter, --test_arg or --test_env leaves out some cases."
@@ -54,7 +55,7 @@ class Session:
         self._store = store
         self._recorder = Recorder(store, settings.hypotheses)
         self._command = _short_hash(identity or secrets.token_hex(), 10)
-        self._build_errors: dict[str, None] = {}
+        self._build_errors: dict[str, Attribution | None] = {}
         self._rounds = 0
 
     @property
@@ -62,11 +63,24 @@ class Session:
         """Those that belong to no test."""
         return list(self._build_errors)
 
+    @property
+    def is_blocked_by_attribution(self) -> bool:
+        """Whether a comparison with the base has found something that blocks."""
+        attributed = (trial for trial in self.trials.values() if trial.attribution)
+        of_builds = (self.gate.rule_on_attribution(each) for each in self._build_errors.values() if each)
+        return any(ruling.blocking for ruling in chain(of_builds, map(self.gate.rule, attributed)))
+
+    def add_build_errors(self, errors: Iterable[str]) -> None:
+        self._build_errors |= {error: self._build_errors.get(error) for error in errors}
+
+    def attribute(self, build_error: str, attribution: Attribution) -> None:
+        self._build_errors[build_error] = attribution
+
     def admit(self, tests: Collection[Label], skipped: Mapping[Label, str]) -> None:
         """Take on the tests that are in the policy's states. The `skipped` ones are only reported."""
         self.enrol([*tests, *skipped])
         if self.policy.states != frozenset(State):
-            self._store.require()
+            self._store.require("to choose the tests by state; --state all would do without")
         self.skip(skipped)
         left_out = [label for label in tests if self.trials[label].record.state not in self.policy.states]
         for label in left_out:
@@ -89,7 +103,7 @@ class Session:
         if result.filtered:
             self.policy = replace(self.policy, record=False, burn_in=False)
             self._note(_FILTERED)
-        self._build_errors.update(dict.fromkeys(result.build_errors))
+        self.add_build_errors(result.build_errors)
         labels = dict.fromkeys([*plan.counts, *result.executions, *result.unbuilt, *result.skipped])
         self.enrol(labels)
         for label in labels:
@@ -135,6 +149,11 @@ class Session:
             except CommandError as error:
                 inconclusive.append(f"the runs were not saved: {error.problem}. {error.hint}")
         cases = self.gate.rule_on_cases()
+        attributed = {error: found for error, found in self._build_errors.items() if found}
+        rulings = {error: self.gate.rule_on_attribution(found) for error, found in attributed.items()}
+        in_doubt = [error for error, ruling in rulings.items() if ruling.result is Result.INCONCLUSIVE]
+        inconclusive += [f"{counted(len(in_doubt), 'build error')} may be the base's, or the change's"] * bool(in_doubt)
+        blocking = [error for error in self._build_errors if error not in rulings or rulings[error].blocking]
         return Judgement(
             cases=cases,
             blockers=case_blockers(cases),
@@ -142,7 +161,8 @@ class Session:
                 label: self.gate.verdict(trial, saved.get(label) or trial.record)
                 for label, trial in sorted(self.trials.items())
             },
-            build_errors=[] if self.gate.suspects else self.build_errors,
+            build_errors=[] if self.gate.suspects else blocking,
+            build_attributions=attributed,
             inconclusive=inconclusive,
             notes=[*self.notes, self._recorder.note] if self._recorder.note else self.notes,
             invocations=self.invocations,

@@ -12,6 +12,7 @@ from orchestrator.model.labels import Label
 from orchestrator.model.records import Run, TestRecord
 from orchestrator.model.results import Execution, Failure
 from orchestrator.model.settings import Hypotheses
+from orchestrator.model.verdicts import Attribution
 from orchestrator.stats.confirmation import Confirmation, confirm, confirming_streak
 
 
@@ -43,6 +44,7 @@ class Trial:
     """Why it must not be rerun."""
     waiver: str = ""
     """Why its failure counts as confirmed without the reruns."""
+    attribution: Attribution | None = None
 
     @property
     def has_result(self) -> bool:

@@ -10,9 +10,11 @@ from functools import cached_property
 from pathlib import Path
 
 from orchestrator.git import command, queries
+from orchestrator.git.objects import Objects
 from orchestrator.model.errors import UsageError, did_you_mean
 
 _PATHS_PER_CALL = 500
+_FILE_SIZE_LIMIT = 4 << 30
 _FULL_HASH = re.compile(r"[0-9a-f]{40,64}")
 # A remote cannot be asked for HEAD~3, or for a hash that is cut short.
 _REF_NAME = re.compile(r"(?!HEAD|[0-9a-f]{7,}$)\w[\w./-]*")
@@ -58,8 +60,21 @@ class Repository:
             return base
         if self.is_shallow:
             problem = f"{subject}: this shallow clone lacks the commit where the two sides parted"
-            raise UsageError(problem, f"To get it, run: {self._fetch(self._where_to_fetch('')[0])}")
+            raise UsageError(problem, f"To get it, run: {self.command_to_deepen}")
         raise UsageError(f"{subject}: the two sides have no history in common", "See: git log --graph --all")
+
+    @property
+    def command_to_deepen(self) -> str:
+        return self._fetch(self._where_to_fetch("")[0])
+
+    def content_at(self, commit: str, path: Path) -> bytes | None:
+        """None where it has no such file."""
+        with Objects(self.top) as objects:
+            found = objects.get(f"{commit}:{self.relative(path)}", b"blob", _FILE_SIZE_LIMIT)
+        return found and found[1]
+
+    def commit_time(self, commit: str) -> int:
+        return int(self.entries("log", "-1", "--no-show-signature", "--format=%ct", commit, "--")[0])
 
     def _fetch(self, *source: str) -> str:
         return shlex.join(filter(None, ["git", "fetch", "--unshallow" if self.is_shallow else "", *source]))

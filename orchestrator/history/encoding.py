@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from orchestrator.model.records import Breaker, CaseMute, Mute, Run, Since, State, TestRecord
+from orchestrator.model.records import Breaker, CaseMute, Mute, Run, Since, State, TestRecord, Timing
 
 NESTING_LIMIT = 100
 _RUNS = msgspec.json.Decoder(tuple[Run, ...])
@@ -25,6 +25,7 @@ class _Header(msgspec.Struct, omit_defaults=True):
     breaker: Breaker | None = None
     deflaked: str | None = None
     muted_cases: dict[str, CaseMute] = {}
+    timings: tuple[Timing, ...] = ()
 
 
 _HEADER = msgspec.json.Decoder(_Header)
@@ -98,7 +99,7 @@ def check_nesting(keys: dict[str, Any]) -> None:
 
 def _header(record: TestRecord) -> _Header:
     since = _NO_SINCE if record.since == _NO_SINCE else record.since  # only the default itself is left out
-    rest = record.mute, record.breaker, record.deflaked, record.muted_cases
+    rest = record.mute, record.breaker, record.deflaked, record.muted_cases, record.timings
     return _Header(record.state, record.last_updated, since, *rest)
 
 
@@ -106,7 +107,7 @@ def _record(header: _Header, history: Sequence[Run], unknown: dict[str, Any]) ->
     since = header.since
     if since.run > len(history):  # someone has cut the history short; the next runs must still count
         since = msgspec.structs.replace(since, run=len(history))
-    rest = header.mute, header.breaker, unknown, header.deflaked, header.muted_cases
+    rest = header.mute, header.breaker, unknown, header.deflaked, header.muted_cases, header.timings
     return TestRecord(header.state, history, header.last_updated, since, *rest)
 
 

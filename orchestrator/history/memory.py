@@ -12,7 +12,7 @@ from orchestrator.model.records import TestRecord
 class MemoryStore:
     records: dict[Label, TestRecord] = field(default_factory=dict)
 
-    def require(self) -> None:
+    def require(self, purpose: str) -> None:
         pass
 
     def labels(self) -> Collection[Label]:

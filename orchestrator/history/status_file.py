@@ -24,7 +24,7 @@ class StatusFile:
         self._text = b""
         self._parsed: Contents = {}
 
-    def require(self) -> None:
+    def require(self, purpose: str) -> None:
         pass
 
     def labels(self) -> Collection[Label]:

@@ -15,7 +15,7 @@ Change = Callable[[Label, TestRecord], TestRecord]
 class Store(Protocol):
     """The tests of one variant."""
 
-    def require(self) -> None:
+    def require(self, purpose: str) -> None:
         """Raise an `InfrastructureError` if the store is out of reach, and so answers as if it were empty."""
 
     def labels(self) -> Collection[Label]:

@@ -16,13 +16,23 @@ _SPOOL = ".tests/spool"
 def open_store(settings: Settings, root: Path, variant: str, warn: Callable[[str], None]) -> WholeStore:
     if not (given := _history_url(settings)):
         return StatusFile(root / settings.status_file, variant)
+    return _open_database(given, root, variant, warn)
+
+
+def open_copy(settings: Settings, copy: Path, variant: str, warn: Callable[[str], None]) -> WholeStore:
+    """A copy of the first of the `history_files`."""
+    if not _history_url(settings):
+        return StatusFile(copy, variant)
+    return _open_database((f"sqlite:///{copy}", "history_url"), copy.parent, variant, warn)
+
+
+def _open_database(given: tuple[str, str], root: Path, variant: str, warn: Callable[[str], None]) -> WholeStore:
     # SQLAlchemy is slow to import.
     from orchestrator.history.sql.address import Address
     from orchestrator.history.sql.database import Database
     from orchestrator.history.sql.store import SqlStore
 
-    address = Address.parse(*given, root)
-    return SqlStore(Database(address, root), variant, Spool(root / _SPOOL, warn), warn)
+    return SqlStore(Database(Address.parse(*given, root), root), variant, Spool(root / _SPOOL, warn), warn)
 
 
 def history_files(settings: Settings, root: Path) -> list[Path]:

@@ -29,3 +29,6 @@ class Policy:
     quarantine: bool = False
     record: bool = True
     skip_unchanged: bool = False
+    compares_with_base: bool = False
+    on_trunk: bool = False
+    """What the base has broken blocks too."""

@@ -116,6 +116,14 @@ class Breaker(msgspec.Struct, frozen=True):
     commands: _Count
 
 
+class Timing(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """How long a passing run takes."""
+
+    since: int
+    """When this was stored, in seconds since the epoch."""
+    ms: int
+
+
 @dataclass(frozen=True, slots=True)
 class TestRecord:
     state: State = State.NEW
@@ -129,10 +137,13 @@ class TestRecord:
     deflaked: str | None = None
     """When the history was last cleared, so that a merge does not bring it back."""
     muted_cases: dict[str, CaseMute] = field(default_factory=dict)
+    timings: tuple[Timing, ...] = ()
 
-    def with_history(self, history: Sequence[Run], last_updated: str | None, since: Since) -> "TestRecord":
+    def with_history(
+        self, history: Sequence[Run], last_updated: str | None, since: Since, timings: tuple[Timing, ...]
+    ) -> "TestRecord":
         """A quicker `dataclasses.replace`, since this happens twice for every recorded test."""
-        rest = self.mute, self.breaker, self.unknown_keys, self.deflaked, self.muted_cases
+        rest = self.mute, self.breaker, self.unknown_keys, self.deflaked, self.muted_cases, timings
         return TestRecord(self.state, history, last_updated, since, *rest)
 
     def muted_on(self, day: date) -> bool:

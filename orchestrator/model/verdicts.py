@@ -3,12 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import NamedTuple
 
 from orchestrator.model.cases import Case
 from orchestrator.model.errors import ExitCode
 from orchestrator.model.labels import Label
 from orchestrator.model.records import Run, State, TestRecord
 from orchestrator.model.results import Failure
+from orchestrator.model.text import counted
 
 
 class Result(StrEnum):
@@ -40,6 +42,35 @@ class Verdict(StrEnum):
         }[self]
 
 
+class Blame(StrEnum):
+    CHANGE = "change"
+    BASE = "base"
+    OUTSIDE = "outside"
+
+
+class RunCount(NamedTuple):
+    failures: int = 0
+    runs: int = 0
+
+
+@dataclass(frozen=True)
+class Attribution:
+    """What a comparison with the base made of a failure."""
+
+    result: Result
+    blame: Blame | None
+    remark: str = ""
+    here: RunCount = field(default=RunCount())
+    at_base: RunCount = field(default=RunCount())
+    base_fails: bool = False
+
+    @property
+    def evidence(self) -> str:
+        here = f"{self.here.failures} of {counted(self.here.runs, 'run')} failed here" if self.here.runs else ""
+        at_base = f", {self.at_base.failures} of {self.at_base.runs} at the base" if self.at_base.runs else ""
+        return here + at_base
+
+
 @dataclass(frozen=True)
 class TestVerdict:
     result: Result
@@ -53,6 +84,7 @@ class TestVerdict:
     cached: bool = False
     failure: Failure | None = None
     escalated: bool = False
+    attribution: Attribution | None = None
 
     @property
     def passes(self) -> int:
@@ -95,6 +127,8 @@ class Judgement:
     """The absence of tests is itself the answer, as for a change that can break none."""
     cases: Sequence[CaseVerdict] = ()
     """Where the command judges case by case."""
+    build_attributions: Mapping[str, Attribution] = field(default_factory=dict)
+    """For each build error that belongs to no test, where there is a base. Not all of them block."""
 
     @property
     def verdict(self) -> Verdict:

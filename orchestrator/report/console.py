@@ -1,9 +1,13 @@
 """The report as lines: what needs attention, then the rest, then the verdict."""
 
+from collections.abc import Sequence
+
 from orchestrator.model.labels import Label
+from orchestrator.model.results import Failure
 from orchestrator.model.text import counted
 from orchestrator.model.verdicts import Judgement, Result, TestVerdict, Verdict
 from orchestrator.report.baseline_section import BaselineSection
+from orchestrator.report.blame import Culprit, blame_groups, leads
 from orchestrator.report.failure_groups import FailureGroup, failure_groups
 from orchestrator.report.model import Report
 from orchestrator.report.terminal import Terminal
@@ -13,26 +17,31 @@ _LOGS_SHOWN = 10
 _CASES_SHOWN = 10
 _REASONS_SHOWN = 20
 _QUIET_TESTS_SHOWN = 30
+_BLOCKED, _NO_VERDICT = ("BLOCKED", "red"), ("NO VERDICT", "yellow")
 _VERDICT_COLOURS = {Verdict.PASS: "green", Verdict.FAIL: "red"}
 
 
 def show(report: Report, out: Terminal) -> None:
     judgement = report.judgement
-    for blocker in judgement.blockers:
-        _show_item(out, ("BLOCKED", "red"), blocker)
-    for reason in judgement.inconclusive:
-        _show_item(out, ("NO VERDICT", "yellow"), reason)
-    for index, group in enumerate(failure_groups(report)):
-        _show_group(out, group)
-        if index < _LOGS_SHOWN:
-            _show_details(out, group, report)
-    _show_quiet_tests(report, out)
+    if report.base:
+        _show_by_blame(report, out)
+    else:
+        _show_problems(out, _BLOCKED, judgement.blockers)
+        _show_problems(out, _NO_VERDICT, judgement.inconclusive)
+        _show_groups(out, failure_groups(report), report)
+        _show_quiet_tests(report, out)
     for section in report.sections:
         for line in section.as_lines():
             out.line(line)
     for note in judgement.notes:
         out.paragraph(f"Note: {note}")
     out.line((headline(judgement), _VERDICT_COLOURS.get(judgement.verdict, "yellow")), ": ", summary(report))
+
+
+def show_early_failure(out: Terminal, label: Label, failure: Failure) -> None:
+    out.line((f"{label} failed.", "yellow"), " While more runs tell whose fault that is, here is its output:")
+    for line in failure.evidence.splitlines():
+        out.line(("    | ", "dim"), line)
 
 
 def show_comparison(section: BaselineSection, out: Terminal) -> None:
@@ -59,6 +68,25 @@ def summary(report: Report) -> str:
     return f"{results or 'no test ran'} ({effort})"
 
 
+def _show_by_blame(report: Report, out: Terminal) -> None:
+    for group in blame_groups(report):
+        out.line((f"{group.cause}:", "bold"), "" if group.problems or group.failures else " nothing")
+        _show_problems(out, _BLOCKED if group.cause is Culprit.CHANGE else _NO_VERDICT, group.problems)
+        _show_groups(out, group.failures, report)
+
+
+def _show_problems(out: Terminal, heading: tuple[str, str], problems: Sequence[str]) -> None:
+    for problem in problems:
+        _show_item(out, heading, problem)
+
+
+def _show_groups(out: Terminal, groups: Sequence[FailureGroup], report: Report) -> None:
+    for index, group in enumerate(groups):
+        _show_group(out, group)
+        if index < _LOGS_SHOWN:
+            _show_details(out, group, report)
+
+
 def _show_quiet_tests(report: Report, out: Terminal) -> None:
     quiet = [item for item in report.judgement.tests.items() if item[1].result in (Result.PASSED, Result.SKIPPED)]
     quiet.sort(key=lambda item: (item[1].record.state is item[1].previous_state, item[1].result is Result.PASSED))
@@ -71,7 +99,7 @@ def _show_quiet_tests(report: Report, out: Terminal) -> None:
 def _show_group(out: Terminal, group: FailureGroup) -> None:
     cases = group.failure.cases
     if group.is_of_a_build:
-        _show_item(out, ("BUILD FAILED", "red"), group.build_heading)
+        _show_item(out, ("BUILD FAILED", "red" if group.blocking else "yellow"), group.build_heading)
         for label in group.labels if len(group.labels) > 1 else ():
             out.line(("    not built: ", "dim"), label)
         return
@@ -92,6 +120,9 @@ def _show_details(out: Terminal, group: FailureGroup, report: Report) -> None:
         out.line(("    log:  ", "dim"), str(group.failure.log_path))
     if command := group.tests and report.next_command(*group.tests[0]):
         out.line(("    next: ", "dim"), command)
+    if report.base and group.tests:
+        for name, text in leads(report, *group.tests[0]):
+            out.line((f"    {name}:".ljust(9), "dim"), " ", text)
 
 
 def _show_test(out: Terminal, label: Label, test: TestVerdict) -> None:

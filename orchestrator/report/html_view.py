@@ -19,6 +19,7 @@ from orchestrator.model.text import counted, printable
 from orchestrator.model.verdicts import Result
 from orchestrator.report import wording
 from orchestrator.report.baseline_section import advice
+from orchestrator.report.blame import Culprit
 from orchestrator.report.html import attention, packing
 from orchestrator.report.html.graph import graph_of
 from orchestrator.report.html.rows import COLUMNS, Rows
@@ -76,6 +77,7 @@ class Page:
             suite=self.suite,
             headline=attention.headline(report),
             attention=attention.items(report, self.suite.triage, self._leads),
+            causes=list(Culprit),
             sets=sets,
             graph=graph_of(report),
             trend=trend_of(report.incidents, report.created.date()),
@@ -122,7 +124,7 @@ def _templates() -> jinja2.Environment:
         duration=wording.duration,
         number="{:,}".format,
         words=lambda name: str(name).replace("_", " "),
-        short_commit=packing.short_commit,
+        short_commit=wording.short_commit,
         test_link=lambda label: f"#test={quote(printable(label), safe='/:@')}",
     )
     return templates

@@ -95,7 +95,10 @@ class TestInsight:
 
 def insights_of(report: Report) -> Iterator[TestInsight]:
     """One at a time, so that only one history is decoded at once."""
-    for label, verdict in report.judgement.tests.items():
-        record = replace(migrated(verdict.record), history=tuple(verdict.record.history))
-        triage = triage_of(label, record, report.settings, report.created, report.owners, report.variant)
-        yield TestInsight(label, verdict, record, triage, report.created.date())
+    return (insight_of(report, label, verdict) for label, verdict in report.judgement.tests.items())
+
+
+def insight_of(report: Report, label: Label, verdict: TestVerdict) -> TestInsight:
+    record = replace(migrated(verdict.record), history=tuple(verdict.record.history))
+    triage = triage_of(label, record, report.settings, report.created, report.owners, report.variant)
+    return TestInsight(label, verdict, record, triage, report.created.date())

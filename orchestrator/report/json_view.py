@@ -31,6 +31,7 @@ def render(report: Report) -> bytes:
             "interrupted": judgement.interrupted,
             "bazel_invocations": judgement.invocations,
             "commit": report.commit,
+            **_of_base(report),
             "variant": report.variant or None,
             "summary": {result.value: count for result, count in report.counts.items()},
             "build_errors": judgement.build_errors,
@@ -42,6 +43,13 @@ def render(report: Report) -> bytes:
             "tests": {label: _test(label, test, report) for label, test in judgement.tests.items()},
         }
     )
+
+
+def _of_base(report: Report) -> dict[str, Any]:
+    if not report.base:
+        return {}
+    blames = {error: found.blame for error, found in report.judgement.build_attributions.items()}
+    return {"base": report.base.commit, "build_blame": blames, "dodging": None}
 
 
 def _failure_groups(report: Report) -> list[dict[str, Any]]:
@@ -70,6 +78,10 @@ def _test(label: Label, test: TestVerdict, report: Report) -> dict[str, Any]:
         "escalated": test.escalated,
         "cases": {case.name: case.as_json() for case in cases_of_command(test, report.created.date())},
     }
+    if report.base:
+        found = test.attribution
+        document["blame"] = found and found.blame
+        document |= {"base_runs": found.at_base.runs, "base_failures": found.at_base.failures} if found else {}
     if failure := test.failure:
         document |= {
             "signature": failure.signature,

@@ -30,7 +30,7 @@ def _case_of_test(label: Label, test: TestVerdict) -> Element:
     case = testcase(label, labels.package_of(label), sum(run.duration_ms or 0 for run in test.runs))
     failure = test.failure or Failure()
     failed_runs = [run for run in test.runs if not run.passed]
-    if test.result in (Result.BUILD_FAILED, Result.INCONCLUSIVE):
+    if test.result is Result.INCONCLUSIVE or (test.result is Result.BUILD_FAILED and test.blocking):
         remark(case, "error", test.result, test.reason, test.reason)
     elif test.blocking:
         remark(case, "failure", test.result, test.reason, _details(failure.cases, failure.error))

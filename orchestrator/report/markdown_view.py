@@ -1,9 +1,10 @@
 """The report as Markdown, for a pull-request comment or a job summary."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from orchestrator.model.labels import Label
 from orchestrator.model.verdicts import TestVerdict
+from orchestrator.report.blame import Culprit, blame_groups, leads
 from orchestrator.report.cases import CaseSummary, cases_of_command
 from orchestrator.report.console import headline, summary
 from orchestrator.report.failure_groups import FailureGroup, failure_groups
@@ -18,20 +19,30 @@ _COMMAND_LENGTH = 2000
 
 def render(report: Report) -> bytes:
     judgement = report.judgement
-    facts = [
-        f"{name} {code(value)}" for name, value in (("Commit", report.commit), ("Variant", report.variant)) if value
-    ]
+    named = ("Commit", report.commit), ("Base", report.base and report.base.commit), ("Variant", report.variant)
+    facts = [f"{name} {code(value)}" for name, value in named if value]
     sections = (fenced("\n".join(lines)) for section in report.sections if (lines := section.as_lines()))
     blocks = [
         f"## {headline(judgement)}: {summary(report)}",
         ". ".join(facts),
-        *within(_PROBLEMS_SIZE, _problems(report), "problem"),
-        *within(_FAILURES_SIZE, _failures(report), "failure"),
+        *(_by_blame(report) if report.base else _by_urgency(report)),
         *within(_SECTIONS_SIZE, sections, "section"),
         *within(_STATES_SIZE, _state_changes(report), "change of state", "changes of state"),
         *within(_NOTES_SIZE, (f"**Note:** {prose(note)}" for note in judgement.notes), "note"),
     ]
     return document(blocks)
+
+
+def _by_urgency(report: Report) -> Iterator[str]:
+    yield from within(_PROBLEMS_SIZE, _problems(report), "problem")
+    yield from within(_FAILURES_SIZE, _failures(failure_groups(report), report), "failure")
+
+
+def _by_blame(report: Report) -> Iterator[str]:
+    for group in blame_groups(report):
+        yield f"### {group.cause}"
+        blocks = [*map(fenced, group.problems), *_failures(group.failures, report)] or ["Nothing."]
+        yield from within((_PROBLEMS_SIZE + _FAILURES_SIZE) // len(Culprit), blocks, "failure")
 
 
 def _problems(report: Report) -> Iterator[str]:
@@ -45,8 +56,8 @@ def _problems(report: Report) -> Iterator[str]:
             yield f"**{heading}**\n\n{fenced(message)}"
 
 
-def _failures(report: Report) -> Iterator[str]:
-    for index, group in enumerate(failure_groups(report)):
+def _failures(groups: Sequence[FailureGroup], report: Report) -> Iterator[str]:
+    for index, group in enumerate(groups):
         yield "\n\n".join(filter(None, _group(group, report, in_detail=index < _LOGS_SHOWN)))
 
 
@@ -57,7 +68,8 @@ def _group(group: FailureGroup, report: Report, in_detail: bool) -> Iterator[str
         return
     failure, (label, first) = group.failure, group.tests[0]
     if len(group.tests) > 1:
-        yield f"### {len(group.tests):,} tests failed alike (signature {code(failure.signature or '')})"
+        level = "####" if report.base else "###"
+        yield f"{level} {len(group.tests):,} tests failed alike (signature {code(failure.signature or '')})"
     yield bullets([_test_line(*item, report) for item in group.tests], _TESTS_IN_A_GROUP)
     if cases := [case for case in cases_of_command(first, report.created.date()) if case.failures]:
         yield "Failing cases:"
@@ -68,6 +80,8 @@ def _group(group: FailureGroup, report: Report, in_detail: bool) -> Iterator[str
         yield f"<details><summary>Output</summary>\n\n{fenced(evidence)}\n\n</details>"
     if command := report.next_command(label, first):
         yield f"Next: {code(command, _COMMAND_LENGTH)}"
+    for name, text in leads(report, label, first):
+        yield f"{name.capitalize()}: {code(text, _COMMAND_LENGTH)}" if name != "owner" else ""
 
 
 def _test_line(label: Label, test: TestVerdict, report: Report) -> str:

@@ -18,6 +18,8 @@ from orchestrator.report.wording import command_line
 if TYPE_CHECKING:
     from orchestrator.system.codeowners import CodeOwners
 
+_RUNS_TO_SEE_A_FLAKE = 20
+
 
 class Section(Protocol):
     """What a capability adds to a report, such as a comparison with the baseline."""
@@ -46,6 +48,14 @@ class IncidentSummary:
 
 
 @dataclass(frozen=True)
+class BaseFacts:
+    commit: str | None
+    """None for a first commit."""
+    well_before: str | None = None
+    """Where a bisection can start."""
+
+
+@dataclass(frozen=True)
 class Report:
     judgement: Judgement
     settings: Settings
@@ -65,6 +75,8 @@ class Report:
     incidents: Sequence[IncidentSummary] = ()
     flags: Sequence[str] = ()
     """The user's flags for Bazel that a failure may depend on."""
+    base: BaseFacts | None = None
+    """Where failures were compared with one."""
 
     @property
     def baseline(self) -> BaselineSection | None:
@@ -93,8 +105,11 @@ class Report:
     def next_command(self, label: Label, test: TestVerdict) -> str:
         """What to run to learn more about a test, or to put it right."""
         variant, only = self.variant, test.failure.rerun_flags if test.failure else ()
-        if test.result is Result.BUILD_FAILED:
+        if test.result is Result.BUILD_FAILED or (test.attribution and not test.attribution.here.runs):
             return shlex.join(["bazel", "build", label, *self.flags])
+        if self.base and test.failure:
+            repeated = [f"--runs_per_test={_RUNS_TO_SEE_A_FLAKE}"] * bool(test.result is Result.FLAKE)
+            return shlex.join(["bazel", "test", label, *self.flags, *only, *repeated, "--test_output=errors"])
         if test.result is Result.INCONCLUSIVE or (test.result is Result.FAILED and len(test.runs) <= 1 and not only):
             return command_line("run", label, "--effort", "converge", variant=variant, flags=self.flags)
         if test.result in (Result.FAILED, Result.QUARANTINED):

@@ -13,7 +13,7 @@ from orchestrator.report.cases import CaseSummary
 from orchestrator.report.summary import TestSummary
 from orchestrator.report.terminal import Terminal, cells
 from orchestrator.report.triage import Triage
-from orchestrator.report.wording import day, percent
+from orchestrator.report.wording import day, percent, short_commit
 from orchestrator.stats.evidence import Evidence
 
 _STATE_COLOURS = {State.STABLE: "green", State.FLAKY: "red", State.BURNING_IN: "yellow", State.NEW: ""}
@@ -27,7 +27,7 @@ _HEADINGS = ("TEST", "STATE", "RUNS", "PASSES", "PASS RATE", "INTERVAL", "NEEDS"
 _DROPPED_WHEN_NARROW = ("PASSES", "INTERVAL", "NEEDS", "RUNS", "PASS RATE")
 # Labels get lines of their own rather than cost more columns than this.
 _DROPPED_FOR_LABELS = 2
-_CASES_SHOWN, _ERRORS_SHOWN, _COMMIT_LENGTH = 25, 3, 10
+_CASES_SHOWN, _ERRORS_SHOWN = 25, 3
 _GAP, _INDENT = 2, "  "
 
 _Cell = Sequence[tuple[str, str]]
@@ -78,7 +78,7 @@ def _facts_of(case: CaseSummary) -> Iterator[tuple[str, str]]:
     if case.mute:
         yield "muted", f"until {case.mute.until}: {case.mute.reason}"
     for name, run in (("first", case.first_failure), ("last", case.last_failure)):
-        if run and (when := " at ".join(filter(None, [day(run.time), (run.commit or "")[:_COMMIT_LENGTH]]))):
+        if run and (when := " at ".join(filter(None, [day(run.time), short_commit(run.commit or "")]))):
             yield name, when
     for error, failures in case.errors[:_ERRORS_SHOWN]:
         yield "error", f"{error} ({counted(failures, 'time')})"

@@ -42,6 +42,10 @@ class Terminal:
         self.stream.write(text.rstrip(" ") + "\n")
         self.stream.flush()
 
+    def command_runner(self, command: str) -> None:
+        """The one way to write a line that a CI runner obeys. The caller escapes the users' text in it."""
+        self.stream.write(f"{command}\n")
+
 
 def cells(text: str) -> int:
     """The columns that the text takes up on a terminal."""

@@ -4,6 +4,8 @@ import shlex
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
+_HASH_LENGTHS = (40, 64)
+_SHORT_HASH_LENGTH = 12
 _YEAR_10000 = 253_402_300_800
 
 
@@ -25,6 +27,10 @@ def day(seconds: int | None) -> str:
     """Empty for a time that is missing, or beyond the calendar."""
     is_known = seconds is not None and 0 <= seconds < _YEAR_10000
     return f"{datetime.fromtimestamp(seconds or 0, UTC):%Y-%m-%d}" if is_known else ""
+
+
+def short_commit(commit: str) -> str:
+    return commit[:_SHORT_HASH_LENGTH] if len(commit) in _HASH_LENGTHS else commit
 
 
 def command_line(*words: str, variant: str = "", flags: Sequence[str] = ()) -> str:

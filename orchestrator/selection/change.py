@@ -72,7 +72,7 @@ def change_since(ref: str, root: Path, own_files: Collection[Path]) -> ChangedFi
         if not _is_by_product(path := repository.top / name):
             files[path] = Edit.OTHER
     ignored = _without(own_files, {path: Edit.IGNORED for path in repository.ignored() if not _is_by_product(path)})
-    since = int(repository.entries("log", "-1", "--no-show-signature", "--format=%ct", base, "--")[0])
+    since = repository.commit_time(base)
     doubtful = Ignored(frozenset(ignored), since, own_files) if ignored else None
     return ChangedFiles(_without(own_files, files), repository, base, ignored=doubtful)
 

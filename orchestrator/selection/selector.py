@@ -118,7 +118,7 @@ class Selector:
     def _records(self, tests: Collection[Label], limits: Limits) -> dict[Label, TestRecord]:
         stored = self.store.read(tests)
         if tests and limits.states != frozenset(State):
-            self.store.require()
+            self.store.require("to choose the tests by state; --state all would do without")
         return {test: stored.get(test) or TestRecord() for test in tests}
 
     def _dependencies(self, chosen: Sequence[Label]) -> dict[Label, Label]:

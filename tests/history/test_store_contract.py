@@ -23,7 +23,7 @@ NOW = datetime(2026, 1, 1, tzinfo=UTC)
 
 def test_an_empty_store_has_nothing_and_reading_it_creates_nothing(site):
     store = site.open()
-    store.require()
+    store.require("for this test")
     assert (store.read(), store.read([A]), set(store.labels()), store.contents()) == ({}, {}, set(), {})
     assert not (site.folder.root / ".tests").exists()
 

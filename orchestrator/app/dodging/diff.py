@@ -28,8 +28,9 @@ from orchestrator.system.workspace import BAZEL_ROOT_MARKERS, CONFIG_NAME
 
 
 @dataclass(frozen=True)
-class _DodgingSection:
+class DodgingSection:
     findings: Findings
+    halted: bool = False
     key: str = "dodging"
 
     def as_json(self) -> Mapping[str, Any]:
@@ -37,7 +38,16 @@ class _DodgingSection:
 
     def as_lines(self) -> Sequence[str]:
         advice = dict.fromkeys(found.recommendation for found in serious(self.findings.plain_signals))
-        return [f"{console.headline(self.findings)}. No tests were run.", *advice]
+        if self.halted:
+            return [f"{console.headline(self.findings)}. No tests were run.", *advice]
+        to_review = [] if self.findings.has_violations else map(console.one_line, serious(self.findings.plain_signals))
+        is_quiet = not (self.findings.needs_review or self.findings.unparsed)
+        return [] if is_quiet else [console.headline(self.findings), *to_review, *advice]
+
+    @property
+    def blockers(self) -> list[str]:
+        signals = serious(self.findings.plain_signals) if self.findings.has_violations else ()
+        return [f"Test dodging ({found.type}): {console.one_line(found)}" for found in signals]
 
 
 def halt_on_dodging(project: Project, base: str, record: bool) -> Report | None:
@@ -47,14 +57,14 @@ def halt_on_dodging(project: Project, base: str, record: bool) -> Report | None:
         if findings.needs_review or findings.unparsed:
             console.show_findings(findings, project.errors)
         return None
-    blockers = [f"Test dodging ({found.type}): {console.one_line(found)}" for found in serious(findings.plain_signals)]
+    section = DodgingSection(findings, halted=True)
     commit = git.head_commit(project.workspace.root)
     return Report(
-        Judgement(blockers=blockers),
+        Judgement(blockers=section.blockers),
         project.settings,
         variant=project.variant,
         commit=commit,
-        sections=[_DodgingSection(findings)],
+        sections=[section],
         halted_on_dodging=True,
     )
 
@@ -69,7 +79,7 @@ def judge_diff(
     fail_on: Confidence = Confidence.HIGH,
 ) -> Findings:
     root = records_root(project)
-    known = load_incidents(root)
+    known = load_incidents(root, project.trusted)
     with changes_around(root) as changes:
         span, workspace = changes.span(revisions, staged), changes.repository.relative(root)
         reviewed = review(changes, span, description, history_of(project), workspace)

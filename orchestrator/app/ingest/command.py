@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from orchestrator.app.follow_up import FollowUp
 from orchestrator.app.ingest.judge import StreamJudge
 from orchestrator.app.ingest.origin import StreamOrigins
 from orchestrator.app.project import STANDARD_STREAM, Project
@@ -19,17 +20,23 @@ from orchestrator.system.files import changed_ms
 
 
 def ingest(project: Project, files: Sequence[Path], commit: str | None, policy: Policy) -> Publication:
+    return of_report(project, judge_streams(project, files, commit, policy))
+
+
+def judge_streams(
+    project: Project, files: Sequence[Path], commit: str | None, policy: Policy, follow_up: FollowUp | None = None
+) -> Report:
     streams = _read(list(dict.fromkeys(files)))
     origins = StreamOrigins(project.workspace.root, [*project.own_files, *files], commit)
-    judgement = StreamJudge(project, policy, origins).judge(streams)
+    judgement = StreamJudge(project, policy, origins, follow_up).judge(streams)
     commits = {origins.commit_of(stream.invocation) for stream in streams}
     tested = commits.pop() if len(commits) == 1 else None
     failed = (stream for stream in streams if stream.invocation.failed_tests or stream.result.unbuilt)
     flags = next(failed, streams[0]).invocation.command_line.to_reproduce
-    if project.options.bazel_words and policy.effort:
+    if project.options.bazel_words and (policy.effort or follow_up):
         with suppress(UsageError):
             flags = to_reproduce(project.bazel.flags)
-    return of_report(project, Report(judgement, project.settings, variant=project.variant, commit=tested, flags=flags))
+    return Report(judgement, project.settings, variant=project.variant, commit=tested, flags=flags)
 
 
 def _read(files: Sequence[Path]) -> list[SavedStream]:

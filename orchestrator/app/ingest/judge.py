@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from orchestrator.app.follow_up import FirstRound, FollowUp
 from orchestrator.app.ingest.match import Match, Matcher
 from orchestrator.app.ingest.origin import StreamOrigins
 from orchestrator.app.project import Project
@@ -28,7 +29,10 @@ _FAILED_SET = "the set failed; it makes its own reruns, so it is not run again"
 
 
 class StreamJudge:
-    def __init__(self, project: Project, policy: Policy, origins: StreamOrigins) -> None:
+    def __init__(
+        self, project: Project, policy: Policy, origins: StreamOrigins, follow_up: FollowUp | None = None
+    ) -> None:
+        self._follow_up = follow_up
         self._project = project
         self._policy = policy
         self._origins = origins
@@ -64,7 +68,7 @@ class StreamJudge:
         """None where Bazel is not needed, or cannot say. It is asked for the sake of reruns, and of fingerprints."""
         runs = [run for runs in stream.result.executions.values() for run in runs]
         needs_reruns = any(run.outcome is not Outcome.PASSED for run in runs) or bool(stream.unfinished_tests)
-        needs_reruns &= self._policy.effort is not None
+        needs_reruns = (needs_reruns and self._policy.effort is not None) or self._follow_up is not None
         wants_fingerprints = self._policy.record and any(not run.cached for run in runs)
         if self._origins.staleness(stream.invocation) or not (needs_reruns or wants_fingerprints):
             return None
@@ -100,7 +104,7 @@ class StreamJudge:
         session = self._session(result.identity)
         origin = match.origin if match else self._origins.origin_of(stream, result.executions)
         session.absorb(result, origin, Round(dict.fromkeys(unfinished, 1)))
-        if match and self._policy.effort:
+        if match and (self._policy.effort or self._follow_up):
             return self._rerun(session, stream, match)
         return session.conclude(interrupts.interrupted())
 
@@ -115,12 +119,25 @@ class StreamJudge:
         planner = Planner(session, Catalog(), workers=match.flags.jobs or 1, build=False)
         runner = BazelRunner(match.bazel, self._reader, may_set_seeds=match.flags.may_set_seeds)
         with showing_progress(self._project.errors, live=not self._project.verbose) as progress:
-            judgement = Driver(runner, match.inputs, progress).drive(session, planner)
+            driver = Driver(runner, match.inputs, progress)
+            driver.run(session, planner)
+            if self._follow_up:
+                self._follow_up(FirstRound(session, driver, match.bazel, stream.invocation.patterns, match.flags))
+        judgement = session.conclude(interrupts.interrupted())
+        if judgement.build_attributions or stream.result.unbuilt:
+            stopped = f"{stream.name} stops at a failed build, so it lacks other results. Give Bazel --keep_going."
+            judgement = replace(
+                judgement, inconclusive=[*judgement.inconclusive, *[stopped] * self._stops_short(stream)]
+            )
         left_in_doubt = any(test.result is Result.INCONCLUSIVE for test in judgement.tests.values())
         made_up = match.can_make_up and not left_in_doubt and not set(stream.unfinished_tests) & stream.invocation.sets
         if stream.result.infra_error and not made_up:
             return replace(judgement, inconclusive=[stream.result.infra_error, *judgement.inconclusive])
         return judgement
+
+    def _stops_short(self, stream: SavedStream) -> bool:
+        """That matters only where a failed build may be let through."""
+        return self._follow_up is not None and not stream.invocation.flags.keeps_going
 
     def _judge_sets(self, stream: SavedStream, result: RoundResult) -> Iterator[Judgement]:
         """A set's own result stands, and is not history: its members' runs are. It has done its own reruns."""

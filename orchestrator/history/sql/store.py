@@ -66,12 +66,11 @@ class SqlStore:
         store.variant, store._last_read = variant, {}
         return store
 
-    def require(self) -> None:
+    def require(self, purpose: str) -> None:
         try:
             self._database.has_tables()
         except Unreachable as outage:
-            problem = f"{outage.problem}. Its states are needed to choose the tests"
-            raise Unreachable(problem, f"{outage.hint} Or pass --state all.") from None
+            raise Unreachable(f"{outage.problem}. It is needed {purpose}", outage.hint) from None
 
     def labels(self) -> Collection[Label]:
         if not self._database.has_tables():

@@ -10,7 +10,9 @@ from orchestrator.model.records import State
 from orchestrator.model.results import Failure
 from orchestrator.model.text import counted
 from orchestrator.model.verdicts import Result, TestVerdict, Verdict
+from orchestrator.report import blame
 from orchestrator.report.baseline_section import BaselineSection
+from orchestrator.report.blame import Culprit, cause_of
 from orchestrator.report.failure_groups import failure_groups
 from orchestrator.report.model import Report
 from orchestrator.report.onset import Onset
@@ -56,6 +58,8 @@ class Item:
     owners: Sequence[str] = ()
     section: str = ""
     """The part of the page that says more."""
+    cause: Culprit | None = None
+    leads: Sequence[tuple[str, str]] = ()
 
 
 def headline(report: Report) -> Headline:
@@ -83,7 +87,8 @@ def items(report: Report, triage: Mapping[Label, Triage], leads: Mapping[Label, 
     if unresolved := sum(incident.is_open for incident in report.incidents):
         reason = f"{counted(unresolved, 'dodging incident')} not yet resolved."
         found.append(Item("dodging", False, reason, command_line("dodging", "incidents"), section="incidents"))
-    return sorted(found, key=lambda item: not item.blocking)
+    places = {cause: place for place, cause in enumerate([*Culprit, None])}
+    return sorted(found, key=lambda item: (places[item.cause], not item.blocking))
 
 
 def _headline_of_history(report: Report, failing: int) -> Headline:
@@ -102,9 +107,11 @@ def _of_command(report: Report) -> Iterator[Item]:
         yield _of_baseline(report.baseline, "; ".join(judgement.blockers))
     else:
         command = command_line("dodging", "incidents") if report.halted_on_dodging else ""
-        yield from (Item("blocked", True, blocker, command) for blocker in judgement.blockers)
+        cause = Culprit.CHANGE if report.base else None
+        yield from (Item("blocked", True, blocker, command, cause=cause) for blocker in judgement.blockers)
     for reason in judgement.inconclusive:
-        yield Item(Result.INCONCLUSIVE, False, reason, "testset run //... --verbose  # shows Bazel's own output")
+        command = "testset run //... --verbose  # shows Bazel's own output"
+        yield Item(Result.INCONCLUSIVE, False, reason, command, cause=Culprit.UNKNOWN if report.base else None)
 
 
 def _of_baseline(baseline: BaselineSection, reason: str) -> Item:
@@ -117,15 +124,16 @@ def _of_baseline(baseline: BaselineSection, reason: str) -> Item:
 
 def _of_results(report: Report, leads: Mapping[Label, Lead]) -> Iterator[Item]:
     groups: defaultdict[tuple[object, ...], list[tuple[Label, TestVerdict]]] = defaultdict(list)
-    for alike in failure_groups(report):
+    for alike in failure_groups(report, cause_of) if report.base else failure_groups(report):
+        kind = Culprit(str(alike.kind)) if report.base else None
         if alike.is_of_a_build:
             command = shlex.join(["bazel", "build", "--keep_going", *(alike.labels[:1] or ["//..."]), *report.flags])
             unbuilt = [(label, alike.build_heading) for label, _ in alike.tests]
-            yield Item(Result.BUILD_FAILED, True, alike.build_heading, command, unbuilt)
+            yield Item(Result.BUILD_FAILED, alike.blocking, alike.build_heading, command, unbuilt, cause=kind)
             continue
         for label, test in alike.tests:
             cause = (test.failure.signature or label) if test.failure else test.reason
-            groups[test.result, test.blocking, cause].append((label, test))
+            groups[kind, test.result, test.blocking, cause].append((label, test))
     for group in groups.values():
         label, test = group[0]
         command = report.next_command(label, test)
@@ -135,8 +143,21 @@ def _of_results(report: Report, leads: Mapping[Label, Lead]) -> Iterator[Item]:
         known = [leads.get(label, Lead()) for label, _ in group]
         onsets = {next(iter(lead.onsets), None) for lead in known}
         owners = sorted({owner for lead in known for owner in lead.owners})
+        kind = cause_of(test.result, test.attribution) if report.base else None
+        told = [lead for lead in blame.leads(report, label, test) if lead[0] != "owner"]
         onset = onsets.pop() if len(onsets) == 1 else None
-        yield Item(test.result, test.blocking, test.reason, command, reasons, test.failure, onset, owners)
+        yield Item(
+            test.result,
+            test.blocking,
+            test.reason,
+            command,
+            reasons,
+            test.failure,
+            onset,
+            owners,
+            cause=kind,
+            leads=told,
+        )
 
 
 def _of_states(report: Report, triage: Mapping[Label, Triage]) -> Iterator[Item]:

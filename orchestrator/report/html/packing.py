@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from orchestrator.model.records import Run
 from orchestrator.model.text import printable
+from orchestrator.report.wording import short_commit
 from orchestrator.stats.evidence import Evidence
 
 TESTS_PER_BLOCK = 64
@@ -18,8 +19,6 @@ DURATION_LEVELS = 25
 FIRST_LEVEL = "A"
 # Hashes do not compress, so past this many only the commits of failures get a name, up to twice as many.
 _COMMITS_NAMED = 100_000
-_HASH_LENGTHS = (40, 64)
-_SHORT_HASH_LENGTH = 12
 _MARKS = {Evidence.PASS: "p", Evidence.FAILURE: "f", Evidence.SUSPECT: "s", Evidence.BREAKAGE: "b"}
 
 
@@ -66,10 +65,6 @@ def _pack_steps(numbers: NDArray[np.int32]) -> str:
     steps = np.diff(numbers, prepend=0)
     unsigned = 2 * np.abs(steps) - (steps < 0)
     return _compressed(b"".join((unsigned >> shift).astype(np.uint8).tobytes() for shift in (0, 8, 16)))
-
-
-def short_commit(commit: str) -> str:
-    return commit[:_SHORT_HASH_LENGTH] if len(commit) in _HASH_LENGTHS else commit
 
 
 def marks(evidence: Iterable[Evidence]) -> str:

@@ -12,7 +12,7 @@ from orchestrator.report.insights import TestInsight
 from orchestrator.report.model import Report
 from orchestrator.report.onset import Onset
 from orchestrator.report.triage import advice
-from orchestrator.report.wording import command_line
+from orchestrator.report.wording import command_line, short_commit
 from orchestrator.stats.evidence import Evidence
 from orchestrator.stats.interval import pass_rate_interval
 
@@ -110,7 +110,7 @@ class Rows:
         return [*filter(None, [first] if is_repeated else [first, deflake])]
 
     def _onset(self, test: TestInsight, onset: Onset) -> dict[str, Any]:
-        good, bad = onset.good and packing.short_commit(onset.good), packing.short_commit(onset.bad)
+        good, bad = onset.good and short_commit(onset.good), short_commit(onset.bad)
         bisect = ("bisect", test.label, "--good", good or "", "--bad", bad)
         return {
             "kind": onset.kind,
@@ -153,7 +153,7 @@ def _past_failures(test: TestInsight) -> list[dict[str, Any]]:
             "signature": signature,
             "count": count,
             "cases": newest[signature].cases[:_CASES],
-            "commit": packing.short_commit(newest[signature].commit or ""),
+            "commit": short_commit(newest[signature].commit or ""),
         }
         for signature, count in Counter(run.signature for run in signed).most_common(_PAST_FAILURES)
     ]
