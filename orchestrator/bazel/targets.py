@@ -113,9 +113,10 @@ def own_sources(bazel: Bazel, tests: Collection[Label]) -> dict[Label, tuple[str
     calls: dict[Label, tuple[str, str]] = {}
     named: defaultdict[tuple[str, str], set[Label]] = defaultdict(set)
     for rule in (target.rule for target in found):
-        label, macros = label_of(rule.name), (proto.Attribute.FromString(raw).string_value for raw in rule.attribute)
+        label, attributes = label_of(rule.name), map(proto.Attribute.FromString, rule.attribute)
+        macro = next((each.string_value for each in attributes if each.name == b"generator_name"), b"")
         package = labels.package_of(label)
-        calls[label] = package, spelling.text_of(max(macros, default=b"")) or labels.name_of(label)
+        calls[label] = package, spelling.text_of(macro) or labels.name_of(label)
         named[calls[label]].update(
             each for each in map(label_of, rule.rule_input) if labels.package_of(each) == package
         )
