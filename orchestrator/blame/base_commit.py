@@ -1,6 +1,7 @@
 """Finds the commit that a change is compared with."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -8,34 +9,60 @@ from pathlib import Path
 from orchestrator import git
 from orchestrator.model.errors import UsageError
 
-# Each names a commit, or with a prefix a branch. A merge queue's and a pull request's come before the default branch.
+# Each names a commit, or with a prefix a branch. The first that is set holds: a later one may name an older commit.
 _CI_VARIABLES = (
     ("GITHUB_BASE_REF", "origin/"),
-    ("CI_MERGE_REQUEST_TARGET_BRANCH_SHA", ""),
+    ("CI_MERGE_REQUEST_TARGET_BRANCH_SHA", ""),  # what a merged result or a merge train is built on; else empty
     ("CI_MERGE_REQUEST_DIFF_BASE_SHA", ""),
     ("CI_MERGE_REQUEST_TARGET_BRANCH_NAME", "origin/"),
-    ("BUILDKITE_MERGE_QUEUE_BASE_COMMIT", ""),
+    ("CI_EXTERNAL_PULL_REQUEST_TARGET_BRANCH_NAME", "origin/"),
     ("BUILDKITE_MERGE_QUEUE_BASE_BRANCH", "origin/"),
     ("BUILDKITE_PULL_REQUEST_BASE_BRANCH", "origin/"),
 )
+# Others, such as workflow_run, also run as the default branch, but may do so for code that is not merged.
+_GITHUB_EVENTS_OF_A_BRANCH = ("push", "schedule", "workflow_dispatch")
 _DEFAULT_BRANCH_VARIABLES = ("CI_DEFAULT_BRANCH", "BUILDKITE_PIPELINE_DEFAULT_BRANCH")
 _USUAL_BRANCHES = ("main", "master")
-_COMMITS_TO_BISECT = 100
+COMMITS_TO_BISECT = 100
 
 
 def merge_base(repository: git.Repository, ref: str | None, environment: Mapping[str, str]) -> str:
     if not git.head_commit(repository.top):
         raise UsageError(f"{repository.top} has no commit to compare with", "Commit first, or use testset run.")
-    refs = [ref] if ref else [*_named_by_ci(repository, environment)] or _default_branches(repository, environment)
-    chosen = next((each for each in refs if git.find_commit(repository.top, each)), refs[0])
+    chosen = ref or default_ref(repository, environment)
     subject = "--base" if ref else "The base"
     return repository.merge_base(repository.commit_named(chosen, subject), "HEAD", f"{subject} {chosen}")
+
+
+def default_ref(repository: git.Repository, environment: Mapping[str, str]) -> str:
+    """What to compare with when the user does not say. The clone may lack it."""
+    if named := next(_named_by_ci(repository, environment), None):
+        return named
+    if is_job_of_default_branch(repository, environment):
+        return "HEAD"  # a checkout that is used again may hold an old origin/main
+    branches = _default_branches(repository, environment)
+    return next((each for each in branches if git.find_commit(repository.top, each)), branches[0])
+
+
+def is_job_of_default_branch(repository: git.Repository, environment: Mapping[str, str]) -> bool:
+    """Whether CI started this job for a commit of the default branch, and that commit is checked out."""
+    if any(_named_by_ci(repository, environment)):  # a fork's branch may be called main too
+        return False
+    head, get = git.head_commit(repository.top), environment.get
+    if (event := get("GITHUB_EVENT_NAME")) in _GITHUB_EVENTS_OF_A_BRANCH:
+        default = f"refs/heads/{_of_event(environment, 'repository', 'default_branch')}"
+        return get("GITHUB_SHA") == head and (event == "schedule" or get("GITHUB_REF") == default)
+    if branch := get("CI_COMMIT_BRANCH"):
+        return branch == get("CI_DEFAULT_BRANCH") and get("CI_COMMIT_SHA") == head
+    if branch := get("BUILDKITE_BRANCH"):
+        return branch == get("BUILDKITE_PIPELINE_DEFAULT_BRANCH") and get("BUILDKITE_COMMIT") in (head, "HEAD")
+    return False
 
 
 def parent_of_head(repository: git.Repository) -> str | None:
     """None for the first commit."""
     parent = git.find_commit(repository.top, "HEAD^")
-    if parent is None and "\nparent " in repository.text("cat-file", "commit", "HEAD").partition("\n\n")[0]:
+    if parent is None and _parents_of_head(repository):
         problem = "The base is the parent of HEAD, which this shallow clone lacks"
         raise UsageError(problem, f"To get it, run: {repository.command_to_deepen}")
     return parent
@@ -43,20 +70,31 @@ def parent_of_head(repository: git.Repository) -> str | None:
 
 def well_before(repository: git.Repository, commit: str) -> str | None:
     """Where a bisection can start, if the history knows of no good commit."""
-    listing = repository.ask("rev-list", "--first-parent", f"--max-count={_COMMITS_TO_BISECT}", f"{commit}^", "--")
+    listing = repository.ask("rev-list", "--first-parent", f"--max-count={COMMITS_TO_BISECT}", f"{commit}^", "--")
     return listing.split()[-1] if listing else None
 
 
+def _parents_of_head(repository: git.Repository) -> list[str]:
+    """Also those that a shallow clone lacks."""
+    header = repository.text("cat-file", "commit", "HEAD").partition("\n\n")[0]
+    return re.findall(r"^parent (\w+)$", header, re.MULTILINE)
+
+
 def _named_by_ci(repository: git.Repository, environment: Mapping[str, str]) -> Iterator[str]:
-    if queued_on := _of_event(environment, "merge_group", "base_sha"):
-        yield queued_on
+    # A queue's base_sha holds the entries ahead, and GitHub can be set to merge a red entry along with a green one
+    # behind it. So what they break must not count as the base's.
+    if branch := _of_event(environment, "merge_group", "base_ref"):
+        yield f"origin/{branch.removeprefix('refs/heads/')}"
+    if commit := _of_event(environment, "merge_group", "base_sha"):
+        yield commit
+    # GitHub checks out a pull request as its merge with the base branch, which need not have been fetched.
+    is_merge_ref = re.fullmatch(r"refs/pull/\d+/merge", environment.get("GITHUB_REF", ""))
+    is_checked_out = is_merge_ref and environment.get("GITHUB_SHA") == git.head_commit(repository.top)
+    if is_checked_out and len(parents := _parents_of_head(repository)) == 2:
+        yield parents[0]
     for variable, prefix in _CI_VARIABLES:
         if value := environment.get(variable, "").strip():
             yield prefix + value.removeprefix("refs/heads/")
-    # GitHub checks out a pull request as its merge with the base branch, which need not have been fetched.
-    is_merge_ref = environment.get("GITHUB_REF", "").endswith("/merge") and git.find_commit(repository.top, "HEAD^2")
-    if is_merge_ref and environment.get("GITHUB_SHA") == git.head_commit(repository.top):
-        yield "HEAD^1"
 
 
 def _default_branches(repository: git.Repository, environment: Mapping[str, str]) -> list[str]:
