@@ -25,6 +25,13 @@ def _check(attributes):
             fail("%r is not one of %s" % (state, ", ".join(_STATES)), attr = "states")
     if attributes.time_budget and not _is_duration(attributes.time_budget):
         fail("%r is not a duration such as 90s, 30m or 1h30m" % attributes.time_budget, attr = "time_budget")
+    if attributes.base and not attributes.compare_with_base:
+        fail("has no effect without compare_with_base = True", attr = "base")
+    if attributes.dodging and attributes.compare_with_base:
+        fail("compare_with_base looks for dodging itself; name the revision in `base`", attr = "dodging")
+
+def _with_values(values):
+    return ["%s=%s" % (flag, value) for flag, value in values.items() if value not in ("", _UNSET)]
 
 def _flags(attributes):
     values = {
@@ -41,20 +48,25 @@ def _flags(attributes):
         "--no-record": not attributes.record,
         "--quarantine": attributes.quarantine,
     }
-    flags = ["%s=%s" % (flag, value) for flag, value in values.items() if value not in ("", _UNSET)]
-    return flags + [flag for flag, wanted in switches.items() if wanted]
+    return _with_values(values) + [flag for flag, wanted in switches.items() if wanted]
 
 def _gate_impl(ctx):
     _check(ctx.attr)
-    test_set = ctx.attr.test_set
-    dodging = ["--dodging=" + ctx.attr.dodging] if ctx.attr.dodging else []
-    return launch_providers(ctx, test_set.label, test_set[TestSetInfo], _flags(ctx.attr), dodging)
+    test_set, flags = ctx.attr.test_set, _flags(ctx.attr)
+    if ctx.attr.compare_with_base:
+        values = {"--base": ctx.attr.base, "--time-budget": ctx.attr.time_budget, "--variant": ctx.attr.variant}
+        command, run_flags = "gate", _with_values(values)
+    else:
+        command, run_flags = "run", flags + _with_values({"--dodging": ctx.attr.dodging})
+    return launch_providers(ctx, test_set.label, test_set[TestSetInfo], flags, command, run_flags)
 
 # The orchestrator leaves this rule out of its lists of tests, by the start of its name.
 orchestrated_gate_test = rule(
     implementation = _gate_impl,
     attrs = {
+        "base": attr.string(),
         "burn_in": attr.bool(),
+        "compare_with_base": attr.bool(),
         "dodging": attr.string(),
         "effort": attr.string(values = ["", "converge", "max"]),
         "max_failures": attr.int(default = _UNSET),
@@ -84,6 +96,8 @@ def ci_gate(
         record = True,
         variant = None,
         dodging = None,
+        compare_with_base = False,
+        base = None,
         **kwargs):
     """Fixes a policy for a set, for `bazel test :NAME` and `bazel run :NAME` alike.
 
@@ -104,6 +118,9 @@ def ci_gate(
       variant: Use the states and history of this variant, as `--variant`.
       dodging: A git revision. `bazel run` first looks for tests weakened since then, as `--dodging`.
         `bazel test` has no repository to look at, and does not.
+      compare_with_base: `True` makes `bazel run` start `testset gate`, which blocks only on what the change did.
+        That takes `base`, `time_budget` and `variant`. The other attributes then apply only to `bazel test`.
+      base: With `compare_with_base`, the git revision to compare with, as `--base`.
       **kwargs: Common attributes of tests, such as `visibility`, `tags` and `timeout` (by default `eternal`).
     """
     orchestrated_gate_test(
@@ -120,5 +137,7 @@ def ci_gate(
         record = record,
         variant = variant,
         dodging = dodging,
+        compare_with_base = compare_with_base,
+        base = base,
         **with_launch_defaults(kwargs)
     )

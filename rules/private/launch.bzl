@@ -53,15 +53,16 @@ def _member_links(files):
     covered = {folder: None for folder in folders if _is_below_any(folder, links)}
     return {path: file for path, file in links.items() if path.rpartition("/")[0] not in covered}
 
-def launch_providers(ctx, set_label, test_set, flags = [], workspace_flags = []):
+def launch_providers(ctx, set_label, test_set, flags = [], run_command = "run", run_flags = []):
     """The providers of a target that runs a set.
 
     Args:
       ctx: The context of a test rule that has `LAUNCH_ATTRIBUTES`.
       set_label: The set's label.
       test_set: Its `TestSetInfo`.
-      flags: For `testset run`. The user's own come later, and so outrank them.
-      workspace_flags: More flags, for `bazel run` only.
+      flags: For `testset run`, under `bazel test`. The user's own come later, and so outrank them.
+      run_command: The command of `testset` that `bazel run` starts.
+      run_flags: Its flags.
 
     Returns:
       A list of providers.
@@ -86,7 +87,7 @@ def launch_providers(ctx, set_label, test_set, flags = [], workspace_flags = [])
     symlinks = [file for file in files if getattr(file, "is_symlink", False)]
     return [
         DefaultInfo(
-            executable = write_launcher(ctx, program, ["run", str(set_label)] + flags, workspace_flags),
+            executable = write_launcher(ctx, program, ["run", str(set_label)] + flags, [run_command, str(set_label)] + run_flags),
             runfiles = ctx.runfiles(symlinks, root_symlinks = links).merge(program.runfiles),
         ),
         RunEnvironmentInfo({_FIXED_VARIABLES: json.encode(variables_of(ctx)[0])}, inherited),

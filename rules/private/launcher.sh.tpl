@@ -28,8 +28,8 @@ if %{runs_a_set} && [ -n "${BAZEL_TEST:-}" ] && [ -z "${BUILD_WORKSPACE_DIRECTOR
   export BUILD_WORKSPACE_DIRECTORY="$runfiles/_test_set/workspace"
   export BUILD_WORKING_DIRECTORY="$TEST_UNDECLARED_OUTPUTS_DIR"
   export XDG_CACHE_HOME="$TEST_UNDECLARED_OUTPUTS_DIR" PYTHONDONTWRITEBYTECODE=1
-  set -- --runner=local --no-record --junit="$XML_OUTPUT_FILE" "$@"
+  set -- %{test_arguments} --runner=local --no-record --junit="$XML_OUTPUT_FILE" "$@"
 else
-  set -- %{workspace_arguments} "$@"
+  set -- %{run_arguments} "$@"
 fi
-exec "$runfiles/"%{python} "$runfiles/"%{main} %{arguments} "$@"
+exec "$runfiles/"%{python} "$runfiles/"%{main} "$@"

@@ -19,14 +19,14 @@ def runfiles_path(ctx, file):
 def _quote(*words):
     return " ".join(["'" + word.replace("'", "'\\''") + "'" for word in words])
 
-def write_launcher(ctx, program, arguments = [], workspace_arguments = []):
+def write_launcher(ctx, program, test_arguments = [], run_arguments = []):
     """Declares a script that starts the orchestrator.
 
     Args:
       ctx: The rule's context.
       program: A `ProgramInfo`.
-      arguments: Words to put before those that the script is given.
-      workspace_arguments: More such words, which `bazel test` leaves out because they need the workspace.
+      test_arguments: Words to put before those that the script is given, under `bazel test`.
+      run_arguments: The same under `bazel run`, where there is a workspace.
 
     Returns:
       The script.
@@ -36,11 +36,11 @@ def write_launcher(ctx, program, arguments = [], workspace_arguments = []):
         template = program.template,
         output = launcher,
         substitutions = {
-            "%{arguments}": _quote(*arguments),
             "%{main}": _quote(runfiles_path(ctx, program.main)),
             "%{python}": _quote(runfiles_path(ctx, program.python)),
-            "%{runs_a_set}": "true" if arguments else "false",
-            "%{workspace_arguments}": _quote(*workspace_arguments),
+            "%{run_arguments}": _quote(*run_arguments),
+            "%{runs_a_set}": "true" if test_arguments else "false",
+            "%{test_arguments}": _quote(*test_arguments),
         },
         is_executable = True,
     )

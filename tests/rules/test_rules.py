@@ -31,6 +31,8 @@ MISTAKES = [
     (GATE + "max_failures = 0)", "attribute max_failures: ", "at least 1"),
     (GATE + 'states = ["solid"])', "attribute states: ", "stable"),
     (GATE + 'time_budget = "soon")', "attribute time_budget: ", "30m"),
+    (GATE + 'base = "main")', "attribute base: ", "compare_with_base"),
+    (GATE + 'compare_with_base = True, dodging = "main")', "attribute dodging: ", "`base`"),
     (MATRIX + 'parameters = {"n": []})', "attribute parameters: ", "needs a list"),
     (MATRIX + 'parameters = {"n": [1], "unused": [1, 2]})', "attribute parameters: ", "{unused} is in none"),
     (MATRIX + 'parameters = {"n": ["a b", "a/b"]})', "attribute parameters: ", "both make bad_n_a_b_test"),
