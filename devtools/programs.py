@@ -129,6 +129,12 @@ def free_port() -> int:
         return int(probe.getsockname()[1])
 
 
+def actionlint() -> Path | None:
+    """None if nothing here can install it."""
+    prefix = conda_install("actionlint", "1.7.12")
+    return prefix / "bin/actionlint" if prefix else None
+
+
 def buildifier() -> Path:
     if prefix := conda_install("buildifier", "8.5.1"):
         return prefix / "bin/buildifier"

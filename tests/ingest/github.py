@@ -3,6 +3,7 @@
 The job's commit is HEAD. As for a fork, `vars` and `secrets` are empty. Nothing is installed, uploaded or posted.
 """
 
+import json
 import os
 import re
 import tempfile
@@ -11,10 +12,12 @@ from pathlib import Path
 
 import yaml
 
-from devtools.environment import VENV
+from devtools.environment import PYTHON, ROOT, VENV
 from devtools.programs import write_program
 
-_TOKEN = re.compile(r"'[^']*'|[A-Za-z_][\w.-]*(?:\(\))?|&&|\|\||!(?!=)")
+OUR_ACTION = "OWNER/rules_test_set"
+_OUTPUT = re.compile(r"^([\w-]+)(?:<<(\w+)\n(.*?)\n\2|=([^\n]*))$", re.MULTILINE | re.DOTALL)
+_TOKEN = re.compile(r"toJSON\(\w+\)|'[^']*'|[A-Za-z_][\w.-]*(?:\(\))?|&&|\|\||!(?!=)")
 _OPERATORS = {"&&": " and ", "||": " or ", "!": " not "}
 _STAND_INS = {
     "pipx": '[ "$1" = install ] && [ -n "$2" ]',
@@ -29,6 +32,11 @@ class Job:
     """Of the `run` steps that ran."""
     summary: str = ""
     comment: str | None = None
+    log: str = ""
+    outputs: dict = field(default_factory=dict)
+    """Of our action."""
+    files: dict = field(default_factory=dict)
+    """What those of them hold that name a file."""
 
     @property
     def passed(self):
@@ -41,31 +49,57 @@ class GitHub:
         self.caches = {}
         """Each holds one file. Oldest first."""
 
-    def run(self, text, trigger, event=None, run=1, attempt=1, matrix=None):
+    def run(self, text, trigger, event=None, run=1, attempt=1, matrix=None, **variables):
         workflow = yaml.safe_load(text)
         triggers = workflow[True]  # which is how YAML 1.1 reads `on`
         assert trigger in ([triggers] if isinstance(triggers, str) else triggers)
-        (definition,) = workflow["jobs"].values()
+        ((job_id, definition),) = workflow["jobs"].items()
         github = {"event": event, "run_id": run, "run_attempt": attempt, "repository": "team/project"}
-        context = {"github": github, "matrix": matrix, "steps": {}, "always()": True, "cancelled()": False}
+        context = {"github": github, "matrix": matrix, "always()": True, "cancelled()": False}
         job = Job()
         with tempfile.TemporaryDirectory() as name:
             scratch = Path(name)
-            runner = self._runner(scratch, run) | workflow.get("env", {}) | definition.get("env", {})
-            for step in definition["steps"]:
-                condition = step.get("if", "").removeprefix("${{").removesuffix("}}")
-                if not (job.passed or "()" in condition) or (condition and not _value(condition, context)):
-                    continue
-                if "uses" in step:
-                    self._use(step["uses"].partition("@")[0], _expanded(step.get("with", {}), context))
-                    context["steps"][step.get("id")] = {"outcome": "success"}
-                else:
-                    environment = _expanded(runner | step.get("env", {}), context)
-                    done = self._folder.call("bash", "-e", "-c", step["run"], **environment)
-                    print(done.output)
-                    job.codes.append(done.code)
+            (scratch / "event.json").write_text(json.dumps(event))
+            variables |= {"GITHUB_EVENT_NAME": trigger, "GITHUB_JOB": job_id, "GITHUB_RUN_ATTEMPT": attempt}
+            runner = self._runner(scratch, run) | variables | workflow.get("env", {}) | definition.get("env", {})
+            self._run_steps(definition["steps"], context, _expanded(runner, context), job)
             job.summary, job.comment = _read(scratch / "summary") or "", _read(scratch / "posted")
+            job.files = {name: _read(Path(path)) for name, path in job.outputs.items() if path.startswith(str(scratch))}
         return job
+
+    def _run_steps(self, steps, context, runner, job):
+        """Gives the context as they leave it."""
+        context = context | {"steps": {}}
+        for step in steps:
+            condition = step.get("if", "").removeprefix("${{").removesuffix("}}")
+            if not (job.passed or "()" in condition) or (condition and not _value(condition, context)):
+                continue
+            environment = runner | _expanded(step.get("env", {}), context)
+            action, given = step.get("uses", "").partition("@")[0], _expanded(step.get("with", {}), context)
+            if action == OUR_ACTION:
+                job.outputs = self._run_our_action(given, context, environment, job)
+            elif action:
+                self._use(action, given)
+                context["steps"][step.get("id")] = {"outcome": "success"}
+            else:
+                (outputs := Path(runner["GITHUB_OUTPUT"])).write_text("")
+                folder = _expanded({"": step.get("working-directory", "")}, context)[""]
+                done = self._folder.call("bash", "-e", "-c", step["run"], cwd=folder, **environment)
+                print(done.output)
+                job.codes.append(done.code)
+                job.log += done.output
+                written = _OUTPUT.finditer(outputs.read_text())
+                context["steps"][step.get("id")] = {"outputs": {each[1]: each[3] or each[4] for each in written}}
+        return context
+
+    def _run_our_action(self, given, context, environment, job):
+        action = yaml.safe_load((ROOT / "action.yml").read_text())
+        assert given.keys() <= action["inputs"].keys()
+        inputs = {name: declared["default"] for name, declared in action["inputs"].items()} | given
+        install, *rest = action["runs"]["steps"]
+        steps = [install | {"run": f'echo "python={PYTHON}" >> "$GITHUB_OUTPUT"'}, *rest]
+        context = self._run_steps(steps, context | {"inputs": inputs}, environment, job)
+        return _expanded({name: declared["value"] for name, declared in action["outputs"].items()}, context)
 
     def _runner(self, scratch, run):
         for name, script in _STAND_INS.items():
@@ -74,6 +108,9 @@ class GitHub:
             "PATH": os.pathsep.join([str(scratch / "bin"), str(VENV / "bin"), os.environ["PATH"]]),
             "RUNNER_TEMP": scratch,
             "GITHUB_STEP_SUMMARY": scratch / "summary",
+            "GITHUB_OUTPUT": scratch / "outputs",
+            "GITHUB_EVENT_PATH": scratch / "event.json",
+            "GITHUB_WORKSPACE": self._folder.root,
             "GITHUB_RUN_ID": run,
             "GITHUB_SHA": self._folder.git("rev-parse", "HEAD"),
         }
@@ -110,6 +147,8 @@ def _value(expression, context):
     def as_python(match):
         if match[0] in _OPERATORS or match[0].startswith("'"):
             return _OPERATORS.get(match[0], match[0])
+        if match[0].startswith("toJSON("):
+            return repr(json.dumps(context[match[0][len("toJSON(") : -1]], indent=2))
         found = context
         for key in match[0].split("."):
             found = (found or {}).get(key)

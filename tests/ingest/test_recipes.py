@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from devtools.environment import ROOT, VENV
-from devtools.programs import conda_install
+from devtools.programs import actionlint
 from devtools.workspace import Folder
 from tests.ingest.github import GitHub
 
@@ -33,15 +33,14 @@ def pull_request(base, repository="team/project"):
 
 @pytest.mark.slow
 def test_every_workflow_in_the_docs_passes_actionlint(tmp_path):
-    if (prefix := conda_install("actionlint", "1.7.12")) is None:
+    if (program := actionlint()) is None:
         pytest.skip("installing actionlint needs micromamba or conda")
     pages = [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]
     workflows = [(page, block) for page in pages for block in blocks(page, "ya?ml") if re.search("(?m)^jobs:", block)]
     assert len(workflows) >= 4
 
     def lint(text):
-        command = [prefix / "bin/actionlint", "-"]
-        return subprocess.run(command, input=text, cwd=tmp_path, text=True, capture_output=True)
+        return subprocess.run([program, "-"], input=text, cwd=tmp_path, text=True, capture_output=True)
 
     for page, text in workflows:
         assert (done := lint(text)).returncode == 0, f"{page}\n{done.stdout}{done.stderr}"
@@ -49,7 +48,7 @@ def test_every_workflow_in_the_docs_passes_actionlint(tmp_path):
 
 
 def test_the_shell_job_gates_a_pull_request_and_records_nothing(workspace):
-    (script,) = blocks(ROOT / "docs/ci.md", "sh")
+    (script,) = (block for block in blocks(ROOT / "docs/ci.md", "sh") if "testset ingest" in block)
     workspace.package("a", flake=workspace.counting("flake", "[ $n != 1 ]"))
     workspace.commit()
     (tools := workspace.outside / "bin").mkdir()
