@@ -7,6 +7,7 @@ from functools import cached_property
 
 from orchestrator.blame.edits import Touch
 from orchestrator.engine.failing_cases import FailingCases
+from orchestrator.engine.probe import Probed
 from orchestrator.engine.trial import Trial
 from orchestrator.model.records import Run, State, TestRecord
 from orchestrator.model.results import Execution, Failure, Outcome
@@ -34,6 +35,7 @@ class TestEvidence:
     fingerprint_at_base: Callable[[], str | None]
     here: list[Seen] = field(default_factory=list)
     at_base: list[Execution] = field(default_factory=list)
+    base_has_plain_pass: bool = False
     base_trouble: str = ""
     """Why the base gives no runs."""
     _taken: int = 0
@@ -49,6 +51,11 @@ class TestEvidence:
             self.here.append(Seen(self._unmuted(execution) if execution else None, is_plain and not overruled))
         self._taken += len(new)
         return len(new)
+
+    def take_from_base(self, probed: Probed, is_plain: bool) -> None:
+        self.at_base += probed.runs
+        self.base_has_plain_pass |= is_plain and any(not (run.overruled or self._unmuted(run)) for run in probed.runs)
+        self.base_trouble = (probed.obstacle or probed.loss).partition("\n")[0]
 
     @property
     def failures(self) -> list[Failure]:
@@ -111,8 +118,19 @@ class TestEvidence:
         return all(_is_like(failure, [(each.signature, each.cases) for each in theirs]) for failure in self.failures)
 
     @property
+    def other_cases_only_flake(self) -> bool:
+        """Whether some plain run failed just as the base does, and the rest only in further cases."""
+        theirs = [(each.signature, each.cases) for each in self.base_failures]
+        has_like_run = any(seen.is_plain and seen.failure and _is_like(seen.failure, theirs) for seen in self.here)
+        return has_like_run and all(map(_may_be_excused, self.failures))
+
+    @property
     def has_same_inputs(self) -> bool:
         return self.trial.failing_inputs == self.fingerprint_at_base()
+
+    @property
+    def last_passed_at_base(self) -> bool:
+        return passed_last_time(self.trial.record, self.fingerprint_at_base())
 
     @property
     def fails_as_confirmed(self) -> bool:
@@ -167,8 +185,7 @@ class TestEvidence:
         if execution.outcome is Outcome.PASSED:
             return None
         failure = execution.failure or Failure()
-        may_be_muted = failure.is_complete and not failure.never_flaky and not failure.is_unscreened
-        is_muted = may_be_muted and all(map(self._is_muted, failure.cases))
+        is_muted = _may_be_excused(failure) and all(map(self._is_muted, failure.cases))
         return None if is_muted else failure
 
 
@@ -176,6 +193,10 @@ def passed_last_time(record: TestRecord, fingerprint: str | None) -> bool:
     """Whether the newest recorded result on these inputs is a pass. The runs of one command are one result."""
     runs = [run for run in record.history if fingerprint and run.inputs == fingerprint]
     return any(run.passed and (run is runs[-1] or (run.id and run.command == runs[-1].command)) for run in runs)
+
+
+def _may_be_excused(failure: Failure) -> bool:
+    return failure.is_complete and not failure.never_flaky and not failure.is_unscreened
 
 
 def _is_like(failure: Failure, others: Sequence[tuple[str | None, Sequence[str]]]) -> bool:

@@ -14,7 +14,7 @@ from orchestrator.engine.session import Session
 from orchestrator.engine.trial import Trial
 from orchestrator.model.labels import Label
 from orchestrator.model.results import Failure, Repeat, Round, RoundResult
-from orchestrator.model.verdicts import Attribution, Result
+from orchestrator.model.verdicts import Attribution, Blame, Result
 
 # One test that blocks settles the verdict, so batches start small. They grow to spare Bazel's overhead.
 _BATCH_GROWTH = 4
@@ -36,6 +36,7 @@ class Inquest:
         self._deadline, self._on_failure = deadline, on_failure
         self._evidence: dict[Label, TestEvidence] = {}
         self._seeds_used = 0
+        self._outages: set[str] = set()
         self._fingerprints_at_base = cache(base.fingerprints)
         self._batch: tuple[Label, ...] = ()
         self._rounds = self._plan()
@@ -87,7 +88,10 @@ class Inquest:
 
     def _settle(self, batch: Sequence[TestEvidence]) -> _Rounds:
         self._batch = tuple(seen.trial.label for seen in batch)
-        rules = {seen.trial.label: BlameRule(seen, partial(self._base.runs_it, seen.trial.label)) for seen in batch}
+        rules = {
+            label: BlameRule(self._evidence[label], partial(self._base.runs_it, label), self._outages)
+            for label in self._batch
+        }
         steps = {label: rule.apply() for label, rule in rules.items()}
         self._on_failure(batch[0].trial.label, batch[0].failures[0])
         requests = self._advance(steps, steps)
@@ -133,8 +137,7 @@ class Inquest:
     def _run_base(self, labels: Sequence[Label], request: RunRequest) -> None:
         seeds_used = self._seeds_used if request.repeat is Repeat.WIDE else 0
         for label, probed in self._base.run(labels, request.runs, seeds_used).items():
-            self._evidence[label].at_base += probed.runs
-            self._evidence[label].base_trouble = (probed.obstacle or probed.loss).partition("\n")[0]
+            self._evidence[label].take_from_base(probed, request.repeat is not Repeat.WIDE)
 
     def _why_cut_off(self, seen: TestEvidence, request: RunRequest) -> str:
         if self._is_out_of_time():
@@ -149,8 +152,11 @@ class Inquest:
             trial.attribution = attribution
         else:
             trial.attribution = Attribution(Result.BUILD_FAILED, None)
-        if attribution.result is Result.FAILED and attribution.blame:
+        # The history must not take these failures for flakes, however few they are.
+        if attribution.base_fails or (attribution.result is Result.FAILED and attribution.blame):
             trial.waiver = "confirmed"
+        if attribution.blame is Blame.OUTSIDE and trial.signature:
+            self._outages.add(trial.signature)
 
     def _allowed(self, seen: TestEvidence) -> int:
         return max(0, 1 + self._session.policy.max_reruns - seen.trial.runs_spent)
