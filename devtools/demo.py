@@ -57,7 +57,12 @@ def scratch_stage(bazel: Path) -> Iterator[Stage]:
         (folder / ".gitignore").write_text("/bazel-*\n/.tests/\n")
         shutil.copy(ROOT / ".bazelversion", folder)
         settings = {"user.name": "demo", "user.email": "demo@example.com", "commit.gpgsign": "false"}
-        setup = [["init"], *(["config", *item] for item in settings.items()), ["add", "."], ["commit", "-m", "Start"]]
+        setup = [
+            ["init", "--initial-branch=main"],
+            *(["config", *item] for item in settings.items()),
+            ["add", "."],
+            ["commit", "-m", "Start"],
+        ]
         for arguments in setup:
             subprocess.run(["git", *arguments], cwd=folder, check=True, capture_output=True)
         try:
@@ -90,3 +95,14 @@ def walk_through(stage: Stage) -> None:
     stage.run("testset run //... --effort converge")
     stage.run("testset status")
     stage.expect_states(my_test="stable", flaky_test="stable")
+
+    stage.say("Now for pull requests. Someone breaks main, and your change only adds a comment: it is innocent.")
+    stage.edit("greeting.txt", "hello", "goodbye", "Break main")
+    stage.run("git switch --quiet --create innocent")
+    stage.edit("BUILD.bazel", "load(", "# The examples.\nload(", "Add a comment")
+    stage.run("testset gate")
+
+    stage.say("From a main that works, the same breakage is the fault of the change.")
+    stage.run("git switch --quiet --create guilty main~1")
+    stage.edit("greeting.txt", "hello", "farewell", "Change the greeting")
+    stage.run("testset gate", expected_exit=1)

@@ -27,6 +27,11 @@ def _scope(stage: Stage) -> list[str]:
     return [*(pattern for pattern in patterns if pattern not in exclusions), "--", *stage.base.flags, *exclusions]
 
 
+def _changes_the_environment(stage: Stage) -> bool:
+    """To the commands that compare with a base, a change is files."""
+    return bool(stage.case and any(edit.environment for edit in stage.case.edits))
+
+
 def record_history(stage: Stage, random: Random) -> Call:
     """The run at the base."""
     return stage.testset("run", *random.choice([[], [], ["--effort", "converge"], ["--effort", "max"]]), *_scope(stage))
@@ -45,8 +50,8 @@ def _run(stage: Stage, random: Random) -> Iterator[Call]:
 
 
 def _regression(stage: Stage, random: Random) -> Iterator[Call]:
-    if stage.case and any(edit.environment for edit in stage.case.edits):
-        return  # to --regression, a change is files
+    if _changes_the_environment(stage):
+        return
     change = (
         ["--changed-files", stage.changed_files()] if random.random() < 0.25 else ["--diff-base", stage.base_commit]
     )
@@ -67,4 +72,23 @@ def _ingest(stage: Stage, random: Random) -> Iterator[Call]:
     yield call
 
 
-COMMANDS: Mapping[str, Command] = {"run": _run, "regression": _regression, "ingest": _ingest, "check": _check}
+def _gate(stage: Stage, random: Random) -> Iterator[Call]:
+    if _changes_the_environment(stage):
+        return
+    options = random.choice([[], [], ["--record"], ["--affected"], ["--shard", "1/1"], ["--from"]])
+    if options == ["--from"]:
+        stream = stage.workspace.outside / "events"
+        stream.unlink(missing_ok=True)
+        stage.bazel_test("--keep_going", f"--build_event_binary_file={stream}")
+        yield stage.testset("gate", "--base", stage.base_commit, "--from", str(stream), "--", *stage.base.flags)
+    else:
+        yield stage.testset("gate", "--base", stage.base_commit, *options, *_scope(stage))
+
+
+COMMANDS: Mapping[str, Command] = {
+    "run": _run,
+    "regression": _regression,
+    "ingest": _ingest,
+    "check": _check,
+    "gate": _gate,
+}

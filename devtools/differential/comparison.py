@@ -11,7 +11,7 @@ from devtools.differential.stage import Call, Stage
 from devtools.workspace import Finished
 
 _BLOCKED = 1
-_TESTS_FAILED = 3
+_BUILD_FAILED, _TESTS_FAILED = 1, 3
 _NO_TESTS = 4
 _COMMANDS_PER_CASE = 2
 _LINES_SHOWN = 8
@@ -21,6 +21,8 @@ class Kind(StrEnum):
     FALSE_GREEN = "false green"
     FALSE_RED = "false red"
     """We block or refuse, and Bazel is green."""
+    NO_BLAME = "no blame"
+    """The change turns Bazel red, and the gate neither passes nor blocks."""
     CRASH = "crash"
     RED_BASE = "red base"
     """A fault of the generator. No change to such a base is tried."""
@@ -89,9 +91,15 @@ def disagreement(ours: Finished, bazel_code: int, case: Case | None) -> Kind | N
         return Kind.CRASH
     if ours.code == 0 and bazel_code != 0 and not (_has_nothing_to_test(ours, bazel_code) or _is_new(ours, bazel_code)):
         return Kind.FALSE_GREEN
-    if ours.code != 0 and bazel_code == 0 and not _blocks_on_a_new_flake(ours, case):
+    if ours.code != 0 and bazel_code == 0 and not _blocks_on_more_than_bazel(ours, case):
         return Kind.FALSE_RED
+    if ours.code not in (0, _BLOCKED) and bazel_code in (_BUILD_FAILED, _TESTS_FAILED) and _is_of_the_gate(ours):
+        return Kind.NO_BLAME
     return None
+
+
+def _is_of_the_gate(ours: Finished) -> bool:
+    return ours.stdout.startswith("{") and "build_blame" in ours.json
 
 
 def _has_nothing_to_test(ours: Finished, bazel_code: int) -> bool:
@@ -104,13 +112,14 @@ def _is_new(ours: Finished, bazel_code: int) -> bool:
     return bazel_code == _TESTS_FAILED and bool(ours.json.get("new_failures")) and not ours.json["regressions"]
 
 
-def _blocks_on_a_new_flake(ours: Finished, case: Case | None) -> bool:
-    """docs/decisions.md: a stable test that begins to flake blocks, though one `bazel test` of it may be green."""
+def _blocks_on_more_than_bazel(ours: Finished, case: Case | None) -> bool:
+    """A test that begins to flake blocks, though one `bazel test` of it may be green. At the gate, so does a dodge."""
     if ours.code != _BLOCKED or case is None or ours.json.get("build_errors", True):
         return False
     unsteady = {edit.unsteady_test for edit in case.edits}
     blocking = {label: test for label, test in ours.json["tests"].items() if test["blocking"]}
-    return bool(blocking) and all(
-        label in unsteady and (test["previous_state"], test["result"]) == ("stable", "flake")
+    is_a_dodge = _is_of_the_gate(ours) and bool(ours.json["blockers"])
+    return (bool(blocking) or is_a_dodge) and all(
+        label in unsteady and test["result"] == "flake" and (test["previous_state"] == "stable" or test.get("blame"))
         for label, test in blocking.items()
     )

@@ -1,11 +1,12 @@
 """The report as lines: what needs attention, then the rest, then the verdict."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from orchestrator.model.labels import Label
 from orchestrator.model.results import Failure
 from orchestrator.model.text import counted
-from orchestrator.model.verdicts import Judgement, Result, TestVerdict, Verdict
+from orchestrator.model.verdicts import Blame, Judgement, Result, TestVerdict, Verdict
 from orchestrator.report.baseline_section import BaselineSection
 from orchestrator.report.blame import Culprit, blame_groups, leads
 from orchestrator.report.failure_groups import FailureGroup, failure_groups
@@ -61,11 +62,17 @@ def headline(judgement: Judgement) -> str:
 
 
 def summary(report: Report) -> str:
-    results = ", ".join(f"{count:,} {result.replace('_', ' ')}" for result, count in report.counts.items())
+    tests = sorted(report.judgement.tests.values(), key=lambda test: list(Result).index(test.result))
+    results = ", ".join(f"{count:,} {words}" for words, count in Counter(map(_in_words, tests)).items())
     effort = counted(report.fresh_runs, "fresh run")
     if invocations := report.judgement.invocations:
         effort += f" in {counted(invocations, 'round')}"
     return f"{results or 'no test ran'} ({effort})"
+
+
+def _in_words(test: TestVerdict) -> str:
+    is_let_through = test.attribution and test.attribution.blame is Blame.BASE and not test.blocking
+    return "already broken at the base" if is_let_through else test.result.replace("_", " ")
 
 
 def _show_by_blame(report: Report, out: Terminal) -> None:

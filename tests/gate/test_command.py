@@ -1,10 +1,13 @@
 """`testset gate` on real Bazel and git."""
 
 import json
+import sys
 from datetime import UTC, datetime, timedelta
 from xml.etree import ElementTree
 
 import pytest
+
+from devtools.remote_executor import remote_executor
 
 BROKEN = "echo 'error: broken'; false"
 
@@ -199,3 +202,17 @@ def test_shards_agree_while_the_history_moves(workspace, gate):
     assert shares == [{f"//:t{n}" for n in range(5)}, {"//:slow"}]
     assert gate("--shard", "7/9").code == 0
     assert gate("--shard", "3/2").code == 2
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the executor runs only on Linux")
+def test_the_base_runs_on_the_same_remote_executor(workspace, gate, tmp_path):
+    remote = "[ ! -e /var/lib ]"  # only a remote action lacks the host's /var
+    workspace.package(broken=remote, flaky=remote, old=BROKEN, hiding=BROKEN)
+    branch(workspace)
+    flaky = "[ $((${TEST_RUN_NUMBER:-0} % 4)) = 0 ]"
+    workspace.package(broken="false", flaky=flaky, old=BROKEN, hiding=f"true; {BROKEN}")
+    with remote_executor(tmp_path / "executor") as executor:
+        done = gate("--record", "--", executor.flag, "--remote_download_minimal")
+    found = {label[3:]: (test["result"], test["blame"]) for label, test in done.json["tests"].items()}
+    expected = {"broken": ("failed", "change"), "flaky": ("flake", "change"), "old": ("failed", "base")}
+    assert (done.code, found) == (1, expected | {"hiding": ("inconclusive", None)}), done.output

@@ -197,7 +197,7 @@ class _Judge:
         )
         if now and not was and not self._added:
             yield Cause.EXCLUDED, "args", f"now runs only {', '.join(now)}"
-        if before.kind == "ci_gate" and _may_be_true(before, "dodging") and not _may_be_true(after, "dodging"):
+        if before.kind == "ci_gate" and _looks_for_dodging(before) and not _looks_for_dodging(after):
             yield Cause.GATE_LOOSENED, "", "no longer looks for test dodging"
 
     def _members(self, before: Target, after: Target) -> Iterator[_Finding]:
@@ -293,6 +293,10 @@ def _reach(target: Target, known: dict[str, Target], leaves: bool = False) -> se
             found.add(label)
             pending += known[label].labels(*_MEMBERS) if label in known else ()
     return {label for label in found if not (leaves and label in known and known[label].labels(*_MEMBERS))}
+
+
+def _looks_for_dodging(gate: Target) -> bool:
+    return _may_be_true(gate, "dodging") or _may_be_true(gate, "compare_with_base")
 
 
 def _may_be_true(target: Target, attribute: str) -> bool:
