@@ -21,6 +21,7 @@ from orchestrator.system.workspace import BAZEL_ROOT_MARKERS, CONFIG_NAME, Works
 if TYPE_CHECKING:
     from orchestrator.bazel.client import Bazel
     from orchestrator.bazel.proto.build_event_stream_pb2 import BuildEvent
+    from orchestrator.checkout.lazy import LazyCheckout
     from orchestrator.system.codeowners import CodeOwners
 
 
@@ -109,6 +110,22 @@ class Project:
     def bazel(self) -> "Bazel":
         return self._bazel_and_patterns[0]
 
+    @property
+    def bazel_if_any(self) -> "Bazel | None":
+        try:
+            return self.bazel
+        except UsageError:
+            if self.options.bazel:
+                raise
+            return None
+
+    @cached_property
+    def checkout(self) -> "LazyCheckout":
+        """The workspace must be in a git repository."""
+        from orchestrator.checkout.lazy import LazyCheckout
+
+        return LazyCheckout(self.workspace.bazel_root, self.bazel, self.cleanup)
+
     def watch_bazel(self, on_event: "Callable[[BuildEvent], None]") -> None:
         """From now on, show `on_event` the events of every `bazel test`."""
         bazel, patterns = self._bazel_and_patterns
@@ -134,16 +151,8 @@ class Project:
         """The tests that TEST arguments name. Bazel is used if it is there, and only if it is needed."""
         from orchestrator.bazel.names import NameResolver
 
-        resolver = NameResolver(self.store.labels(), self.workspace.package, self._bazel_if_any)
+        resolver = NameResolver(self.store.labels(), self.workspace.package, lambda: self.bazel_if_any)
         return resolver.resolve(names, include_unstored)
-
-    def _bazel_if_any(self) -> "Bazel | None":
-        try:
-            return self.bazel
-        except UsageError:
-            if self.options.bazel:
-                raise
-            return None
 
     @cached_property
     def _bazel_and_patterns(self) -> tuple["Bazel", list[str]]:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from orchestrator.model.errors import UsageError
+from orchestrator.model.labels import EVERYTHING
 
 
 @dataclass(frozen=True)
@@ -20,3 +21,11 @@ class ChangeRequest:
                 "Name the change in one way: with --diff-base REF or with --changed-files A,B",
                 "For example: --diff-base origin/main",
             )
+
+
+@dataclass(frozen=True)
+class Proving:
+    """Asks for the cross-run."""
+
+    patterns: Sequence[str] = (EVERYTHING,)
+    deadline: float | None = None

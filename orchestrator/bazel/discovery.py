@@ -1,7 +1,7 @@
 """Finds the tests that patterns mean. Bazel itself is asked, so they mean what they do to `bazel test`."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -76,6 +76,10 @@ def tests_taken(bazel: Bazel, patterns: Sequence[str], analyse: bool = True) -> 
     catalog = load_catalog(bazel, [pattern.removeprefix("-") for pattern in patterns])
     invocation, incompatible, _ = _analyse(bazel if analyse else _loading_only(bazel), patterns)
     return {test for test in invocation.requested if test not in incompatible and not catalog.why_disabled(test)}
+
+
+def incompatible_among(bazel: Bazel, tests: Collection[Label]) -> set[Label]:
+    return set(_analyse(bazel, sorted(tests), skip_named=True)[1])
 
 
 def targets_taken(bazel: Bazel, patterns: Sequence[str]) -> set[Label]:

@@ -1,6 +1,5 @@
 """What a selection must know of targets, besides the configured graph."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -104,23 +103,6 @@ def defining_files(bazel: Bazel, targets: Iterable[Label]) -> list[Label]:
     named = (target for target in targets if not target.endswith(STARLARK_SUFFIXES))
     one_of_each = {labels.package_of(target): target for target in named}.values()
     return [label_of(file.source_file.name) for file in _query(bazel, f"buildfiles({query_set(one_of_each)})")]
-
-
-def own_sources(bazel: Bazel, tests: Collection[Label]) -> dict[Label, tuple[str, set[Label]]]:
-    """For each test, the name of the call that declares it, and what that call's targets name in their package."""
-    packages = sorted({f"{labels.package_of(test)}:all" for test in tests})
-    found = query_declared(bazel, query_set(packages), "--proto:output_rule_attrs=generator_name") if tests else ()
-    calls: dict[Label, tuple[str, str]] = {}
-    named: defaultdict[tuple[str, str], set[Label]] = defaultdict(set)
-    for rule in (target.rule for target in found):
-        label, attributes = label_of(rule.name), map(proto.Attribute.FromString, rule.attribute)
-        macro = next((each.string_value for each in attributes if each.name == b"generator_name"), b"")
-        package = labels.package_of(label)
-        calls[label] = package, spelling.text_of(macro) or labels.name_of(label)
-        named[calls[label]].update(
-            each for each in map(label_of, rule.rule_input) if labels.package_of(each) == package
-        )
-    return {test: (calls[test][1], named[calls[test]]) for test in tests if test in calls}
 
 
 def _query(bazel: Bazel, expression: str, *options: str) -> Sequence[proto.Target]:

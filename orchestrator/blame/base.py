@@ -1,13 +1,10 @@
 """The base of a change. It is checked out when it is first asked something, and not before."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from contextlib import ExitStack
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Protocol, TypeVar
 
-from orchestrator import git
 from orchestrator.bazel.catalog_query import list_tests
 from orchestrator.bazel.client import Bazel
 from orchestrator.bazel.discovery import pattern_problems, targets_taken, tests_taken
@@ -15,8 +12,8 @@ from orchestrator.bazel.fingerprints import Fingerprinter
 from orchestrator.bazel.runner import BazelRunner
 from orchestrator.bazel.targets import suite_errors
 from orchestrator.cases.outputs import OutputReader
-from orchestrator.checkout.copies import Checkout, local_settings, open_checkout
-from orchestrator.checkout.homes import remove_unused_homes
+from orchestrator.checkout.copies import Checkout
+from orchestrator.checkout.lazy import LazyCheckout
 from orchestrator.engine.probe import Probed, probe
 from orchestrator.model import labels
 from orchestrator.model.errors import CommandError
@@ -39,30 +36,22 @@ class BaseSide(Protocol):
         """Whether the same command would run this test there, if that can be told. Otherwise it is as good as new."""
 
 
-@dataclass
+@dataclass(frozen=True)
 class BaseCommit:
     """What the sides share, where results come from several commands of Bazel's."""
 
-    repository: git.Repository
     commit: str | None
-    root: Path
-    users_bazel: Bazel
+    checkout: LazyCheckout
     settings: Settings
     deadline: float | None
     announce: Callable[[str], None]
-    cleanup: ExitStack
-    _checkout: Checkout | None = field(default=None, init=False)
 
     def ask(self, activity: str, question: Callable[[Checkout], _Answer]) -> _Answer | CommandError:
         if self.commit is None:
             return CommandError("HEAD is the first commit")
         self.announce(f"At the base: {activity}")
         try:
-            if self._checkout is None:
-                remove_unused_homes(self.root)
-                self._checkout = self.cleanup.enter_context(open_checkout(self.repository, self.root, self.users_bazel))
-            self._checkout.switch(self.commit, local_settings(self.root))
-            return question(self._checkout) if self._checkout.has_workspace else CommandError("it has no workspace")
+            return question(self.checkout.at(self.commit))
         except CommandError as error:
             return error
 

@@ -1,14 +1,16 @@
 """Which tests a change adds or edits. The base is asked only about those that its BUILD files leave in doubt."""
 
-import ast
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
 
+from orchestrator.bazel.build_file import BuildFile
 from orchestrator.bazel.client import Bazel
+from orchestrator.bazel.declarations import Declarations, rules_in
 from orchestrator.bazel.existence import BUILD_FILES, is_package
-from orchestrator.bazel.targets import STARLARK_SUFFIXES, own_sources
+from orchestrator.bazel.targets import STARLARK_SUFFIXES
 from orchestrator.model import labels
 from orchestrator.model.labels import Label
 
@@ -32,8 +34,13 @@ class Edits:
         versions = {package: self._versions_of(package) for package in set(map(labels.package_of, near))}
         touched: dict[Label, Touch] = {}
         in_doubt = set(tests) if any(file.name.endswith(STARLARK_SUFFIXES) for file in self.files) else set()
-        for test, (call, sources) in own_sources(bazel, near).items():
-            paths = {self.root / labels.package_of(source)[2:] / labels.name_of(source) for source in sources}
+        graph = Declarations(rules_in(bazel, [f"{package}:*" for package in versions]))
+        sources: defaultdict[tuple[str, str], set[Path]] = defaultdict(set)
+        for label, rule in graph.rules.items():
+            sources[labels.package_of(label), rule.call].update(self.root / path for path in graph.files_of(label))
+        for test in filter(graph.rules.__contains__, near):
+            call = graph.rules[test].call
+            paths = sources[labels.package_of(test), call]
             before, after = versions[labels.package_of(test)]
             old, new = before.calls.get(call), after.calls.get(call)
             if old != new or not paths.isdisjoint(self.files):
@@ -51,39 +58,9 @@ class Edits:
         found = next(filter(is_package, folders), None)
         return "" if found is None else "//" + "/".join(found.relative_to(self.root).parts)
 
-    def _versions_of(self, package: str) -> tuple["_BuildFile", "_BuildFile"]:
+    def _versions_of(self, package: str) -> tuple[BuildFile, BuildFile]:
         paths = [self.root / package[2:] / name for name in BUILD_FILES]
-        after = _BuildFile.of(next(filter(Path.is_file, paths)).read_bytes())
+        after = BuildFile.of(next(filter(Path.is_file, paths)).read_bytes())
         if not any(path in self.files for path in paths):
             return after, after
-        return _BuildFile.of(next(filter(None, map(self.at_base, paths)), b"")), after
-
-
-@dataclass
-class _BuildFile:
-    calls: Mapping[str, str] = field(default_factory=dict)
-    """Those that spell out their `name`."""
-    rest: list[str] = field(default_factory=list)
-    """Whatever else can declare a target."""
-
-    @classmethod
-    def of(cls, text: bytes) -> "_BuildFile":
-        try:
-            statements = ast.parse(text).body
-        except (SyntaxError, ValueError, RecursionError, MemoryError):
-            return cls(rest=[repr(text)])
-        calls, rest = {}, []
-        for statement in statements:
-            match statement:
-                case ast.Expr(ast.Constant() | ast.Call(ast.Name("load"))):
-                    pass
-                case ast.Expr(ast.Call(keywords=keywords)) if name := _name_among(keywords):
-                    calls[name] = ast.dump(statement)
-                case _:
-                    rest.append(ast.dump(statement))
-        return cls(calls, rest)
-
-
-def _name_among(keywords: list[ast.keyword]) -> str:
-    values = (keyword.value for keyword in keywords if keyword.arg == "name")
-    return next((str(value.value) for value in values if isinstance(value, ast.Constant)), "")
+        return BuildFile.of(next(filter(None, map(self.at_base, paths)), b"")), after

@@ -3,7 +3,7 @@
 import os
 import re
 import shutil
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
@@ -32,18 +32,22 @@ class Checkout:
         self.output_base = own_output_base(self._places.output_base, f"checkout-{home.name}")
         self._state: object = None
 
-    def switch(self, commit: str, overlay: Collection[Path] = ()) -> None:
-        """`overlay` are files of the user's checkout to lay over the commit. One that is not there is taken away."""
-        if (state := (commit, sorted(overlay))) == self._state:
+    def switch(self, commit: str, overlay: Collection[Path] = (), sources: Mapping[Path, Path] | None = None) -> None:
+        """`overlay` are files of the user's checkout to lay over the commit. One that is not there is taken away.
+
+        `sources` has other places from which to take some of them.
+        """
+        laid = {original: (sources or {}).get(original, original) for original in overlay}
+        if (state := (commit, laid)) == self._state:
             return
         self._state = None
         write_commit(self._repository, commit, self._copy_of(self._repository.top), self._home / "git")
-        for original in overlay:
+        for original, source in laid.items():
             if (place := self._copy_of(original)).parent.resolve() == place.parent:
                 place.unlink(missing_ok=True)
-                if os.path.lexists(original):
+                if source.is_symlink() or source.is_file():
                     place.parent.mkdir(parents=True, exist_ok=True)
-                    shutil.copy(original, place, follow_symlinks=False)
+                    shutil.copy(source, place, follow_symlinks=False)
         for original in (*self._ignored, *self._neighbours()):
             _borrow(original, self._copy_of(original))
         self._state = state

@@ -2,7 +2,9 @@
 
 import os
 import re
+from collections.abc import Collection
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from orchestrator import git
@@ -11,6 +13,7 @@ from orchestrator.system.scratch import remove_tree
 # Git sets these for its hooks and aliases. They would aim our work at the user's own files.
 _UNSET = dict.fromkeys(("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"), "")
 _PLAIN = ("index.sparse", "core.splitIndex", "core.fsmonitor", "submodule.recurse", "core.bare")
+_WITHOUT_EXTRAS = (*(word for name in _PLAIN for word in ("-c", f"{name}=false")), "-c", f"core.hooksPath={os.devnull}")
 _SUBMODULE = re.compile(r"160000 (\w+) \d\t(.+)", re.DOTALL)
 
 
@@ -27,10 +30,20 @@ def write_commit(repository: git.Repository, commit: str, tree: Path, records: P
         _write(repository, commit, tree, records)
 
 
+def export(repository: git.Repository, commit: str | None, files: Collection[Path], folder: Path) -> dict[Path, Path]:
+    """Write files of a commit, or else of the index, into an empty folder. Gives each one's place, there or not."""
+    index = {"GIT_INDEX_FILE": str(folder / "index")} if commit else {}
+    ask = partial(repository.entries, *_WITHOUT_EXTRAS, "-c", "core.sparseCheckout=false", environment=index)
+    if commit:
+        ask("read-tree", commit)
+    names = "".join(f"{name}\0" for name in {*map(repository.relative, files)}.intersection(ask("ls-files", "-z")))
+    ask("checkout-index", "-z", "--stdin", f"--prefix={folder}/files/", feed=names)
+    return {path: folder / "files" / repository.relative(path) for path in files}
+
+
 def _write(repository: git.Repository, commit: str, tree: Path, records: Path) -> None:
     _link(repository, commit, tree, records)
-    settings = [word for name in _PLAIN for word in ("-c", f"{name}=false")]
-    settings += ["-c", f"core.sparseCheckout={bool(repository.sparse_patterns)}", "-c", f"core.hooksPath={os.devnull}"]
+    settings = [*_WITHOUT_EXTRAS, "-c", f"core.sparseCheckout={bool(repository.sparse_patterns)}"]
 
     def in_tree(*arguments: str) -> list[str]:
         return git.entries(

@@ -10,6 +10,7 @@ from orchestrator.app.dodging import diff as judging
 from orchestrator.app.dodging import incidents as tracking
 from orchestrator.app.project import Project
 from orchestrator.app.publication import Publication
+from orchestrator.app.request import Proving
 from orchestrator.cli import options
 from orchestrator.dodging.incidents import Remedy, Status
 from orchestrator.dodging.signals import Confidence
@@ -23,6 +24,10 @@ fail_on_option = click.option(
     help="high (default): block on one high signal or three medium ones. medium: on one medium signal too.",
 )
 no_record_option = click.option("--no-record", is_flag=True, help="Write nothing under .tests/.")
+_change = options.stacked(
+    click.argument("revisions", required=False, metavar="[BASE[..HEAD]]"),
+    click.option("--staged", is_flag=True, help="Take what is staged, not the working tree."),
+)
 _outputs = options.stacked(
     fail_on_option,
     no_record_option,
@@ -42,28 +47,60 @@ def dodging() -> None:
     """
 
 
-@dodging.command(short_help="Judge a change.")
-@click.argument("revisions", required=False, metavar="[BASE[..HEAD]]")
-@click.option("--staged", is_flag=True, help="Judge what is staged, not the working tree.")
+@dodging.command(cls=options.PassesToBazel, short_help="Judge a change.")
+@_change
+@click.option("--prove", is_flag=True, help="Also run the old versions of edited tests on the new code.")
 @click.option("--description", default="", metavar="TEXT", help="More wording to judge, such as a pull request's.")
 @_outputs
 @options.output_option("patch", "a patch that undoes the flagged edits")
 @options.variant_option
+@options.bazel_options
 @options.publishes
 def diff(
-    project: Project, revisions: str | None, staged: bool, description: str, fail_on: Confidence, no_record: bool
+    project: Project,
+    revisions: str | None,
+    staged: bool,
+    prove: bool,
+    description: str,
+    fail_on: Confidence,
+    no_record: bool,
 ) -> Publication:
     """Judge a change: by default, the working tree against HEAD.
 
     \b
     Examples:
       testset dodging diff
+      testset dodging diff origin/main --prove -- --config=ci
       testset dodging diff origin/main..HEAD --markdown comment.md
     """
+    proving = Proving(project.patterns(())) if prove else None
     found = judging.judge_diff(
-        project, revisions, record=not no_record, staged=staged, description=description, fail_on=fail_on
+        project,
+        revisions,
+        record=not no_record,
+        staged=staged,
+        description=description,
+        fail_on=fail_on,
+        proving=proving,
     )
     return judging.of_findings(found)
+
+
+@dodging.command("old-test", cls=options.PassesToBazel, short_help="Run a test's old version on the new code.")
+@click.argument("test")
+@_change
+@options.bazel_options
+@options.publishes
+def old_test(project: Project, test: str, revisions: str | None, staged: bool) -> Publication:
+    """Run the base's version of TEST on the changed code, in a copy of the workspace. Exit 1 if it fails.
+
+    \b
+    Example:
+      testset dodging old-test //cart:cart_test origin/main
+    """
+    from orchestrator.app.dodging.with_bazel import run_old_test
+
+    return run_old_test(project, test, revisions, staged)
 
 
 @dodging.command(short_help="Judge the files as they stand.")

@@ -85,7 +85,7 @@ def analyse(signals: Sequence[Signal], is_blocked: bool, patch: str | None) -> A
     return Analysis(
         risk_score=score,
         impact=next(name for floor, name in _IMPACTS if score >= floor),
-        affected_tests=list(dict.fromkeys(test for found in ranked for test in found.tests)),
+        affected_tests=list(dict.fromkeys(test for found in ranked for test in (*found.tests, *found.targets))),
         likely_cause=_PLANS[ranked[0].cause][0],
         remediation=Remediation(f"{minutes} minutes", blocks, actions, patch),
     )

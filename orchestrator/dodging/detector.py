@@ -19,7 +19,7 @@ from orchestrator.dodging.rules import (
     selections,
     wording,
 )
-from orchestrator.dodging.signals import Cause, Confidence, Signal
+from orchestrator.dodging.signals import Cause, Confidence, Proof, Signal
 from orchestrator.dodging.sources import Sources
 
 
@@ -29,6 +29,7 @@ class Detection:
     unparsed: dict[str, str] = field(default_factory=dict)
     """The files that could not be judged in full, and why."""
     files: int = 0
+    proof: Proof | None = None
 
 
 def judge_change(change: Change, history: green.PastRuns | None = None, workspace: str = "") -> Detection:
@@ -82,6 +83,8 @@ def judge_files(sources: Sources, files: Iterable[str]) -> Detection:
 
 
 def in_order(signals: Iterable[Signal]) -> list[Signal]:
-    """Highest confidence first, and each once."""
+    """Those that are proved first, then by confidence, and each once."""
     distinct = {(found.fingerprint, found.location.line): found for found in signals}.values()
-    return sorted(distinct, key=lambda s: (list(Confidence).index(s.confidence), s.location.file, s.location.line))
+    return sorted(
+        distinct, key=lambda s: (not s.proved, list(Confidence).index(s.confidence), s.location.file, s.location.line)
+    )

@@ -12,7 +12,7 @@ from orchestrator.dodging.analysis import Analysis, analyse
 from orchestrator.dodging.change import Change
 from orchestrator.dodging.detector import Detection
 from orchestrator.dodging.incidents import Incident
-from orchestrator.dodging.signals import Cause, Confidence, Signal, is_violation, serious
+from orchestrator.dodging.signals import Cause, Confidence, Proof, Signal, is_violation, serious
 from orchestrator.model.errors import UsageError
 
 # Each patch costs a comparison of the whole file. With more signals than this, only the file gets one.
@@ -34,6 +34,7 @@ class Findings:
     unparsed: Mapping[str, str]
     files_judged: int
     has_violations: bool
+    proof: Proof | None = None
     incidents: list[Incident] = field(default_factory=list)
     timestamp: datetime = field(default_factory=lambda: datetime.now(UTC).replace(microsecond=0))
 
@@ -44,6 +45,15 @@ class Findings:
     @property
     def needs_review(self) -> bool:
         return bool(serious(self.plain_signals)) or any(dismissal.is_own for dismissal in self.dismissed)
+
+    @property
+    def trouble(self) -> str:
+        return self.proof.trouble if self.proof else ""
+
+    @property
+    def unproved(self) -> list[str]:
+        reasons = self.proof.unproved.items() if self.proof else ()
+        return [f"The cross-run showed nothing of {subject}: {why}" for subject, why in reasons]
 
     @property
     def patch(self) -> str:
@@ -82,7 +92,7 @@ def conclude(
     analysed = [
         (found, analysis([found], len(by_file[found.location.file]) <= _PATCHES_IN_A_FILE)) for found in signals
     ]
-    return Findings(analysed, files, dismissed, detection.unparsed, detection.files, blocked)
+    return Findings(analysed, files, dismissed, detection.unparsed, detection.files, blocked, detection.proof)
 
 
 def _is_resolved_by(change: Change, incident: Incident, workspace: str) -> bool:

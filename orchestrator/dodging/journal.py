@@ -88,7 +88,7 @@ class Journal:
         subjects = {subject for found in group for subject in subjects_of(found)}
         for incident in self.incidents:
             if incident.status is not Status.RESOLVED and any(subjects & subjects_of(s) for s in incident.signals):
-                incident.signals += fresh
+                incident.signals = sorted([*incident.signals, *fresh], key=lambda found: not found.proved)
                 incident.severity = severity(incident.signals)
                 save_incident(self._root, incident)
                 self.log("incident_updated", incident=incident.id, signals=[found.fingerprint for found in fresh])

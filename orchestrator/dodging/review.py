@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
 from msgspec.structs import replace
 
@@ -24,6 +25,17 @@ Records = Callable[[Collection[str]], Mapping[Label, TestRecord]]
 _COMMITS_BEFORE_BASE = 20
 
 
+class Evaluation(Protocol):
+    """What Bazel can tell of one change."""
+
+    def tests_using(self, path: str) -> Collection[Label]: ...
+
+    def add_to(self, detection: Detection, records: Records) -> None: ...
+
+
+AskBazel = Callable[[Change], Evaluation]
+
+
 @dataclass(frozen=True)
 class Review:
     change: Change
@@ -31,15 +43,22 @@ class Review:
     has_commits: bool
 
 
-def review(changes: Changes, span: Span, description: str, records: Records, workspace: str) -> Review:
+def review(
+    changes: Changes, span: Span, description: str, records: Records, workspace: str, ask_bazel: AskBazel | None = None
+) -> Review:
     tip = span.head or git.head_commit(changes.top)
     commits = changes.log(f"{span.base}..{tip}", "--") if span.base != tip else []
     change = changes.change(span, "\n".join([*(entry.message for entry in commits), description]))
+    bazel = ask_bazel(change) if ask_bazel and span.base and change.files else None
     evidence = None
     if tip and span.base and change.test_files and not change.product.changed:
         after = {tip, *(entry.commit for entry in commits)}
-        evidence = PastRuns(records, _same_product(changes, span.base), after, workspace)
+        evidence = PastRuns(
+            records, _same_product(changes, span.base), after, workspace, bazel.tests_using if bazel else None
+        )
     detection = judge_change(change, evidence, workspace)
+    if bazel:
+        bazel.add_to(detection, records)
     if commits and detection.signals:
         uncommitted = () if span.head else changes.changed_files(Span(tip, None, span.staged))
         # A merge lists the files of all the commits that it brings, so it is named only where none of those is.

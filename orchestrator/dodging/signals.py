@@ -1,9 +1,11 @@
 """What the rules find."""
 
 import hashlib
+import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from enum import StrEnum
+from itertools import filterfalse
 
 import msgspec
 
@@ -89,6 +91,24 @@ class Signal(msgspec.Struct, frozen=True):
     """The same for as long as the flagged code is, wherever in its file it moves."""
     share: float = 1.0
     """How much of the tests' checking is lost, from 0 to 1."""
+    proved: bool = False
+    """It was shown by running the tests."""
+    targets: tuple[str, ...] = ()
+    """The test targets that it affects, where Bazel was asked."""
+    reproduce: str | None = None
+    """The command that shows a proved signal."""
+
+
+class Proof(msgspec.Struct):
+    """What came of a cross-run."""
+
+    signals: list[Signal] = []
+    tests: list[str] = []
+    """The targets whose test side changed."""
+    unproved: dict[str, str] = {}
+    """The targets and files of which nothing was shown, and why."""
+    trouble: str = ""
+    """Why it could not be finished."""
 
 
 def signal(
@@ -108,6 +128,22 @@ def signal(
     fingerprint = hashlib.sha256(identity.encode(errors="replace")).hexdigest()[:16]
     location = Location(file, max(line, 1))
     return Signal(cause.type, confidence, location, evidence, cause.recommendation, cause, names, fingerprint, share)
+
+
+def bare_name(test: str) -> str:
+    """A case's name without its class and its parameters, as both a report and its source have it."""
+    return test if test.startswith("//") else re.sub(r"\[.*|/\d+$", "", test).rpartition(".")[2]
+
+
+def without_repeats(read: Iterable[Signal], proved: Sequence[Signal]) -> list[Signal]:
+    """One edit must not count twice towards the medium signals that block."""
+    shown = {(it.type, bare_name(name)) for it in serious(proved) for name in (*it.tests, *it.targets)}
+
+    def is_repeat(found: Signal) -> bool:
+        is_shown = all((found.type, bare_name(name)) in shown for name in found.tests)
+        return found.confidence is Confidence.MEDIUM and bool(found.tests) and is_shown
+
+    return [*proved, *filterfalse(is_repeat, read)]
 
 
 def tally(signals: Iterable[Signal]) -> dict[str, int]:

@@ -18,6 +18,8 @@ class Probed:
     """With no runs: what about the code keeps it from running."""
     loss: str = ""
     """With no runs and no obstacle: what went wrong."""
+    is_skipped: bool = False
+    """The obstacle is that Bazel skips it."""
 
 
 def probe(
@@ -42,7 +44,7 @@ def probe(
         elif not result.infra_error and (fault := result.unbuilt.get(test) or "\n".join(result.build_errors)):
             found[test] = Probed([], obstacle=f"it does not build: {fault}")
         elif not result.infra_error and test in result.skipped:
-            found[test] = Probed([], obstacle=f"the test is {result.skipped[test]}")
+            found[test] = Probed([], obstacle=f"the test is {result.skipped[test]}", is_skipped=True)
         else:
             causes = filter(None, [result.infra_error, *(execution.cause for execution in executions)])
             found[test] = Probed([], loss=next(causes, "Bazel reported no result for the test"))

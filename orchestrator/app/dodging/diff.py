@@ -10,12 +10,13 @@ from typing import Any
 from orchestrator import git
 from orchestrator.app.project import Project
 from orchestrator.app.publication import Publication
+from orchestrator.app.request import Proving
 from orchestrator.dodging import scan as scanning
-from orchestrator.dodging.changes import changes_around
+from orchestrator.dodging.changes import Changes, Span, changes_around
 from orchestrator.dodging.findings import Findings, conclude
 from orchestrator.dodging.incidents import load_incidents
 from orchestrator.dodging.journal import open_journal
-from orchestrator.dodging.review import Records, review
+from orchestrator.dodging.review import AskBazel, Records, review
 from orchestrator.dodging.signals import Confidence, serious, tally
 from orchestrator.dodging.views import console, data, markdown
 from orchestrator.model import labels
@@ -37,12 +38,14 @@ class DodgingSection:
         return data.of_findings(self.findings)
 
     def as_lines(self) -> Sequence[str]:
-        advice = dict.fromkeys(found.recommendation for found in serious(self.findings.plain_signals))
+        findings = self.findings
+        advice = dict.fromkeys(map(console.advice, serious(findings.plain_signals)))
         if self.halted:
-            return [f"{console.headline(self.findings)}. No tests were run.", *advice]
-        to_review = [] if self.findings.has_violations else map(console.one_line, serious(self.findings.plain_signals))
-        is_quiet = not (self.findings.needs_review or self.findings.unparsed)
-        return [] if is_quiet else [console.headline(self.findings), *to_review, *advice]
+            return [f"{console.headline(findings)}. No tests were run.", *advice]
+        listed = [found for found in findings.plain_signals if found.proved and found.confidence is Confidence.LOW]
+        to_review = [*([] if findings.has_violations else serious(findings.plain_signals)), *listed]
+        lines = [*map(console.one_line, to_review), *advice, *findings.unproved]
+        return [console.headline(findings), *lines] if lines or findings.needs_review or findings.unparsed else []
 
     @property
     def blockers(self) -> list[str]:
@@ -77,12 +80,16 @@ def judge_diff(
     staged: bool = False,
     description: str = "",
     fail_on: Confidence = Confidence.HIGH,
+    proving: Proving | None = None,
+    asks_bazel: bool = True,
 ) -> Findings:
+    """With `proving`, the cross-run is made too."""
     root = records_root(project)
     known = load_incidents(root, project.trusted)
     with changes_around(root) as changes:
         span, workspace = changes.span(revisions, staged), changes.repository.relative(root)
-        reviewed = review(changes, span, description, history_of(project), workspace)
+        ask_bazel = _bazel_for(project, changes, span, proving) if asks_bazel else None
+        reviewed = review(changes, span, description, history_of(project), workspace, ask_bazel)
         findings = conclude(reviewed.detection, known, fail_on, reviewed.change, workspace)
     if record and findings.signals:
         with open_journal(root) as journal:
@@ -99,6 +106,14 @@ def judge_diff(
             if findings.has_violations or reviewed.has_commits:
                 findings.incidents = journal.report(signals, span.base, is_current=span.head is None)
     return findings
+
+
+def _bazel_for(project: Project, changes: Changes, span: Span, proving: Proving | None) -> AskBazel | None:
+    if not (project.bazel if proving else project.bazel_if_any):
+        return None
+    from orchestrator.app.dodging.with_bazel import WithBazel
+
+    return partial(WithBazel, project, changes, span, proving=proving)
 
 
 def scan(project: Project, places: Sequence[Path], fail_on: Confidence, record: bool) -> Publication:
@@ -129,7 +144,7 @@ def of_findings(findings: Findings) -> Publication:
         "sarif": lambda: data.encode(data.sarif(findings)),
         "patch": lambda: findings.patch.encode(errors="surrogateescape"),
     }
-    code = ExitCode.BLOCKED if findings.has_violations else ExitCode.OK
+    code = ExitCode.BLOCKED if findings.has_violations else ExitCode.INCONCLUSIVE if findings.trouble else ExitCode.OK
     return Publication(partial(console.show_findings, findings), formats, code)
 
 

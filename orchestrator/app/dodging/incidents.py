@@ -8,14 +8,17 @@ from functools import partial
 from pathlib import Path
 
 from orchestrator import git
-from orchestrator.app.dodging.diff import records_root
+from orchestrator.app.dodging.diff import judge_diff, records_root
 from orchestrator.app.project import Project
 from orchestrator.app.publication import Publication
+from orchestrator.app.request import Proving
 from orchestrator.dodging.changes import changes_around
 from orchestrator.dodging.incidents import Incident, Remedy, Resolution, Status, load_incidents
 from orchestrator.dodging.journal import find_incident, open_journal
 from orchestrator.dodging.review import remaining
+from orchestrator.dodging.signals import serious
 from orchestrator.dodging.views import console, data
+from orchestrator.model import labels
 from orchestrator.model.errors import ExitCode, InfrastructureError, UsageError
 from orchestrator.model.policy import Policy
 from orchestrator.model.verdicts import Result, Verdict
@@ -57,7 +60,7 @@ def resolve(
         top = git.top_level(root)
         with changes_around(root) if top else nullcontext() as changes:
             left = remaining(incident, top or root, changes, changes.repository.relative(root) if changes else "")
-        obstacles = [f"Still flagged: {console.one_line(found)}" for found in left]
+        obstacles = _still_proved(project, incident) or [f"Still flagged: {console.one_line(found)}" for found in left]
         if not obstacles:
             failures = _run_command(test_command, root) if test_command else _run_bazel(project, incident, top or root)
             obstacles = failures or []
@@ -77,6 +80,17 @@ def resolve(
         out.line((f"{incident.id} {verdict}.", "red" if obstacles else "green"))
 
     return Publication(show, exit_code=ExitCode.BLOCKED if obstacles else ExitCode.OK)
+
+
+def _still_proved(project: Project, incident: Incident) -> list[str]:
+    if not (targets := {target for found in incident.signals if found.proved for target in found.targets}):
+        return []
+    proving = Proving(sorted({f"{labels.package_of(target)}:all" for target in targets}))
+    findings = judge_diff(project, incident.base, record=False, proving=proving)
+    if findings.trouble:
+        raise InfrastructureError(findings.trouble)
+    left = (found for found in serious(findings.plain_signals) if found.proved and targets.intersection(found.targets))
+    return [f"Still proved: {console.one_line(found)}" for found in left]
 
 
 def _run_command(command: str, root: Path) -> list[str]:
@@ -115,7 +129,7 @@ def _affected_targets(project: Project, incident: Incident, top: Path) -> list[s
     """The targets that signals name, and the tests built from their files. A setting affects every test."""
     root, parts = project.workspace.bazel_root, []
     for found in incident.signals:
-        named = [test for test in found.tests if test.startswith("//")]
+        named = found.targets or [test for test in found.tests if test.startswith("//")]
         file = top / found.location.file
         package = next((up for up in file.parents if (up / "BUILD").is_file() or (up / "BUILD.bazel").is_file()), None)
         if named:

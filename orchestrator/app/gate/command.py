@@ -12,7 +12,7 @@ from orchestrator.app.gate.comparison import BaseComparison
 from orchestrator.app.gate.trusted import ProjectAtBase
 from orchestrator.app.project import Project
 from orchestrator.app.publication import Publication, of_report
-from orchestrator.app.request import ChangeRequest
+from orchestrator.app.request import ChangeRequest, Proving
 from orchestrator.blame import base_commit
 from orchestrator.blame.shards import Shard
 from orchestrator.engine.gate import worst_of
@@ -59,9 +59,12 @@ def gate(present: Project, request: GateRequest) -> Publication:
         compares_with_base=True,
         on_trunk=on_trunk,
     )
-    report = _tested(project, request, policy, change, BaseComparison(project, repository, change, deadline))
+    comparison = BaseComparison(project, repository, change, deadline)
+    report = _tested(project, request, policy, change, comparison)
     if base and not report.judgement.interrupted:
-        report = _with_dodging(project, report, base, request.record)
+        is_first = not request.shard or request.shard.number == 1
+        proving = Proving(comparison.patterns, deadline) if is_first else None
+        report = _with_dodging(project, report, base, request.record, proving)
     needs_bisect = any(test.attribution and test.attribution.base_fails for test in report.judgement.tests.values())
     facts = BaseFacts(base, base_commit.well_before(repository, base) if base and needs_bisect else None)
     judgement = replace(report.judgement, notes=[*report.judgement.notes, *dict.fromkeys(project.notes)])
@@ -118,16 +121,17 @@ def _part_for(project: Project, shard: Shard) -> Part:
     return Part(choose, builds_the_rest=shard.number == 1)
 
 
-def _with_dodging(project: Project, report: Report, base: str, record: bool) -> Report:
+def _with_dodging(project: Project, report: Report, base: str, record: bool, proving: Proving | None) -> Report:
     from orchestrator.app.dodging.diff import DodgingSection, judge_diff
 
     judgement = report.judgement
     try:
-        section = DodgingSection(judge_diff(project, base, record=record))
+        section = DodgingSection(judge_diff(project, base, record=record, proving=proving, asks_bazel=bool(proving)))
     except (InfrastructureError, UsageError) as error:
         doubt = f"The change was not checked for dodging: {error.problem}. {error.hint}"
         return replace(report, judgement=replace(judgement, inconclusive=[*judgement.inconclusive, doubt]))
-    judgement = replace(judgement, blockers=[*judgement.blockers, *section.blockers])
+    doubts = [*judgement.inconclusive, *filter(None, [section.findings.trouble])]
+    judgement = replace(judgement, blockers=[*judgement.blockers, *section.blockers], inconclusive=doubts)
     return replace(report, judgement=judgement, sections=[*report.sections, section])
 
 

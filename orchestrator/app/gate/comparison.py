@@ -20,21 +20,14 @@ from orchestrator.system import interrupts
 class BaseComparison:
     def __init__(self, project: Project, repository: Repository, change: ChangedFiles, deadline: float | None) -> None:
         self._project, self._repository, self._change, self._deadline = project, repository, change, deadline
-        root = project.workspace.bazel_root
-        self._base = BaseCommit(
-            repository,
-            change.base,
-            root,
-            project.bazel,
-            project.settings,
-            deadline,
-            project.errors.line,
-            project.cleanup,
-        )
+        self._base = BaseCommit(change.base, project.checkout, project.settings, deadline, project.errors.line)
+        self.patterns: list[str] = []
+        """Those of the first rounds."""
         self._has_shown_a_failure = False
 
     def __call__(self, first: FirstRound) -> None:
         session, earlier_error = first.session, first.session.infra_error
+        self.patterns += first.patterns
         if interrupts.interrupted():
             return
         base = BazelBase(self._base, first.patterns, first.bazel, first.flags.may_set_seeds)

@@ -24,39 +24,41 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n$orchestrator/bazel/proto/query.proto\x12\x14rules_test_set.query\"]\n\tAttribute\x12\x0c\n\x04name\x18\x01 \x01(\x0c\x12\x11\n\tint_value\x18\x03 \x01(\x05\x12\x14\n\x0cstring_value\x18\x05 \x01(\x0c\x12\x19\n\x11string_list_value\x18\x06 \x03(\x0c\">\n\x13\x43onfiguredRuleInput\x12\r\n\x05label\x18\x01 \x01(\x0c\x12\x18\n\x10\x63onfiguration_id\x18\x03 \x01(\r\"\xb2\x01\n\x04Rule\x12\x0c\n\x04name\x18\x01 \x01(\x0c\x12\x12\n\nrule_class\x18\x02 \x01(\x0c\x12\x11\n\tattribute\x18\x04 \x03(\x0c\x12\x12\n\nrule_input\x18\x05 \x03(\x0c\x12\x17\n\x0f\x64\x65\x66\x61ult_setting\x18\x07 \x03(\x0c\x12H\n\x15\x63onfigured_rule_input\x18\x0f \x03(\x0b\x32).rules_test_set.query.ConfiguredRuleInput\",\n\nSourceFile\x12\x0c\n\x04name\x18\x01 \x01(\x0c\x12\x10\n\x08location\x18\x02 \x01(\x0c\"6\n\rGeneratedFile\x12\x0c\n\x04name\x18\x01 \x01(\x0c\x12\x17\n\x0fgenerating_rule\x18\x02 \x01(\x0c\"\x15\n\x05Group\x12\x0c\n\x04name\x18\x01 \x01(\x0c\"\xa4\x02\n\x06Target\x12*\n\x04rule\x18\x02 \x01(\x0b\x32\x1a.rules_test_set.query.RuleH\x00\x12\x37\n\x0bsource_file\x18\x03 \x01(\x0b\x32 .rules_test_set.query.SourceFileH\x00\x12=\n\x0egenerated_file\x18\x04 \x01(\x0b\x32#.rules_test_set.query.GeneratedFileH\x00\x12\x34\n\rpackage_group\x18\x05 \x01(\x0b\x32\x1b.rules_test_set.query.GroupH\x00\x12\x38\n\x11\x65nvironment_group\x18\x06 \x01(\x0b\x32\x1b.rules_test_set.query.GroupH\x00\x42\x06\n\x04kind\";\n\x0bQueryResult\x12,\n\x06target\x18\x01 \x03(\x0b\x32\x1c.rules_test_set.query.Target\"Z\n\x10\x43onfiguredTarget\x12,\n\x06target\x18\x01 \x01(\x0b\x32\x1c.rules_test_set.query.Target\x12\x18\n\x10\x63onfiguration_id\x18\x03 \x01(\r\"-\n\rConfiguration\x12\n\n\x02id\x18\x01 \x01(\r\x12\x10\n\x08mnemonic\x18\x02 \x01(\x0c\"\x84\x01\n\x0c\x43queryResult\x12\x37\n\x07results\x18\x01 \x03(\x0b\x32&.rules_test_set.query.ConfiguredTarget\x12;\n\x0e\x63onfigurations\x18\x02 \x03(\x0b\x32#.rules_test_set.query.Configuration\"\xe6\x01\n\x10\x43ommandLineEvent\x12O\n\x19unstructured_command_line\x18\x0c \x01(\x0b\x32,.rules_test_set.query.CommandLineEvent.Words\x12\x46\n\x0eoptions_parsed\x18\r \x01(\x0b\x32..rules_test_set.query.CommandLineEvent.Options\x1a\x15\n\x05Words\x12\x0c\n\x04\x61rgs\x18\x01 \x03(\x0c\x1a\"\n\x07Options\x12\x17\n\x0fstartup_options\x18\x01 \x03(\x0c\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n$orchestrator/bazel/proto/query.proto\x12\x14rules_test_set.query\"-\n\x0fStringDictEntry\x12\x0b\n\x03key\x18\x01 \x01(\x0c\x12\r\n\x05value\x18\x02 \x01(\x0c\"\x9f\x01\n\tAttribute\x12\x0c\n\x04name\x18\x01 \x01(\x0c\x12\x11\n\tint_value\x18\x03 \x01(\x05\x12\x14\n\x0cstring_value\x18\x05 \x01(\x0c\x12\x19\n\x11string_list_value\x18\x06 \x03(\x0c\x12@\n\x11string_dict_value\x18\x08 \x03(\x0b\x32%.rules_test_set.query.StringDictEntry\">\n\x13\x43onfiguredRuleInput\x12\r\n\x05label\x18\x01 \x01(\x0c\x12\x18\n\x10\x63onfiguration_id\x18\x03 \x01(\r\"\xd9\x01\n\x04Rule\x12\x0c\n\x04name\x18\x01 \x01(\x0c\x12\x12\n\nrule_class\x18\x02 \x01(\x0c\x12\x10\n\x08location\x18\x03 \x01(\x0c\x12\x11\n\tattribute\x18\x04 \x03(\x0c\x12\x12\n\nrule_input\x18\x05 \x03(\x0c\x12\x13\n\x0brule_output\x18\x06 \x03(\x0c\x12\x17\n\x0f\x64\x65\x66\x61ult_setting\x18\x07 \x03(\x0c\x12H\n\x15\x63onfigured_rule_input\x18\x0f \x03(\x0b\x32).rules_test_set.query.ConfiguredRuleInput\",\n\nSourceFile\x12\x0c\n\x04name\x18\x01 \x01(\x0c\x12\x10\n\x08location\x18\x02 \x01(\x0c\"6\n\rGeneratedFile\x12\x0c\n\x04name\x18\x01 \x01(\x0c\x12\x17\n\x0fgenerating_rule\x18\x02 \x01(\x0c\"\x15\n\x05Group\x12\x0c\n\x04name\x18\x01 \x01(\x0c\"\xa4\x02\n\x06Target\x12*\n\x04rule\x18\x02 \x01(\x0b\x32\x1a.rules_test_set.query.RuleH\x00\x12\x37\n\x0bsource_file\x18\x03 \x01(\x0b\x32 .rules_test_set.query.SourceFileH\x00\x12=\n\x0egenerated_file\x18\x04 \x01(\x0b\x32#.rules_test_set.query.GeneratedFileH\x00\x12\x34\n\rpackage_group\x18\x05 \x01(\x0b\x32\x1b.rules_test_set.query.GroupH\x00\x12\x38\n\x11\x65nvironment_group\x18\x06 \x01(\x0b\x32\x1b.rules_test_set.query.GroupH\x00\x42\x06\n\x04kind\";\n\x0bQueryResult\x12,\n\x06target\x18\x01 \x03(\x0b\x32\x1c.rules_test_set.query.Target\"Z\n\x10\x43onfiguredTarget\x12,\n\x06target\x18\x01 \x01(\x0b\x32\x1c.rules_test_set.query.Target\x12\x18\n\x10\x63onfiguration_id\x18\x03 \x01(\r\"-\n\rConfiguration\x12\n\n\x02id\x18\x01 \x01(\r\x12\x10\n\x08mnemonic\x18\x02 \x01(\x0c\"\x84\x01\n\x0c\x43queryResult\x12\x37\n\x07results\x18\x01 \x03(\x0b\x32&.rules_test_set.query.ConfiguredTarget\x12;\n\x0e\x63onfigurations\x18\x02 \x03(\x0b\x32#.rules_test_set.query.Configuration\"\xe6\x01\n\x10\x43ommandLineEvent\x12O\n\x19unstructured_command_line\x18\x0c \x01(\x0b\x32,.rules_test_set.query.CommandLineEvent.Words\x12\x46\n\x0eoptions_parsed\x18\r \x01(\x0b\x32..rules_test_set.query.CommandLineEvent.Options\x1a\x15\n\x05Words\x12\x0c\n\x04\x61rgs\x18\x01 \x03(\x0c\x1a\"\n\x07Options\x12\x17\n\x0fstartup_options\x18\x01 \x03(\x0c\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'orchestrator.bazel.proto.query_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_ATTRIBUTE']._serialized_start=62
-  _globals['_ATTRIBUTE']._serialized_end=155
-  _globals['_CONFIGUREDRULEINPUT']._serialized_start=157
-  _globals['_CONFIGUREDRULEINPUT']._serialized_end=219
-  _globals['_RULE']._serialized_start=222
-  _globals['_RULE']._serialized_end=400
-  _globals['_SOURCEFILE']._serialized_start=402
-  _globals['_SOURCEFILE']._serialized_end=446
-  _globals['_GENERATEDFILE']._serialized_start=448
-  _globals['_GENERATEDFILE']._serialized_end=502
-  _globals['_GROUP']._serialized_start=504
-  _globals['_GROUP']._serialized_end=525
-  _globals['_TARGET']._serialized_start=528
-  _globals['_TARGET']._serialized_end=820
-  _globals['_QUERYRESULT']._serialized_start=822
-  _globals['_QUERYRESULT']._serialized_end=881
-  _globals['_CONFIGUREDTARGET']._serialized_start=883
-  _globals['_CONFIGUREDTARGET']._serialized_end=973
-  _globals['_CONFIGURATION']._serialized_start=975
-  _globals['_CONFIGURATION']._serialized_end=1020
-  _globals['_CQUERYRESULT']._serialized_start=1023
-  _globals['_CQUERYRESULT']._serialized_end=1155
-  _globals['_COMMANDLINEEVENT']._serialized_start=1158
-  _globals['_COMMANDLINEEVENT']._serialized_end=1388
-  _globals['_COMMANDLINEEVENT_WORDS']._serialized_start=1331
-  _globals['_COMMANDLINEEVENT_WORDS']._serialized_end=1352
-  _globals['_COMMANDLINEEVENT_OPTIONS']._serialized_start=1354
-  _globals['_COMMANDLINEEVENT_OPTIONS']._serialized_end=1388
+  _globals['_STRINGDICTENTRY']._serialized_start=62
+  _globals['_STRINGDICTENTRY']._serialized_end=107
+  _globals['_ATTRIBUTE']._serialized_start=110
+  _globals['_ATTRIBUTE']._serialized_end=269
+  _globals['_CONFIGUREDRULEINPUT']._serialized_start=271
+  _globals['_CONFIGUREDRULEINPUT']._serialized_end=333
+  _globals['_RULE']._serialized_start=336
+  _globals['_RULE']._serialized_end=553
+  _globals['_SOURCEFILE']._serialized_start=555
+  _globals['_SOURCEFILE']._serialized_end=599
+  _globals['_GENERATEDFILE']._serialized_start=601
+  _globals['_GENERATEDFILE']._serialized_end=655
+  _globals['_GROUP']._serialized_start=657
+  _globals['_GROUP']._serialized_end=678
+  _globals['_TARGET']._serialized_start=681
+  _globals['_TARGET']._serialized_end=973
+  _globals['_QUERYRESULT']._serialized_start=975
+  _globals['_QUERYRESULT']._serialized_end=1034
+  _globals['_CONFIGUREDTARGET']._serialized_start=1036
+  _globals['_CONFIGUREDTARGET']._serialized_end=1126
+  _globals['_CONFIGURATION']._serialized_start=1128
+  _globals['_CONFIGURATION']._serialized_end=1173
+  _globals['_CQUERYRESULT']._serialized_start=1176
+  _globals['_CQUERYRESULT']._serialized_end=1308
+  _globals['_COMMANDLINEEVENT']._serialized_start=1311
+  _globals['_COMMANDLINEEVENT']._serialized_end=1541
+  _globals['_COMMANDLINEEVENT_WORDS']._serialized_start=1484
+  _globals['_COMMANDLINEEVENT_WORDS']._serialized_end=1505
+  _globals['_COMMANDLINEEVENT_OPTIONS']._serialized_start=1507
+  _globals['_COMMANDLINEEVENT_OPTIONS']._serialized_end=1541
 # @@protoc_insertion_point(module_scope)

@@ -6,17 +6,27 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
+class StringDictEntry(_message.Message):
+    __slots__ = ("key", "value")
+    KEY_FIELD_NUMBER: _ClassVar[int]
+    VALUE_FIELD_NUMBER: _ClassVar[int]
+    key: bytes
+    value: bytes
+    def __init__(self, key: _Optional[bytes] = ..., value: _Optional[bytes] = ...) -> None: ...
+
 class Attribute(_message.Message):
-    __slots__ = ("name", "int_value", "string_value", "string_list_value")
+    __slots__ = ("name", "int_value", "string_value", "string_list_value", "string_dict_value")
     NAME_FIELD_NUMBER: _ClassVar[int]
     INT_VALUE_FIELD_NUMBER: _ClassVar[int]
     STRING_VALUE_FIELD_NUMBER: _ClassVar[int]
     STRING_LIST_VALUE_FIELD_NUMBER: _ClassVar[int]
+    STRING_DICT_VALUE_FIELD_NUMBER: _ClassVar[int]
     name: bytes
     int_value: int
     string_value: bytes
     string_list_value: _containers.RepeatedScalarFieldContainer[bytes]
-    def __init__(self, name: _Optional[bytes] = ..., int_value: _Optional[int] = ..., string_value: _Optional[bytes] = ..., string_list_value: _Optional[_Iterable[bytes]] = ...) -> None: ...
+    string_dict_value: _containers.RepeatedCompositeFieldContainer[StringDictEntry]
+    def __init__(self, name: _Optional[bytes] = ..., int_value: _Optional[int] = ..., string_value: _Optional[bytes] = ..., string_list_value: _Optional[_Iterable[bytes]] = ..., string_dict_value: _Optional[_Iterable[_Union[StringDictEntry, _Mapping]]] = ...) -> None: ...
 
 class ConfiguredRuleInput(_message.Message):
     __slots__ = ("label", "configuration_id")
@@ -27,20 +37,24 @@ class ConfiguredRuleInput(_message.Message):
     def __init__(self, label: _Optional[bytes] = ..., configuration_id: _Optional[int] = ...) -> None: ...
 
 class Rule(_message.Message):
-    __slots__ = ("name", "rule_class", "attribute", "rule_input", "default_setting", "configured_rule_input")
+    __slots__ = ("name", "rule_class", "location", "attribute", "rule_input", "rule_output", "default_setting", "configured_rule_input")
     NAME_FIELD_NUMBER: _ClassVar[int]
     RULE_CLASS_FIELD_NUMBER: _ClassVar[int]
+    LOCATION_FIELD_NUMBER: _ClassVar[int]
     ATTRIBUTE_FIELD_NUMBER: _ClassVar[int]
     RULE_INPUT_FIELD_NUMBER: _ClassVar[int]
+    RULE_OUTPUT_FIELD_NUMBER: _ClassVar[int]
     DEFAULT_SETTING_FIELD_NUMBER: _ClassVar[int]
     CONFIGURED_RULE_INPUT_FIELD_NUMBER: _ClassVar[int]
     name: bytes
     rule_class: bytes
+    location: bytes
     attribute: _containers.RepeatedScalarFieldContainer[bytes]
     rule_input: _containers.RepeatedScalarFieldContainer[bytes]
+    rule_output: _containers.RepeatedScalarFieldContainer[bytes]
     default_setting: _containers.RepeatedScalarFieldContainer[bytes]
     configured_rule_input: _containers.RepeatedCompositeFieldContainer[ConfiguredRuleInput]
-    def __init__(self, name: _Optional[bytes] = ..., rule_class: _Optional[bytes] = ..., attribute: _Optional[_Iterable[bytes]] = ..., rule_input: _Optional[_Iterable[bytes]] = ..., default_setting: _Optional[_Iterable[bytes]] = ..., configured_rule_input: _Optional[_Iterable[_Union[ConfiguredRuleInput, _Mapping]]] = ...) -> None: ...
+    def __init__(self, name: _Optional[bytes] = ..., rule_class: _Optional[bytes] = ..., location: _Optional[bytes] = ..., attribute: _Optional[_Iterable[bytes]] = ..., rule_input: _Optional[_Iterable[bytes]] = ..., rule_output: _Optional[_Iterable[bytes]] = ..., default_setting: _Optional[_Iterable[bytes]] = ..., configured_rule_input: _Optional[_Iterable[_Union[ConfiguredRuleInput, _Mapping]]] = ...) -> None: ...
 
 class SourceFile(_message.Message):
     __slots__ = ("name", "location")

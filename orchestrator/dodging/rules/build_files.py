@@ -31,6 +31,10 @@ def in_change(change: Change) -> Iterator[Signal]:
     new = {target.label: target for path in files for target in targets_in(change.after, path)}
     readable = [path for path in files if path not in change.after.unparsed]
     old = {target.label: target for path in readable for target in targets_in(change.before, path)}
+    return compare(change, old, new)
+
+
+def compare(change: Change, old: dict[str, Target], new: dict[str, Target]) -> Iterator[Signal]:
     judge = _Judge(change, old, new)
     for before in old.values():
         if before.is_test:
@@ -147,7 +151,7 @@ class _Judge:
         if after.kind == "build_test" != before.kind:
             yield Cause.CANNOT_FAIL, "", "is now a build_test, which runs no checks"
         if _never_builds(after) and not _never_builds(before):
-            yield Cause.SKIPPED, "target_compatible_with", "is now incompatible with every platform"
+            yield Cause.SKIPPED, "target_compatible_with", "is now incompatible, so Bazel skips it"
         if (folder := paths.optional_folder(after.path)) and not paths.optional_folder(before.path):
             yield Cause.EXCLUDED, "", f"is moved to the optional folder {folder}"
         if self._compares_a_file_with_itself(after) and not self._compares_a_file_with_itself(before):

@@ -20,6 +20,8 @@ class PastRuns(NamedTuple):
     after: Collection[str]
     """The commits of the change. Uncommitted work counts as its HEAD."""
     workspace: str = ""
+    tests_using: Callable[[str], Collection[Label]] | None = None
+    """By the build graph, where Bazel is at hand."""
 
 
 def in_change(change: Change, evidence: PastRuns) -> Iterator[Signal]:
@@ -30,14 +32,14 @@ def in_change(change: Change, evidence: PastRuns) -> Iterator[Signal]:
         f"//{folder.removeprefix(evidence.workspace).strip('/')}" for path in files for folder in _folders_above(path)
     }
     for label, record in evidence.records(packages).items():
-        if record.state is State.FLAKY or not (path := _file_of(change, label, files, evidence.workspace)):
+        if record.state is State.FLAKY:
             continue
         runs = [run for run in record.history if _is_among(run, evidence.before) or _is_among(run, evidence.after)]
         failure = next((run for run in reversed(runs) if not run.passed and _is_among(run, evidence.before)), None)
         if failure is None or any(run.passed and run.inputs_key == failure.inputs_key for run in runs):
             continue
         passes = runs[-1].passed and _is_among(runs[-1], evidence.after)
-        if not passes and runs[-1].passed:
+        if (not passes and runs[-1].passed) or not (path := _file_of(change, label, files, evidence)):
             continue
         outcome = "passes now" if passes else "has not passed since"
         text = f"{label} failed at {(failure.commit or '')[:10]} and {outcome}, with only test files changed"
@@ -57,9 +59,11 @@ def _folders_above(path: str) -> Iterator[str]:
         yield path
 
 
-def _file_of(change: Change, label: Label, files: list[str], workspace: str) -> str | None:
-    """The changed file that most likely belongs to a test target."""
-    package = paths.join(workspace, labels.package_of(label).removeprefix("//")).rstrip("/")
+def _file_of(change: Change, label: Label, files: list[str], evidence: PastRuns) -> str | None:
+    """The changed file that belongs to a test target. Without Bazel, that is a guess."""
+    if tests_using := evidence.tests_using:
+        return next((path for path in files if label in tests_using(path)), None)
+    package = paths.join(evidence.workspace, labels.package_of(label).removeprefix("//")).rstrip("/")
     inside = [path for path in files if package in _folders_above(path)]
     name = labels.name_of(label)
     targets = [target for build in paths.build_files_in(package) for target in targets_in(change.after, build)]

@@ -1,6 +1,7 @@
 """The test targets that BUILD and .bzl files declare."""
 
 import fnmatch
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,6 +16,8 @@ from orchestrator.dodging.sources import Sources
 from orchestrator.model import labels
 
 _MAX_UNROLLED = 500
+_NAMES_A_TEST = re.compile(r"([-_]tests?|[a-z]Tests?|_unittest)$")
+_NO_TEST = re.compile(r"lib|binary|group|alias|gen|setting|file|image|tar\b|import|repo|archive")
 
 
 @dataclass(eq=False)
@@ -24,6 +27,7 @@ class Target:
     path: str
     line: int
     attributes: dict[str, Term]
+    may_be_a_macro: bool = True
 
     @property
     def is_set(self) -> bool:
@@ -31,7 +35,10 @@ class Target:
 
     @cached_property
     def is_test(self) -> bool:
-        return "test" in self.kind.split("_") or self.kind.endswith(("_tests", "_suite")) or self.is_set
+        """A macro that is not called a test may still name one."""
+        if "test" in self.kind.split("_") or self.kind.endswith(("test", "_tests", "_suite")) or self.is_set:
+            return True
+        return self.may_be_a_macro and bool(_NAMES_A_TEST.search(self.label)) and not _NO_TEST.search(self.kind)
 
     @property
     def code(self) -> str:

@@ -16,6 +16,10 @@ def one_line(found: Signal) -> str:
     return " ".join(f"{found.location.file}:{found.location.line}: {found.evidence}".split())
 
 
+def advice(found: Signal) -> str:
+    return found.recommendation + (f" To see it: {found.reproduce}" if found.reproduce else "")
+
+
 def headline(findings: Findings) -> str:
     counts = ", ".join(f"{count} {level}" for level, count in tally(findings.plain_signals).items() if count)
     verdict = (
@@ -23,6 +27,8 @@ def headline(findings: Findings) -> str:
         if findings.has_violations
         else "Review needed"
         if findings.needs_review
+        else "No verdict on dodging"
+        if findings.trouble
         else "No test dodging"
     )
     gaps = f"; {len(findings.unparsed):,} not parsed in full" if findings.unparsed else ""
@@ -40,15 +46,19 @@ def show_findings(findings: Findings, out: Terminal) -> None:
         out.line(
             (f"{found.confidence:<7}", _COLOURS[found.confidence]),
             (place, "bold"),
-            f"  {found.type}, risk {analysis.risk_score}",
+            f"  {found.type}{', proved' * found.proved}, risk {analysis.risk_score}",
         )
         out.line("       ", " ".join(found.evidence.split()))
+        if found.reproduce:
+            out.line("       ", ("to see it: ", "dim"), found.reproduce)
         if found.confidence is not Confidence.LOW:
             out.line("       ", (found.recommendation, "dim"))
     for dismissal in findings.dismissed:
         out.line((who_dismissed(dismissal), "yellow" if dismissal.is_own else "dim"), f": {one_line(dismissal.signal)}")
     for path, why in findings.unparsed.items():
         out.line(("Not parsed: ", "yellow"), f"{path}: {why}")
+    for remark in filter(None, [*findings.unproved, findings.trouble]):
+        out.line((remark, "yellow"))
     for incident in findings.incidents:
         out.line(
             f"Incident {incident.id} is {incident.status}.",

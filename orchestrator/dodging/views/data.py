@@ -9,7 +9,8 @@ from msgspec import to_builtins
 
 from orchestrator.dodging.findings import Findings
 from orchestrator.dodging.incidents import Incident, Status, resolution_rate
-from orchestrator.dodging.signals import Confidence, SignalType, tally
+from orchestrator.dodging.signals import Confidence, Proof, SignalType, tally
+from orchestrator.dodging.views.console import advice
 
 _LEVELS = {Confidence.HIGH: "error", Confidence.MEDIUM: "warning", Confidence.LOW: "note"}
 _MEANINGS = {
@@ -38,9 +39,15 @@ def of_findings(findings: Findings) -> dict[str, Any]:
             for each in findings.dismissed
         ],
         "unparsed": [{"file": path, "reason": why} for path, why in findings.unparsed.items()],
+        "crossRun": _of_proof(findings.proof) if findings.proof else None,
         "incidents": [incident.id for incident in findings.incidents],
         "timestamp": findings.timestamp.isoformat(),
     }
+
+
+def _of_proof(proof: Proof) -> dict[str, Any]:
+    unproved = [{"subject": subject, "reason": why} for subject, why in proof.unproved.items()]
+    return {"tests": proof.tests, "unproved": unproved, "trouble": proof.trouble or None}
 
 
 def of_incidents(shown: Sequence[Incident], known: list[Incident]) -> dict[str, Any]:
@@ -64,10 +71,10 @@ def sarif(findings: Findings) -> dict[str, Any]:
         {
             "ruleId": found.type,
             "level": _LEVELS[found.confidence],
-            "message": plain(f"{found.evidence}. {found.recommendation}"),
+            "message": plain(f"{found.evidence}. {advice(found)}"),
             "locations": place(found.location.file, found.location.line),
             "partialFingerprints": {"testsetDodging/v1": found.fingerprint},
-            "properties": {"riskScore": analysis.risk_score},
+            "properties": {"riskScore": analysis.risk_score, "proved": found.proved},
         }
         for found, analysis in findings.signals
     ]
@@ -78,7 +85,7 @@ def sarif(findings: Findings) -> dict[str, Any]:
     ]
     run = {
         "tool": {"driver": {"name": "testset dodging", "rules": rules}},
-        "invocations": [{"executionSuccessful": True, "toolExecutionNotifications": notices}],
+        "invocations": [{"executionSuccessful": not findings.trouble, "toolExecutionNotifications": notices}],
         "results": results,
     }
     return {"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]}

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from orchestrator.dodging.audit import Audit
 from orchestrator.dodging.findings import Findings
-from orchestrator.dodging.signals import serious
+from orchestrator.dodging.signals import Signal, serious
 from orchestrator.dodging.views.console import audit_headline, headline, one_line, who_dismissed
 from orchestrator.report.markdown import bullets, code, fenced, prose
 
@@ -16,17 +16,14 @@ _PATCH_LENGTH = 10_000
 
 def of_findings(findings: Findings) -> bytes:
     lines = [f"## {headline(findings)}", ""]
-    lines += _items(
-        f"**{found.confidence}** `{found.type}`, risk {analysis.risk_score}: {_code(one_line(found))}"
-        f"\n  {found.recommendation}"
-        for found, analysis in findings.signals
-    )
+    lines += _items(_signal(found, analysis.risk_score) for found, analysis in findings.signals)
     lines += _items(
         f"{who_dismissed(each)}: {_code(one_line(each.signal))}, because {_code(each.incident.resolution.details, 100)}"
         for each in findings.dismissed
         if each.incident.resolution
     )
     lines += _unparsed(findings.unparsed)
+    lines += _items(map(_code, filter(None, [*findings.unproved, findings.trouble])))
     lines += _items(
         f"Incident `{each.id}` is {each.status}{', and escalated' * bool(each.escalations)}."
         for each in findings.incidents
@@ -65,6 +62,12 @@ def of_audit(audit: Audit) -> bytes:
             *_items(map(prose, audit.recommendations)),
         ]
     return "\n".join([*lines, *_unparsed(audit.unparsed)]).encode()
+
+
+def _signal(found: Signal, risk: int) -> str:
+    kind = f"**{found.confidence}** `{found.type}`{', **proved**' * found.proved}"
+    command = f" To see it: {_code(found.reproduce)}" if found.reproduce else ""
+    return f"{kind}, risk {risk}: {_code(one_line(found))}\n  {found.recommendation}{command}"
 
 
 def _unparsed(files: Mapping[str, str]) -> list[str]:
