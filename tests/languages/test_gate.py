@@ -76,7 +76,7 @@ def test_what_the_base_broke_blocks_only_where_it_may_hide_more(sample):
     known = gate(workspace, "//python:test")
     assert (known.code, findings(known)) == (0, {"//python:test": ("failed", "base", False)}), known.output
     sample.flake("python")
-    assert gate(workspace, "//python:test").code == 0
+    assert gate(workspace, "//python:test").code == 3, "another case failed too, though only once"
 
 
 def test_a_change_that_makes_a_test_flaky_or_adds_one_is_to_blame(sample):
