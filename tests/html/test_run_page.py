@@ -103,3 +103,15 @@ def test_check_shows_what_changed_against_the_baseline(folder, visit):
     assert "expected <b>" in page.inner_text("#attention")
     assert page.locator("#baseline summary").all_text_contents() == ["Regressions 1", "Missing 1", "Fixed 1"]
     assert page.locator("#baseline li code").all_text_contents() == ["breaks", "goes", "mends"]
+
+
+def test_the_gates_page_opens_with_whose_fault_it_is(workspace, visit):
+    workspace.package(old="echo 'error: old'; false", new="true")
+    workspace.write("CODEOWNERS", "* @acme/all\n")
+    workspace.commit()
+    workspace.package(old="echo 'error: old'; false", new="echo 'error: new'; false")
+    assert workspace.testset("gate", "--record", "--html", "report.html").code == 1
+    text = visit(workspace.root / "report.html", java_script_enabled=False).inner_text("main")
+    marks = ("Caused by this change", "//:new", "0 of 5 at the base", "Already broken", "//:old", "No verdict")
+    places = [text.index(mark) for mark in marks]
+    assert places == sorted(places) and "@acme/all" in text, text

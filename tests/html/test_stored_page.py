@@ -156,3 +156,12 @@ def test_it_fits_a_phone_and_follows_the_theme(visit, page_file):
     page.click("#flakiest a")
     expect(page.locator("dialog .strip")).to_be_visible()
     assert page.evaluate("document.querySelector('dialog').scrollWidth") <= 360
+
+
+def test_cases_are_ranked_and_listed_with_their_owner(visit, page_file):
+    page = visit(page_file)
+    case, owner, rate, _ = page.locator("#flakiest-cases tbody td").all_inner_texts()
+    assert (case.split(), owner, rate) == (["Login.test_expired", "//net:socket_test"], "@acme/network", "10%")
+    page.click("#flakiest-cases a")
+    expect(page.locator("#cases tbody td").first).to_contain_text("Login.test_expired")
+    assert "10 of 100" in page.inner_text("#cases")
