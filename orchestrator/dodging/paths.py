@@ -6,23 +6,9 @@ from functools import lru_cache
 from orchestrator.dodging.languages import bats, cpp, go, java, javascript, python, rust, shell, starlark
 from orchestrator.dodging.reading.outline import IMPORTS_END, Language
 
-_LANGUAGES = {
-    suffix: language
-    for language, suffixes in (
-        (python.PYTHON, "py"),
-        (javascript.JAVASCRIPT, "js jsx mjs cjs"),
-        (javascript.TYPESCRIPT, "ts mts cts"),
-        (javascript.TSX, "tsx"),
-        (go.GO, "go"),
-        (java.JAVA, "java"),
-        (cpp.CPP, "cc cpp cxx c h hh hpp"),
-        (rust.RUST, "rs"),
-        (shell.SHELL, "sh bash"),
-        (bats.BATS, "bats"),
-        (starlark.STARLARK, "bzl"),
-    )
-    for suffix in suffixes.split()
-}
+_READERS = [python.PYTHON, javascript.JAVASCRIPT, javascript.TYPESCRIPT, javascript.TSX, go.GO, java.JAVA, cpp.CPP]
+_READERS += [rust.RUST, shell.SHELL, bats.BATS, starlark.STARLARK]
+_LANGUAGES = {suffix: language for language in _READERS for suffix in language.suffixes}
 _TEST_CODE = re.compile(
     r"(^|/)(tests?|testing|__tests__|specs?|javatests|e2e|cypress|__fixtures__|__mocks__|test[-_]?(utils?|helpers?|support|lib))/"
     r"|(^|/)(conftest|tests?|test[-_][^/]*|testutils?|testlib|[^/]*[-_.](unit)?(tests?|spec|cy))\.\w+$"

@@ -12,7 +12,7 @@ from orchestrator.dodging.library import NearbyCode, Neighbourhood
 from orchestrator.dodging.model import Behaviour, Effect
 from orchestrator.dodging.reading import assertions, terms
 from orchestrator.dodging.reading.behaviour import behaviour_of
-from orchestrator.dodging.reading.outline import Definition, Language, Outline
+from orchestrator.dodging.reading.outline import Definition, Language, Outline, first_error
 from orchestrator.dodging.snapshots import SIZE_LIMIT, Snapshot
 from orchestrator.git.objects import Unreadable
 from orchestrator.system.files import as_utf8
@@ -154,7 +154,7 @@ class Sources:
             return None
 
     def note_errors(self, path: str, outline: Outline) -> None:
-        if line := outline.error_line:
+        if line := first_error(outline.root):
             self.unparsed[path] = f"line {line} cannot be parsed; the tests around it were judged"
 
     def tests(self, path: str) -> list[Test]:

@@ -2,40 +2,28 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from functools import partial
 
 from tree_sitter import Node
 
-from orchestrator.dodging.reading import marks, terms
-from orchestrator.dodging.reading.lowering import Lowering, children, field, line_of, parameter_names, text_of
+from orchestrator.dodging.languages import preprocessor
+from orchestrator.dodging.reading import terms
+from orchestrator.dodging.reading.lowering import children, field, line_of, parameter_names, text_of
 from orchestrator.dodging.reading.outline import Definition, Language, Outline
 from orchestrator.dodging.reading.terms import NOTHING, Term
 
-_TEST = re.compile(
-    r"(?:(?:TYPED_|GTEST_)?TEST(?:_[FP])?|(?:TEMPLATE_|BOOST_\w+_)?TEST_CASE\w*|SCENARIO)\s*\((.*?)\)\s*(?:\{|$)",
-    re.DOTALL,
-)
-_ASSIGNS = re.compile(rb"\b(?:[A-Z]+_)?ASSERT_OK_AND_ASSIGN\(([^,;()]{0,200}\b(\w+)),([^;]{0,2000})\);")
+# A project's own macros, such as `XLA_TEST_F`, are named after those that they wrap.
+_TEST = re.compile(r"(?:[A-Z_]*TEST(?:_[FP]|_CASE\w*)?|SCENARIO)\s*\((.*?)\)\s*(?://[^\n]*\s*)?(?:\{|$)", re.DOTALL)
 _CHECKS_BY_HAND = re.compile(
     rb"(?<![\w.])((static_)?assert|CHECK|EXPECT|ASSERT)\w*\(|\bFAIL|\+\+(fail|err)|(fail|err)\w*\+\+"
 )
-_DESCRIBES_BUILD = re.compile(r"(^|\W)_|(\b|_)(HAS|HAVE|USE|WITH|SUPPORTS?|NDEBUG|DEBUG|SIZEOF|MAX|MIN)(\b|_)")
-_QT_WORDS = {
-    **dict.fromkeys((b"Q_OBJECT", b"slots", b"Q_SLOTS"), b""),
-    **dict.fromkeys((b"QVERIFY", b"QVERIFY2", b"QTRY_VERIFY", b"QTRY_VERIFY_WITH_TIMEOUT"), b"EXPECT_TRUE"),
-    **dict.fromkeys((b"QCOMPARE", b"QTRY_COMPARE", b"QTRY_COMPARE_WITH_TIMEOUT"), b"EXPECT_EQ"),
-    **{b"QCOMPARE_" + relation: b"EXPECT_" + relation for relation in (b"EQ", b"NE", b"LT", b"LE", b"GT", b"GE")},
-    b"QSKIP": b"SKIP",
-    b"QEXPECT_FAIL": b"XFAIL",
-    b"QFAIL": b"FAIL",
-}
-_QT_WORD = re.compile(rb"\b(?:%s)\b" % b"|".join(_QT_WORDS))
-_QT_COLUMN = re.compile(rb'\bQTEST\((.*), "(\w+)"\)')
 _FOR_TYPES = re.compile(
     rb'(?:TEST_CASE_TEMPLATE|TEMPLATE_TEST_CASE)\(("[^"\n]*"(?:, "[^"\n]*")?)(?:, [A-Z]\w*)?, ([^"\n]*)\) \{'
 )
 _DEFINES = re.compile(rb"TEST_CASE_TEMPLATE_DEFINE\((.*), (\w+)\)")
 _INVOKES = re.compile(rb"TEST_CASE_TEMPLATE_INVOKE\((\w+), (.*)\);")
+_INSTANTIATES = re.compile(rb"(?ms)^[ \t]*(INSTANTIATE_)\w+\(.*?\);[ \t]*(//[^\n]*)?$")
 _TYPE = "type "
 _QT_SLOTS = re.compile(rb"(?ms)(?:slots|Q_SLOTS) *:(.*?)(?=^\s*(?:private|public|protected)\b|^\};|\Z)")
 _QT_HOOK = re.compile(r"^(init|cleanup)(TestCase)?$|_data$")
@@ -44,25 +32,36 @@ _DECORATORS = {
     "disabled": re.compile(r"\bDISABLED_|::(skip|disabled)\((?!false)"),
     "xfail": re.compile(r"!(may|should)fail|::(may_fail|should_fail|expected_failures)"),
 }
-_CONTAINERS = ("namespace_definition", "declaration_list", "linkage_specification", "template_declaration", "ERROR")
-_CONDITIONALS = ("preproc_if", "preproc_ifdef", "preproc_elif")
+_CONTAINERS = {"namespace_definition", "declaration_list", "linkage_specification", "template_declaration", "ERROR"}
+_CONTAINERS |= {"field_declaration_list", "preproc_else", *preprocessor.CONDITIONALS}
 
 
 def _outline(outline: Outline, root: Node) -> None:
-    tables: list[tuple[str, Term]] = []
-    _members(outline, root, (), tables)
+    _members(outline, root, ())
+    outline.read_missed_tests(lambda piece: _members(outline, piece, ()))
     if not outline.tests and (main := outline.find("main", "")) and _CHECKS_BY_HAND.search(outline.data):
         outline.tests.append(main)
     if b"QTEST_" in outline.data:
         _qt_tests(outline)
-    if b"CPPUNIT_TEST_SUITE" in outline.data:
-        listed = re.findall(rb"(?m)^\s*CPPUNIT_TEST\((\w+)", outline.data)
-        outline.tests += filter(None, (outline.find(name.decode(), "") for name in listed))
+    listed = re.findall(rb"(?m)^\s*CPPUNIT_TEST\((\w+)", outline.data) if b"CPPUNIT_" in outline.data else []
+    outline.tests += filter(None, (outline.find(name.decode(), "") for name in listed))
     if disabling := outline.find("NDEBUG", ""):
         outline.define(Definition("assert", disabling.node, lambda: NOTHING, ["condition"]))
+    conditions, tables = preprocessor.Conditions(outline), list(_instantiations(outline))
     for test in outline.tests:
-        own = [table for suite, table in tables if suite == test.suite]
-        test.annotations = [*test.annotations, *own]
+        own = (table for suite, table in tables if suite == test.suite)
+        test.annotations = [*conditions.at(test.line), *test.annotations, *own]
+
+
+def _instantiations(outline: Outline) -> Iterator[tuple[str, Term]]:
+    """What each `INSTANTIATE_TEST_SUITE_P` says of its suite."""
+    for found in _INSTANTIATES.finditer(outline.source):
+        line = outline.source.count(b"\n", 0, found.end(1)) + 1
+        made = outline.lower(CPP.parse(found[0].decode(errors="replace"), line).named_children[0])
+        if len(made.parts) > 3 and not outline.is_quoted(found.start(1)):
+            yield made.parts[2].text, terms.call("table", made.parts[3], line=line)
+            if made.parts[1].text.startswith("DISABLED_"):
+                yield made.parts[2].text, Term("name", "disabled", (), line)
 
 
 def _qt_tests(outline: Outline) -> None:
@@ -76,44 +75,29 @@ def _qt_tests(outline: Outline) -> None:
             outline.tests.append(test)
 
 
-def _members(
-    outline: Outline, block: Node, shared: tuple[Term, ...], tables: list[tuple[str, Term]], suite: str = ""
-) -> None:
+def _members(outline: Outline, block: Node, shared: tuple[Term, ...], suite: str = "") -> None:
     nodes, outer = children(block), shared
     for node, following in zip(nodes, [*nodes[1:], None], strict=False):
         kind, head = node.type, (node.text or b"")[:400].decode(errors="replace")
         if bound := _SUITE_BOUND.match(head):
             shared = (*outer, *_decorators(bound[1], line_of(node)))
-        if kind in _CONDITIONALS:
-            runs_if = terms.call("run_if", _condition(outline.lower, node), line=line_of(node))
-            _members(outline, node, (*shared, runs_if), tables, suite)
-        elif kind == "preproc_else":
-            _members(outline, node, shared[:-1], tables, suite)
-        elif kind in _CONTAINERS or kind == "field_declaration_list":
-            _members(outline, node, shared, tables, suite)
+        body = field(node, "body") or (following if following and following.type == "compound_statement" else None)
+        if kind in _CONTAINERS:
+            _members(outline, node, shared, suite)
         elif kind in ("class_specifier", "struct_specifier"):
             bases = (text_of(child) for child in children(node) if child.type == "base_class_clause")
             outline.bases[text_of(field(node, "name"))] = terms.WORD.findall(" ".join(bases))
-            _members(outline, node, shared, tables, text_of(field(node, "name")))
-        elif declared := _TEST.match(head):
-            if body := field(node, "body") or (
-                following if following and following.type == "compound_statement" else None
-            ):
-                outline.tests.append(
-                    _test(outline, node if kind == "function_definition" else body, body, declared[1], shared)
-                )
-        elif (matcher := re.match(r"MATCHER\w*\((\w+)", head)) and (body := field(node, "body") or following):
+            _members(outline, node, shared, text_of(field(node, "name")))
+        elif body and (declared := _TEST.match(head)):
+            outline.tests.append(
+                _test(outline, node if kind == "function_definition" else body, body, declared[1], shared)
+            )
+        elif body and (matcher := re.match(r"MATCHER\w*\((\w+)", head)):
             outline.matcher(matcher[1], body, partial(_verdict_of, outline, body))
-        elif head.startswith("INSTANTIATE_") and len((made := outline.lower(node)).parts) > 3:
-            tables.append((made.parts[2].text, terms.call("table", made.parts[3], line=line_of(node))))
-            if made.parts[1].text.startswith("DISABLED_"):
-                tables.append((made.parts[2].text, Term("name", "disabled", (), line_of(node))))
         elif kind == "function_definition":
             _function(outline, node, suite)
         elif kind in ("preproc_function_def", "preproc_def"):
-            names = parameter_names(field(node, "parameters")) if kind == "preproc_function_def" else None
-            make_body = partial(_macro_body, text_of(field(node, "value")), names is None)
-            outline.define(Definition(text_of(field(node, "name")), node, make_body, names))
+            _macro(outline, node, shared)
         elif kind in ("declaration", "field_declaration") and (declarator := field(node, "declarator")):
             name = terms.WORD.search(text_of(declarator))
             outline.constant(
@@ -123,13 +107,8 @@ def _members(
 
 def _test(outline: Outline, node: Node, body: Node, header: str, shared: tuple[Term, ...]) -> Definition:
     titles, names = re.findall(r'"((?:[^"\\]|\\.)*)"', header), terms.WORD.findall(header)
-    suite, name = (
-        ("", titles[0])
-        if titles
-        else (names[0], names[1])
-        if "," in header and names[1:] and "*" not in header
-        else ("", "".join(names[:1]))
-    )
+    is_in_suite = "," in header and names[1:] and "*" not in header
+    suite, name = ("", titles[0]) if titles else names[:2] if is_in_suite else ("", "".join(names[:1]))
     test = outline.function(name.removeprefix("DISABLED_"), node, body, (), suite.removeprefix("DISABLED_"))
     hidden = [Term("name", "disabled", (), test.line)] if re.search(r"\[(\.|!hide)", "".join(titles[1:])) else []
     test.annotations = [*shared, *(_decorators(header, test.line) or hidden)]
@@ -161,30 +140,18 @@ def _verdict_of(outline: Outline, body: Node) -> Term:
     return Term("block", "", (*steps, terms.call("assert", *last.parts, line=last.line)))
 
 
+def _macro(outline: Outline, node: Node, shared: tuple[Term, ...]) -> None:
+    names = parameter_names(field(node, "parameters")) if node.type == "preproc_function_def" else None
+    value = field(node, "value")
+    text = text_of(value).replace("\\\n", "\n").replace("##", "")
+    outline.define(Definition(text_of(field(node, "name")), node, partial(_macro_body, text, names is None), names))
+    if value and _TEST.search(text):
+        _members(outline, CPP.parse(text, line_of(value)), shared)
+
+
 def _macro_body(text: str, is_value: bool) -> Term:
-    text = text.replace("\\\n", "\n")
-    function = CPP.parser.parse(f"void f() {{ {text}; }}".encode()).root_node.named_children[0]
-    body = CPP.lower(field(function, "body"))
+    body = CPP.lower(field(CPP.parse(f"void f() {{ {text}; }}").named_children[0], "body"))
     return body.parts[0] if is_value and body.parts else body
-
-
-def _condition(lower: Lowering, node: Node) -> Term:
-    condition = field(node, "condition")
-    if condition and condition.type in ("number_literal", "false", "true"):
-        return lower(condition)
-    text = text_of(condition or field(node, "name"))
-    # Most macros describe the compiler or the platform. One that is made up to switch tests off says so.
-    is_switch = re.search(
-        r"(?i)never|disable|skip|broken|flaky|todo|fixme|slow|run_|(\b|_)tests?\b|\b0\s*&&|&&\s*0\b", text
-    )
-    is_opt_in = (node.text or b"").startswith((b"#ifdef", b"#if defined")) and not _DESCRIBES_BUILD.search(text)
-    return Term("name", "switch" if is_switch or (is_opt_in and not marks.excuses(text)) else "platform")
-
-
-def _conditional(lower: Lowering, node: Node) -> Term:
-    header, otherwise = field(node, "condition", "name"), field(node, "alternative")
-    body = Term("block", "", lower.each(child for child in children(node) if child not in (header, otherwise)))
-    return Term("if", "", (_condition(lower, node), body, lower(otherwise) if otherwise else NOTHING), line_of(node))
 
 
 def _with_invoked_types(data: bytes) -> bytes:
@@ -204,25 +171,14 @@ def _with_types_quoted(header: re.Match[bytes]) -> bytes:
     return b"TEST_CASE(%s, %s) {" % (header[1], types)
 
 
-def _in_plain_cpp(data: bytes) -> bytes:
-    """`ASSERT_OK_AND_ASSIGN` takes a declaration, which the grammar cannot read as an argument. Nor can it read
-    types there, or Qt's keywords."""
-    if b"QTEST_" in data:
-        data = _QT_COLUMN.sub(rb"QCOMPARE(\1, \2)", data)
-        data = _QT_WORD.sub(lambda found: _QT_WORDS[found[0]], data)
-    if b"CPPUNIT_" in data:
-        data = data.replace(b"CPPUNIT_ASSERT_DOUBLES_EQUAL", b"ASSERT_NEAR").replace(b"CPPUNIT_ASSERT", b"ASSERT")
-    if b"TEST_SUITE(" in data:
-        data = re.sub(rb"(?m)^TEST_SUITE\((.*)\)(\s*)\{", rb"namespace { TEST_SUITE_BEGIN(\1);\2", data)
-    if b"TEMPLATE" in data:
-        data = _FOR_TYPES.sub(_with_types_quoted, _with_invoked_types(data))
-    return _ASSIGNS.sub(rb"\1 =\3; ASSERT_TRUE(\2.ok());", data) if b"OK_AND_ASSIGN" in data else data
+def _without_type_arguments(data: bytes) -> bytes:
+    """The grammar cannot read a type as a macro's argument."""
+    return _FOR_TYPES.sub(_with_types_quoted, _with_invoked_types(data)) if b"TEMPLATE" in data else data
 
 
-CPP = Language(
-    "tree_sitter_cpp.language",
+CPP = Language.named(
+    "cpp",
     _outline,
-    discovered=r"",  # a BUILD file, not a name, makes a test of a file
-    special=dict.fromkeys(_CONDITIONALS, _conditional),
-    prepare=_in_plain_cpp,
+    special=dict.fromkeys(preprocessor.CONDITIONALS, preprocessor.lowered),
+    prepare=_without_type_arguments,
 )

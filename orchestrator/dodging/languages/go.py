@@ -77,8 +77,4 @@ def _ginkgo(outline: Outline, node: Node, suite: str, shared: tuple[Term, ...]) 
         _ginkgo(outline, child, suite, shared)
 
 
-# A file's name can confine it to one system, and no CI runs these.
-_RARE_SYSTEMS = "plan9|aix|zos|hurd|nacl|js|wasip1|dragonfly|mips\\w*|s390x?|sparc\\w*"
-GO = Language(
-    "tree_sitter_go.language", _outline, discovered=rf"(^|/)(?![^/]*_({_RARE_SYSTEMS})_test)[^_./][^/]*_test\.go$"
-)
+GO = Language.named("go", _outline)

@@ -6,7 +6,7 @@ from functools import partial
 from tree_sitter import Node
 
 from orchestrator.dodging.reading import terms
-from orchestrator.dodging.reading.lowering import children, field, line_of, parameter_names, text_of
+from orchestrator.dodging.reading.lowering import Lowering, children, field, line_of, parameter_names, text_of
 from orchestrator.dodging.reading.outline import Definition, Language, Outline
 from orchestrator.dodging.reading.terms import Term
 
@@ -89,12 +89,8 @@ def _annotation(outline: Outline, node: Node) -> Term:
     return terms.call(name, *outline.lower.each(children(field(node, "arguments"))), line=line_of(node))
 
 
-JAVA = Language(
-    "tree_sitter_java.language",
-    _outline,
-    discovered=r"(^|/)(Test[^/]*|[^/]*(Tests?|TestCase))\.java$",
-    special={
-        "class_literal": lambda _, node: Term("member", "class", (Term("name", text_of(node.named_children[0])),))
-    },
-    catches_failure=r"\b(Throwable|Error|Assertion\w*Error|ComparisonFailure|ConditionTimeoutException)\b",
-)
+def _class_literal(_: Lowering, node: Node) -> Term:
+    return Term("member", "class", (Term("name", text_of(node.named_children[0])),))
+
+
+JAVA = Language.named("java", _outline, special={"class_literal": _class_literal})

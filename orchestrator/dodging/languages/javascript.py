@@ -219,12 +219,6 @@ def _declare(outline: Outline, node: Node, suite: str, shared: tuple[Term, ...])
     return True
 
 
-JAVASCRIPT = Language(
-    "tree_sitter_javascript.language",
-    _outline,
-    discovered=r"[._-](test|spec|cy)\.[cm]?[jt]sx?$|(^|/)(__tests__|tests?|spec)/(?!(.*/)?_[^/]*$)|(^|/)test[^/]*$",
-    catches_failure=".*",
-    truthy=True,
-)
-TYPESCRIPT = replace(JAVASCRIPT, grammar="tree_sitter_typescript.language_typescript")
-TSX = replace(JAVASCRIPT, grammar="tree_sitter_typescript.language_tsx")
+JAVASCRIPT = Language.named("javascript", _outline)
+TYPESCRIPT = replace(JAVASCRIPT, grammar="tree_sitter_typescript.language_typescript", suffixes=("ts", "mts", "cts"))
+TSX = replace(JAVASCRIPT, grammar="tree_sitter_typescript.language_tsx", suffixes=("tsx",))

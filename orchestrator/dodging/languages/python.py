@@ -93,12 +93,8 @@ def _with(lower: Lowering, node: Node) -> Term:
     return Term("with", "", (contexts, lower(field(node, "body"))), line_of(node))
 
 
-PYTHON = Language(
-    "tree_sitter_python.language",
+PYTHON = Language.named(
+    "python",
     _outline,
-    discovered=r"(^|/)(test[^/]*|[^/]*_(unit)?tests?)\.py$",
-    catches_failure=r"^$|\b(AssertionError|Exception|BaseException)\b",
-    truthy=True,
-    loop_names_outlive_it=True,
     special={"with_statement": _with, "as_pattern": lambda lower, node: lower(node.named_children[0])},
 )

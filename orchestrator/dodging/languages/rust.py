@@ -232,10 +232,9 @@ def _match(lower: Lowering, node: Node) -> Term:
     return result
 
 
-RUST = Language(
-    "tree_sitter_rust.language",
+RUST = Language.named(
+    "rust",
     _outline,
-    discovered=r"",
     special={
         "macro_invocation": _macro,
         "match_expression": _match,

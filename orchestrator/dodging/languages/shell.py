@@ -214,4 +214,4 @@ def _is_in_function(node: Node | None) -> bool:
     return node is not None and (node.type == "function_definition" or _is_in_function(node.parent))
 
 
-SHELL = Language("tree_sitter_bash.language", _outline, discovered=r"")
+SHELL = Language.named("shell", _outline)

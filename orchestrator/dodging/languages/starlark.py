@@ -37,4 +37,4 @@ def _mark_unused(outline: Outline) -> None:
             test.annotations = [*test.annotations, Term("name", "undiscovered", (), test.line)]
 
 
-STARLARK = replace(PYTHON, outline=_outline, discovered="")
+STARLARK = replace(PYTHON, outline=_outline, discovered="", suffixes=("bzl",))

@@ -2,15 +2,19 @@
 
 import importlib
 import re
+from bisect import bisect_left
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
+from typing import Any
 
 from tree_sitter import Language as Grammar
 from tree_sitter import Node, Parser
 
+from orchestrator.dodging.data import table
 from orchestrator.dodging.reading.lowering import Handler, Lowering, line_of, text_of
-from orchestrator.dodging.reading.terms import WORD, Term
+from orchestrator.dodging.reading.terms import WORD, Term, descend
 
 IMPORTS_END = 4000
 """How many bytes into a file its imports are looked for."""
@@ -23,16 +27,27 @@ class Language:
     grammar: str
     """`package.function` that gives the tree-sitter grammar."""
     outline: Callable[["Outline", Node], None]
-    discovered: str
-    """A pattern for the paths in which the usual runners look for tests."""
+    suffixes: Sequence[str]
+    declaration: str
+    """A pattern for the start of a test. It shows where the grammar has missed one."""
+    tests_stand_alone: bool = False
+    """A test is never declared in a function, so one that seems to be was misread."""
+    discovered: str = ""
+    """A pattern for the paths in which the usual runners look for tests. Empty where a build file says."""
     catches_failure: str = ""
     """A pattern for what a `catch` must name to swallow a failed check. Empty where checks do not throw."""
     truthy: bool = False
     """Conditions take any value, so `assert x` says little about `x`."""
     loop_names_outlive_it: bool = False
     special: Mapping[str, Handler] = field(default_factory=dict)
+    rewrites: Sequence[Mapping[str, str]] = ()
+    """For what the grammar trips on: `old` becomes `new` in the files that hold `where`."""
     prepare: Callable[[bytes], bytes] = bytes
-    """Rewrites what the grammar is known to trip on, keeping every line where it is."""
+    """The rewrites that a pattern cannot make."""
+
+    @classmethod
+    def named(cls, name: str, outline: Callable[["Outline", Node], None], **code: Any) -> "Language":
+        return cls(outline=outline, **table("languages")[name], **code)
 
     @cached_property
     def parser(self) -> Parser:
@@ -42,6 +57,17 @@ class Language:
     @cached_property
     def lower(self) -> Lowering:
         return Lowering(self.special)
+
+    def parse(self, text: str, line: int = 1) -> Node:
+        """Code that was taken out of a file, at that line."""
+        return self.parser.parse(("\n" * (line - 1) + text).encode()).root_node
+
+    def rewritten(self, data: bytes) -> bytes:
+        source = self.prepare(data)
+        for rewrite in self.rewrites:
+            if rewrite.get("where", "").encode() in data:
+                source = re.sub(rewrite["old"].encode(), rewrite["new"].encode(), source, flags=re.MULTILINE)
+        return source
 
     def discovers(self, path: str) -> bool:
         return re.search(self.discovered, path) is not None
@@ -72,7 +98,7 @@ class Definition:
 
     @cached_property
     def words(self) -> frozenset[str]:
-        notes = [part.text for note in self.annotations for part in _flatten(note)]
+        notes = [part.text for note in self.annotations for part in descend(note)]
         return frozenset(WORD.findall(" ".join([self.text, *notes])))
 
     @property
@@ -84,16 +110,13 @@ class Definition:
         return f"{self.suite} > {self.name}" if self.suite else self.name
 
 
-def _flatten(term: Term) -> list[Term]:
-    return [term, *(inner for part in term.parts for inner in _flatten(part))]
-
-
 class Outline:
     def __init__(self, language: Language, data: bytes) -> None:
         self.language = language
         self.lower = language.lower
         self.data = data
-        self.root = language.parser.parse(language.prepare(data)).root_node
+        self.source = language.rewritten(data)
+        self.root = language.parser.parse(self.source).root_node
         self.tests: list[Definition] = []
         self.hooks: list[Definition] = []
         """What runs before each test of its suite, and so can skip them."""
@@ -144,10 +167,40 @@ class Outline:
     def words(self) -> frozenset[str]:
         return frozenset(WORD.findall(self.data.decode(errors="replace")))
 
+    def unread(self) -> list[int]:
+        """The lines that declare a test which is not in the outline."""
+        lines = list(self._declarations)
+        read: set[int] = set()
+        for found in (*self.tests, *(() if self.language.tests_stand_alone else self.functions())):
+            inside = lines[bisect_left(lines, found.line) : bisect_left(lines, found.node.end_point[0] + 2)]
+            # What the grammar lost its way in may have swallowed the tests after it.
+            read.update(inside[:1] if found.node.has_error else inside)
+        return [line for line in lines if line not in read]
+
     @cached_property
-    def error_line(self) -> int | None:
-        """The first line that the grammar cannot read."""
-        return first_error(self.root)
+    def _declarations(self) -> dict[int, int]:
+        """The offset at which each test seems to start, by the line of its name."""
+        starts, line, counted = {}, 1, 0
+        for found in re.finditer(self.language.declaration.encode(), self.source, re.MULTILINE):
+            line += self.source.count(b"\n", counted, found.end())
+            counted = found.end()
+            if not self.is_quoted(counted - 1):
+                starts[line] = found.start()
+        return starts
+
+    def is_quoted(self, offset: int) -> bool:
+        """Whether that place in the source is in a comment or a string."""
+        node = self.root.descendant_for_byte_range(offset, offset + 1)
+        return node is not None and re.search("comment|string|heredoc|jsx_text", node.type) is not None
+
+    def read_missed_tests(self, read: Callable[[Node], None]) -> None:
+        """One thing that the grammar cannot read must not hide the tests after it, so each is parsed by itself."""
+        missed = set(self.unread())
+        for (line, start), (following, end) in pairwise([*self._declarations.items(), (0, len(self.source))]):
+            if line in missed or following in missed:
+                self.tests = [test for test in self.tests if test.line != line]
+                piece = self.source[start:end].decode(errors="replace")
+                read(self.language.parse(piece, line))
 
 
 def first_error(node: Node) -> int | None:
