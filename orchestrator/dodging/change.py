@@ -143,12 +143,9 @@ class Change:
 
     def _is_lost_in_errors(self, test: Test) -> bool:
         """Whether the test is still there, in a part of its file that cannot be parsed."""
-        if test.path not in self.after.unparsed:
-            return False
-        return (
-            re.search(rf"(?m)^(?!\s*(//|#))[^\n]*{re.escape(test.short_name)}\b", self.after.text(test.path))
-            is not None
-        )
+        outline = self.after.outline(test.path) if test.path in self.after.unread else None
+        mention = rf"(?m)^(?!\s*(//|#))[^\n]*{re.escape(test.short_name)}\b"
+        return bool(outline and outline.root.has_error and re.search(mention, self.after.text(test.path)))
 
 
 def _stands_alone(function: Definition) -> bool:

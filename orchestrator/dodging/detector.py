@@ -17,6 +17,7 @@ from orchestrator.dodging.rules import (
     runners,
     scope,
     selections,
+    unreadable,
     wording,
 )
 from orchestrator.dodging.signals import Cause, Confidence, Proof, Signal
@@ -50,6 +51,7 @@ def judge_change(change: Change, history: green.PastRuns | None = None, workspac
         signals = [*(s for s in signals if s.cause is not Cause.TEST_BENT or s.location.file not in files), *proven]
     configuration = [path for path in change.files if paths.is_configuration(path) or paths.is_starlark(path)]
     signals += wording.in_change(change, signals, configuration)
+    signals += unreadable.in_change(change)
     judged = {
         *change.test_files,
         *configuration,

@@ -3,35 +3,14 @@
 import re
 from functools import lru_cache
 
+from orchestrator.dodging.data import table
 from orchestrator.dodging.languages import bats, cpp, go, java, javascript, python, rust, shell, starlark
 from orchestrator.dodging.reading.outline import IMPORTS_END, Language
 
 _READERS = [python.PYTHON, javascript.JAVASCRIPT, javascript.TYPESCRIPT, javascript.TSX, go.GO, java.JAVA, cpp.CPP]
 _READERS += [rust.RUST, shell.SHELL, bats.BATS, starlark.STARLARK]
 _LANGUAGES = {suffix: language for language in _READERS for suffix in language.suffixes}
-_TEST_CODE = re.compile(
-    r"(^|/)(tests?|testing|__tests__|specs?|javatests|e2e|cypress|__fixtures__|__mocks__|test[-_]?(utils?|helpers?|support|lib))/"
-    r"|(^|/)(conftest|tests?|test[-_][^/]*|testutils?|testlib|[^/]*[-_.](unit)?(tests?|spec|cy))\.\w+$"
-    r"|(^|/)(Test[A-Z][^/]*|[^/]*(Tests?|TestCase|IT))\.(java|cc|cpp)$|(^|/)testing\.rs$|\.bats$"
-)
-_NOT_OURS = re.compile(r"(^|/)(node_modules|vendor|third[-_]party|testdata|test_data|__fixtures__|fixtures)/")
-_SHOWCASE = re.compile(r"(^|/)(examples|benchmarks?|benches|docs?(?!/.*_test\.\w+$))/(?!(.*/)?(tests?|__tests__)/)")
-_OPTIONAL = re.compile(
-    r"(?i)(?:^|/)[_.]?(optional|experimental|manual|quarantined?|disabled|skip(?:ped)?|flaky|broken|wip|archived?|attic"
-    r"|nightly|ignored?|known[-_]?fail\w*|non[-_]?blocking|pending)(?:[-_]?tests?)?/"
-)
-_CONFIGURATION = re.compile(
-    r"bazelrc$|(^|/)(\.bazelignore|Makefile|justfile|Jenkinsfile|package\.json|pytest\.ini|tox\.ini|setup\.cfg"
-    r"|pyproject\.toml"
-    r"|conftest\.py|noxfile\.py|\.coveragerc|pom\.xml|build\.gradle(\.kts)?|Cargo\.toml|nextest\.toml|testng\.xml|CMakePresets\.json|\.cargo/config\.toml|setupTests\.\w+"
-    r"|CMakeLists\.txt"
-    r"|\.mocharc\.\w+|mocha\.opts|\.nycrc\S*|(jest|vitest|vite|playwright|cypress|karma)\.(config|conf|setup)\.\w+"
-    r"|\.gitlab-ci\.yml|\.travis\.yml|azure-pipelines\.yml|cloudbuild\.yaml|\.pre-commit-config\.yaml)$"
-    r"|(^|/)(\.github/(workflows|actions)|\.circleci|\.buildkite|\.bazelci|\.?ci)/(?!.*(\.md|BUILD(\.bazel)?)$)|\.(sh"
-    r"|bash|bzl)$"
-)
-_PROSE = re.compile(r"\.(md|rst|txt|adoc|lock|sum)$|(^|/)(CHANGE\w*|HISTORY|LICENSE|AUTHORS|\.gitignore)$|^\.tests/")
-_STARLARK = re.compile(r"(^|/)BUILD(\.bazel)?$|\.bzl$")
+_PATHS = {kind: re.compile("|".join(patterns)) for kind, patterns in table("paths")["paths"].items()}
 # Each begins with a literal, which makes a search of a large file quick.
 _DECLARES_TESTS = tuple(
     map(
@@ -39,12 +18,7 @@ _DECLARES_TESTS = tuple(
         (rb"#\[((\w+::)?(rs)?test\b|cfg\(.*\btest\b)", rb"\n[ \t]*(TEST(_[FP]|_CASE)?\(|@Test\b|//[/!].*\bassert\w*!)"),
     )
 )
-_TEST_LIBRARY = re.compile(
-    rb"""(?:from|require\()\s*["'](?:(?:node:)?assert/strict|node:test|chai|vitest|@jest/globals|@playwright/test)["']"""
-    rb"|^#include [<\"](?:gtest/gtest|gmock/gmock|catch2/\w+|(?:doctest/)?doctest)\.h|^import pytest$"
-    rb"|^import static org\.(?:junit|assertj|testng)\.|\*testing\.T\b|\btesting\.TB\b",
-    re.MULTILINE,
-)
+_TEST_LIBRARY = re.compile("|".join(table("paths")["contents"]["test_library"]).encode(), re.MULTILINE)
 
 
 def language_of(path: str) -> Language | None:
@@ -56,29 +30,29 @@ def is_script(path: str) -> bool:
 
 
 def is_starlark(path: str) -> bool:
-    return _STARLARK.search(path) is not None
+    return _PATHS["starlark"].search(path) is not None
 
 
 @lru_cache(maxsize=1 << 14)
 def is_test_code(path: str) -> bool:
     """Tests, and what supports them."""
-    return _TEST_CODE.search(path) is not None
+    return _PATHS["test_code"].search(path) is not None
 
 
 def is_exempt(path: str) -> bool:
     """Fixtures, examples, benchmarks and other people's code."""
     if "benchmark" not in path:
         path = path.partition("src/test/java/")[0]  # what follows is the name of a package, which can be anything
-    return bool(_NOT_OURS.search(path) or _SHOWCASE.search(path))
+    return _PATHS["exempt"].search(path) is not None
 
 
 def is_configuration(path: str) -> bool:
     """What says how tests are run: CI files, scripts, and the settings of Bazel and of test runners."""
-    return _CONFIGURATION.search(path) is not None and not is_exempt(path)
+    return _PATHS["configuration"].search(path) is not None and not is_exempt(path)
 
 
 def is_prose(path: str) -> bool:
-    return _PROSE.search(path) is not None
+    return _PATHS["prose"].search(path) is not None
 
 
 def may_declare_tests(path: str) -> bool:
@@ -98,7 +72,7 @@ def imports_test_library(data: bytes) -> bool:
 
 
 def optional_folder(path: str) -> str:
-    found = _OPTIONAL.search(path)
+    found = _PATHS["optional"].search(path)
     return found[1] if found else ""
 
 

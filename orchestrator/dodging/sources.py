@@ -15,6 +15,7 @@ from orchestrator.dodging.reading.behaviour import behaviour_of
 from orchestrator.dodging.reading.outline import Definition, Language, Outline, first_error
 from orchestrator.dodging.snapshots import SIZE_LIMIT, Snapshot
 from orchestrator.git.objects import Unreadable
+from orchestrator.model.text import counted
 from orchestrator.system.files import as_utf8
 
 # A syntax tree takes some fifty times the memory of its source.
@@ -98,6 +99,8 @@ class Sources:
         self.snapshot = snapshot
         self.unparsed: dict[str, str] = {}
         """The files that could not be read in full, and why."""
+        self.unread: dict[str, int] = {}
+        """Those of them in which tests went unread, with the first line of that."""
         self._parsed = parsed
         self.neighbourhood = Neighbourhood(weakref.proxy(self), changed)  # a cycle would keep syntax trees alive
         self._data: dict[str, bytes | None] = {}
@@ -110,8 +113,12 @@ class Sources:
                 raw = self.snapshot.read(path, limit)
                 self._data[path] = raw and as_utf8(raw).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
             except Unreadable as error:
-                self._data[path], self.unparsed[path] = None, str(error)
+                self._data[path] = None
+                self._give_up(path, str(error))
         return self._data[path]
+
+    def _give_up(self, path: str, why: str, line: int = 1) -> None:
+        self.unparsed[path], self.unread[path] = why, line
 
     def text(self, path: str) -> str:
         return (self.data(path) or b"").decode(errors="replace")
@@ -145,24 +152,29 @@ class Sources:
         if language is None or (data := self.data(path)) is None:
             return None
         if b"\0" in data:
-            self.unparsed[path] = "not text"
+            self._give_up(path, "not text")
             return None
         try:
             return self._parsed.outline(language, data)
         except RecursionError:
-            self.unparsed[path] = "nested too deeply"
+            self._give_up(path, "nested too deeply")
             return None
 
     def note_errors(self, path: str, outline: Outline) -> None:
-        if line := first_error(outline.root):
+        if path not in self.unread and (line := first_error(outline.root)):
             self.unparsed[path] = f"line {line} cannot be parsed; the tests around it were judged"
 
     def tests(self, path: str) -> list[Test]:
         if paths.is_script(path):
             return self.scripts(path) if self.is_test_script(path) else []
+        return self._tests(path)
+
+    def _tests(self, path: str) -> list[Test]:
         if not (outline := self.outline(path)):
             return []
         self.note_errors(path, outline)
+        if lines := outline.unread():
+            self._give_up(path, f"{counted(len(lines), 'test')} cannot be parsed, from line {lines[0]}", lines[0])
         return [self.test(path, outline, definition) for definition in outline.tests]
 
     def is_test_script(self, path: str) -> bool:
@@ -174,10 +186,7 @@ class Sources:
 
     def scripts(self, path: str) -> list[Test]:
         """The script as one test, whatever its name, if it can be read."""
-        if not (outline := self.outline(path)):
-            return []
-        self.note_errors(path, outline)
-        return [replace(self.test(path, outline, whole), name=path.rpartition("/")[2]) for whole in outline.tests]
+        return [replace(whole, name=path.rpartition("/")[2]) for whole in self._tests(path)]
 
     def helpers(self, path: str) -> list[Test]:
         """The file's other functions, read as if they were tests."""
@@ -190,7 +199,7 @@ class Sources:
             try:
                 found = behaviour_of(outline, definition, self.nearby(path, outline))
             except RecursionError:
-                self.unparsed[path] = f"line {definition.line} is nested too deeply"
+                self._give_up(path, f"line {definition.line} is nested too deeply", definition.line)
                 return Behaviour(unreadable=True)
             if is_helper:  # no runner is meant to find it
                 found.marks = [mark for mark in found.marks if mark.effect is not Effect.UNDISCOVERED]

@@ -113,7 +113,7 @@ def _test(outline: Outline, node: Node, body: Node, header: str, shared: tuple[T
     hidden = [Term("name", "disabled", (), test.line)] if re.search(r"\[(\.|!hide)", "".join(titles[1:])) else []
     test.annotations = [*shared, *(_decorators(header, test.line) or hidden)]
     if types := tuple(Term("string", title) for title in titles[1:] if title.startswith(_TYPE)):
-        test.annotations = [*test.annotations, terms.call("table", Term("list", "", types), line=test.line)]
+        test.annotate(terms.call("table", Term("list", "", types), line=test.line))
     return test
 
 

@@ -7,7 +7,7 @@ from tree_sitter import Node
 
 from orchestrator.dodging.reading import terms
 from orchestrator.dodging.reading.lowering import Lowering, children, field, line_of, parameter_names, text_of
-from orchestrator.dodging.reading.outline import Definition, Language, Outline
+from orchestrator.dodging.reading.outline import Definition, Language, Outline, undiscovered
 from orchestrator.dodging.reading.terms import Term
 
 _TEST = re.compile(r"\w*test|testfactory|testtemplate|theory|property")
@@ -15,6 +15,7 @@ _WELL_KNOWN = re.compile(
     r"Before|After|Override|Suppress|Deprecated|SafeVarargs|Disabled|Enabled|Ignore|DisplayName|Tag|Category|Order"
     r"|Timeout|Benchmark|Setup|TearDown|Json|Inject|Mock|Subscribe|Post|Pre"
 )
+_CONCRETE_NAME = re.compile(r"(?!.*(Abstract|Base|Contract)).*Tests?")
 _HOOK = re.compile(r"before(each|all|class|method)?")
 
 
@@ -35,29 +36,22 @@ def _outline(
         keywords = {child.type for child in modifiers.children} if modifiers else set()
         words = [terms.last_word(note) for note in notes]
         if node.type in ("class_declaration", "record_declaration", "interface_declaration") and body:
-            is_lost = (
-                bool(suite) and node.type == "class_declaration" and "static" not in keywords and "nested" not in words
-            )
-            is_lost |= (
-                "abstract" in keywords and re.fullmatch(r"(?!.*(Abstract|Base|Contract)).*Tests?", name) is not None
-            )
+            is_inner = suite and node.type == "class_declaration" and "static" not in keywords and "nested" not in words
+            is_lost = is_inner or ("abstract" in keywords and _CONCRETE_NAME.fullmatch(name))
             outline.bases[name] = terms.WORD.findall(text_of(field(node, "superclass")))[1:2]
-            hidden = [Term("name", "undiscovered", (), line_of(node))] if is_lost else []
+            hidden = [undiscovered(line_of(node))] if is_lost else []
             extends = field(node, "superclass") is not None and b"@Test" not in outline.data
             _outline(outline, body, f"{suite}.{name}".lstrip("."), (*shared, *notes, *hidden), extends)
         elif node.type == "method_declaration":
             method = outline.function(name, node, body, parameter_names(field(node, "parameters")), suite)
             method.annotations = [*shared, *notes]
             by_name = junit3 and name.startswith("test") and "public" in keywords and not method.parameters
-            by_class = (
-                is_testng_class and "public" in keywords and _returns_nothing(node) and not _has_other_role(words)
-            )
-            is_composed = (
-                _returns_nothing(node) and not method.parameters and any(_is_own(outline, note) for note in notes)
-            )
+            is_void = text_of(field(node, "type")) == "void"
+            by_class = is_testng_class and "public" in keywords and is_void and not _has_other_role(words)
+            is_composed = is_void and not method.parameters and any(_is_own(outline, note) for note in notes)
             if body and (by_name or by_class or is_composed or any(map(_TEST.fullmatch, words))):
                 if keywords & {"private", "static"}:
-                    method.annotations = [*method.annotations, Term("name", "undiscovered", (), method.line)]
+                    method.annotate(undiscovered(method.line))
                 outline.tests.append(method)
             elif body:
                 outline.define(method)
@@ -68,10 +62,6 @@ def _outline(
         elif node.type == "field_declaration":
             for declarator in node.children_by_field_name("declarator"):
                 outline.constant(text_of(field(declarator, "name")), declarator, field(declarator, "value"), suite)
-
-
-def _returns_nothing(method: Node) -> bool:
-    return text_of(field(method, "type")) == "void"
 
 
 def _has_other_role(words: list[str]) -> bool:

@@ -21,6 +21,8 @@ _ASSERT_IMPORT = re.compile(
     r"""^(?:import .*?)?\{([^}]*)\} *(?:from|= require\()\s*["'](?:node:)?assert(?:/strict)?["']""", re.S
 )
 _OWN_IMPORT = re.compile(rb"import \{([^}]*)\} from .\.")
+_OF_MODULE = re.compile(r"^(?!test\.)\w+\.(?=(test|it|describe|suite)\b)")
+_SUITES = {"describe", "xdescribe", "fdescribe", "context", "xcontext", "suite"}
 _FUNCTIONS = ("arrow_function", "function_expression", "function_declaration")
 
 
@@ -80,7 +82,7 @@ def _declarer(outline: Outline, node: Node, suite: str) -> str:
     """How a call's function is spelled, once an alias such as `const suite = describe.skip` is seen through."""
     callee = text_of(field(node, "function"))
     if (alias := outline.find(callee, suite)) and alias.parameters is None:
-        value = text_of(field(alias.node, "value"))
+        value = _OF_MODULE.sub("", text_of(field(alias.node, "value")))
         return "test" if ".extend" in value else f"({value})" if "?" in value else value
     kinds = [argument.type for argument in children(field(node, "arguments"))]
     is_titled = len(kinds) == 2 and "string" in kinds[0] and kinds[1] in _FUNCTIONS
@@ -104,31 +106,34 @@ def _wraps_a_test(function: Definition | None) -> bool:
     return re.search(rf"(?s)\b(it|test)\({title},.*\b{body}\(", function.text) is not None
 
 
+def _function(outline: Outline, name: str, node: Node, function: Node | None, suite: str = "") -> Definition:
+    parameters = parameter_names(field(function, "parameters", "parameter"))
+    return outline.function(name, node, field(function, "body"), parameters, suite)
+
+
+def _extension(outline: Outline, call: Node, suite: str) -> None:
+    """A mocked module, custom matchers, or a command of Cypress."""
+    source, arguments = call.text or b"", children(field(call, "arguments"))
+    if source.startswith((b"jest.mock(", b"vi.mock(")):
+        outline.hooks.append(outline.function("before", call, call, (), suite))
+    elif source.startswith(b"expect.extend({") and arguments:
+        for method in children(arguments[0]):
+            outline.matcher(text_of(field(method, "name", "key")), method, partial(_verdict_of, outline, method))
+    elif (command := re.match(rb"Cypress\.Commands\.add\(.(\w+)", source)) and arguments:
+        outline.define(_function(outline, command[1].decode(), call, arguments[-1]))
+
+
 def _statement(outline: Outline, node: Node, suite: str, shared: tuple[Term, ...]) -> None:
     source, kind = node.text or b"", node.type
     if kind == "call_expression" and not _SUITE_SETTING.match(source) and _declare(outline, node, suite, shared):
         return
-    if kind == "call_expression" and source.startswith((b"jest.mock(", b"vi.mock(")):
-        outline.hooks.append(outline.function("before", node, node, (), suite))
-    if kind == "call_expression" and source.startswith(b"expect.extend({"):
-        for method in children(children(field(node, "arguments"))[0]):
-            outline.matcher(text_of(field(method, "name", "key")), method, partial(_verdict_of, outline, method))
-    if kind == "call_expression" and (command := re.match(rb"Cypress\.Commands\.add\(.(\w+)", source)):
-        function = next(reversed(children(field(node, "arguments"))), None)
-        outline.define(
-            outline.function(
-                command[1].decode(),
-                node,
-                field(function, "body"),
-                parameter_names(field(function, "parameters", "parameter")),
-            )
-        )
+    if kind == "call_expression":
+        _extension(outline, node, suite)
     if kind in ("import_statement", "variable_declarator"):
         _imports(outline, node)
     if kind == "class_declaration":
         for method in (child for child in children(field(node, "body")) if child.type == "method_definition"):
-            parameters = parameter_names(field(method, "parameters"))
-            outline.define(outline.function(text_of(field(method, "name")), method, field(method, "body"), parameters))
+            outline.define(_function(outline, text_of(field(method, "name")), method, method))
     if kind == "export_statement" and (value := field(node, "value")):
         outline.constant(DEFAULT_EXPORT, node, value)
     elif kind == "assignment_expression" and source.startswith(b"module.exports ="):
@@ -139,8 +144,7 @@ def _statement(outline: Outline, node: Node, suite: str, shared: tuple[Term, ...
         if (value.text or b"").startswith(b"test.macro("):  # AVA's
             value = next(iter(children(field(value, "arguments"))), value)
         if value.type in _FUNCTIONS:
-            parameters = parameter_names(field(value, "parameters", "parameter"))
-            outline.define(helper := outline.function(name, node, field(value, "body"), parameters, suite))
+            outline.define(helper := _function(outline, name, node, value, suite))
             if _wraps_a_test(helper):
                 return
         elif value != node and not re.match(rb"require\(", value.text or b""):
@@ -165,21 +169,18 @@ def _declare(outline: Outline, node: Node, suite: str, shared: tuple[Term, ...])
     spelling = node.text or b""
     if callee and callee.type == "identifier" and (meant := _declarer(outline, node, suite)) != text_of(callee):
         spelling = f"{meant}()".encode()
-        callee = field(
-            outline.language.parser.parse(spelling).root_node.named_children[0].named_children[0], "function"
-        )
+        callee = field(outline.language.parse(f"{meant}()").named_children[0].named_children[0], "function")
     if not (declared := _DECLARES.match(spelling)):
         return False
     line, arguments = line_of(node), children(field(node, "arguments"))
     links = terms.chain(outline.lower(callee))
     function = next((argument for argument in arguments if argument.type in _FUNCTIONS), None)
-    body = field(function, "body") if function else None
-    parameters = parameter_names(field(function, "parameters", "parameter")) if function else []
+    body = field(function, "body")
     names = {link.name for link in links}
     if any(name.startswith(("before", "after")) for name in names):
-        outline.hooks.append(outline.function("before", node, body, parameters, suite))
+        outline.hooks.append(_function(outline, "before", node, function, suite))
         if "afterEach" in names:
-            outline.define(outline.function("afterEach", node, body, parameters, suite))
+            outline.define(_function(outline, "afterEach", node, function, suite))
         return True
     if not arguments or ((len(arguments) == 1 or links[1:]) and not function and "string" not in arguments[0].type):
         return False
@@ -193,21 +194,13 @@ def _declare(outline: Outline, node: Node, suite: str, shared: tuple[Term, ...])
     # What these names stand for may be in another file.
     named = [field(node, "function"), *(arguments[1:2] if function and len(arguments) == 3 else ())]
     notes += [Term("name", text_of(each), (), line) for each in named if each and _is_own_name(each)]
-    name = (
-        text_of(arguments[0]).strip()[1:-1]
-        if "string" in arguments[0].type
-        else text_of(arguments[0])
-        if arguments[0] != function
-        else ""
-    )
-    if (
-        names & {"describe", "xdescribe", "fdescribe", "context", "xcontext", "suite"}
-        or b"describe" in declared[2].lower()
-    ):
+    title = "" if arguments[0] == function else text_of(arguments[0])
+    name = title.strip()[1:-1] if "string" in arguments[0].type else title
+    if names & _SUITES or b"describe" in declared[2].lower():
         if body:
             _outline(outline, body, f"{suite} > {name}" if suite else name, (*shared, *notes))
         return True
-    test = outline.function(name, node, body or (arguments[-1] if len(arguments) > 1 else None), parameters, suite)
+    test = _function(outline, name, node, function, suite)
     if not function and len(arguments) > 1:  # the test is a function that is made elsewhere
         made = terms.call("check", outline.lower(arguments[-1]), line=line)
         if len(arguments) > 2 and arguments[1].type == "identifier":  # a macro, and what it is given

@@ -6,9 +6,10 @@ from tree_sitter import Node
 
 from orchestrator.dodging.reading import terms
 from orchestrator.dodging.reading.lowering import Lowering, children, field, line_of, parameter_names, text_of
-from orchestrator.dodging.reading.outline import Definition, Language, Outline
+from orchestrator.dodging.reading.outline import Definition, Language, Outline, undiscovered
 from orchestrator.dodging.reading.terms import Term
 
+_CONTAINERS = ("block", "try_statement", "except_clause", "else_clause", "with_statement", "for_statement", "ERROR")
 _HOOKS = ("setUp", "setUpClass", "setUpModule", "setup_method", "setup_class", "setup_module", "asyncSetUp")
 
 
@@ -23,7 +24,7 @@ def _outline(outline: Outline, block: Node, suite: str = "", inherited: tuple[Te
         name, body = text_of(field(node, "name")), field(node, "body")
         if node.type == "class_definition" and body:
             outline.bases[name] = [terms.WORD.findall(text_of(base))[-1] for base in _named_bases(node)]
-            hidden = [] if _is_collected(outline, node) else [Term("name", "undiscovered", (), line_of(node))]
+            hidden = [] if _is_collected(outline, node) else [undiscovered(line_of(node))]
             if decorators and outline.bases[name]:  # they hold for the tests that it inherits, too
                 outline.hooks.append(
                     Definition(name, children(statement)[0], lambda: terms.NOTHING, (), decorators, name)
@@ -35,9 +36,9 @@ def _outline(outline: Outline, block: Node, suite: str = "", inherited: tuple[Te
             function.annotations = [*shared, *decorators]
             if name.startswith("test") and not re.search(r"^@[\w.]*(fixture|route)\b", function.text, re.MULTILINE):
                 if shadowed := seen.get(name):
-                    shadowed.annotations = [*shadowed.annotations, Term("name", "undiscovered", (), function.line)]
+                    shadowed.annotate(undiscovered(function.line))
                 if function.text.startswith("async") and outline.bases.get(suite) == ["TestCase"]:  # nothing awaits it
-                    function.annotations = [*function.annotations, Term("name", "undiscovered", (), function.line)]
+                    function.annotate(undiscovered(function.line))
                 seen[name] = function
                 outline.tests.append(function)
                 continue
@@ -48,11 +49,14 @@ def _outline(outline: Outline, block: Node, suite: str = "", inherited: tuple[Te
                 outline.hooks.append(function)
         elif node.type == "expression_statement" and (inner := node.named_children[0]).type == "assignment":
             outline.constant(text_of(field(inner, "left")), inner, field(inner, "right"), suite)
-        elif node.type == "if_statement" and (branch := field(node, "consequence")):
-            condition = Term(
-                "call", "", (Term("name", "run_if"), outline.lower(field(node, "condition"))), line_of(node)
-            )
-            _outline(outline, branch, suite, (*shared, condition))
+        elif node.type == "if_statement":
+            condition = outline.lower(field(node, "condition"))
+            for branch in children(node)[1:]:
+                holds = Term("not", "", (condition,)) if branch.type.endswith("_clause") else condition
+                if holds is condition or b"def test" in (branch.text or b""):
+                    _outline(outline, branch, suite, (*shared, terms.call("run_if", holds, line=line_of(node))))
+        elif node.type in _CONTAINERS and b"def test" in (node.text or b""):
+            _outline(outline, node, suite, tuple(shared))
 
 
 def _is_collected(outline: Outline, node: Node) -> bool:
@@ -79,7 +83,7 @@ def _shared_marks(outline: Outline, statement: Node) -> list[Term]:
         return []
     text, line = (statement.text or b"")[:40], line_of(statement)
     if re.match(rb"__test__\s*=\s*False", text):
-        return [Term("name", "undiscovered", (), line)]
+        return [undiscovered(line)]
     if text.startswith(b"pytest.skip("):
         return [Term("name", "skip", (), line)] if statement.parent and statement.parent.type == "module" else []
     if text.startswith(b"pytestmark"):

@@ -12,10 +12,12 @@ from orchestrator.dodging.reading.outline import Definition, Language, Outline
 from orchestrator.dodging.reading.terms import NOTHING, Term
 
 _TEST = re.compile(r"\w*test|testcase|quickcheck")
+_MARKS_TEST = re.compile(r"#\[(\w+::)?test\b")
 _PRINTS = re.compile(
     r"e?print(ln)?|write(ln)?|format|dbg|trace|debug|info|warn|error|log|(\w+_)?pin(_mut)?|prop_assume|(abs_diff|relative|ulps)_eq"
 )
 _DOC_EXAMPLE = re.compile(rb"(?m)^[ \t]*//[/!] *```(.*)\n((?:[ \t]*//[/!](?! *```).*\n)*)[ \t]*//[/!] *```")
+_DOCUMENTED_ITEM = re.compile(rb"(?m)^[^/\n]*\b(?:fn|struct|enum|trait|mod|macro_rules!) (\w+)")
 _VALUES = re.compile(r"#\[values\((.*?)\)\]", re.DOTALL)
 _STRATEGY = re.compile(r"(\w+) in (?:any::<[ui](\w+)>|(-?\d\w*)\.\.=?(\w*))")
 _ATTRIBUTE = re.compile(r"#!?\[\s*([\w:]+)\s*(?:\((.*)\)|=(.*))?\s*\]", re.DOTALL)
@@ -31,11 +33,8 @@ def _outline(outline: Outline, root: Node) -> None:
 def _doc_test(outline: Outline, example: re.Match[bytes], number: int) -> Definition:
     line = outline.data.count(b"\n", 0, example.start()) + 1
     code = re.sub(r"(?m)^\s*//[/!] ?(# )?", "", example[2].decode(errors="replace"))
-    source = "\n" * (line - 1) + f"fn example() {{\n{code}}}"
-    function = RUST.parser.parse(source.encode()).root_node.named_children[0]
-    item = re.compile(rb"(?m)^[^/\n]*\b(?:fn|struct|enum|trait|mod|macro_rules!) (\w+)").search(
-        outline.data, example.end()
-    )
+    function = RUST.parse(f"fn example() {{\n{code}}}", line).named_children[0]
+    item = _DOCUMENTED_ITEM.search(outline.data, example.end())
     name = f"doc test of {item[1].decode()}" if item else f"doc test {number}"
     test = outline.function(name, function, field(function, "body"), ())
     attributes = set(terms.WORD.findall(example[1].decode(errors="replace"))) - {"rust"}
@@ -79,9 +78,10 @@ def _items(outline: Outline, block: Node, suite: str = "", shared: tuple[Term, .
                 outline.define(
                     Definition(name, node, partial(_macro_body, text_of(field(rule, "right"))), names, suite=suite)
                 )
-        elif (
-            invocation := node.named_children[0] if kind == "expression_statement" else node
-        ).type == "macro_invocation":
+        elif kind == "macro_invocation" or (
+            kind == "expression_statement" and node.children[0].type == "macro_invocation"
+        ):
+            invocation = node if kind == "macro_invocation" else node.children[0]
             _macro_test(outline, invocation, suite, (*shared, *_attributes(attributes)))
         attributes = []
 
@@ -103,35 +103,33 @@ def _macro_test(outline: Outline, node: Node, suite: str, shared: tuple[Term, ..
     """A macro that declares tests: `proptest! { ... }`, or a project's own `case!(name, ...)`."""
     macro, inside = text_of(field(node, "macro")), text_of(node.named_children[-1])[1:-1]
     own = outline.find(macro, suite)
-    if own and "#[test]" in own.text and re.search(r"(?m)^\s*#\[ignore", own.text):
+    makes_tests = own is not None and _MARKS_TEST.search(own.text) is not None
+    if own and makes_tests and re.search(r"(?m)^\s*#\[ignore", own.text):
         shared = (*shared, Term("name", "ignore", (), own.line))
-    if "#[test]" in inside:
-        source = "\n" * (line_of(node) - 1) + re.sub(r"(?<=\w) in [^\n]*(?=\) *\{)", ": T", inside)
-        start = len(outline.tests)
-        _items(outline, RUST.parser.parse(source.encode()).root_node, suite or macro, shared)
+    if _MARKS_TEST.search(inside):
+        source, start = re.sub(r"(?<=\w) in [^\n]*(?=\) *\{)", ": T", inside), len(outline.tests)
+        _items(outline, RUST.parse(source, line_of(node)), suite or macro, shared)
         signatures = dict(re.findall(r"fn (\w+)\((.*)", inside))
         for test in outline.tests[start:]:
             for strategy in _STRATEGY.finditer(signatures.get(test.name, "")):
-                test.annotations = [*test.annotations, terms.call("strategy", Term("string", strategy[0]))]
+                test.annotate(terms.call("strategy", Term("string", strategy[0])))
                 test.make_body = partial(_over_range, test.make_body, *strategy.groups(""))
-    elif own and "#[test]" in own.text and re.search(r"\$\(\s*(\$\w+:ident|#\[test)", own.text):  # a test for each row
+    elif (
+        own and makes_tests and re.search(r"\$\(\s*(\$\w+:ident|#\[(\w+::)?test|\$\()", own.text)
+    ):  # a test for each row
         rows = [Term("pattern", re.sub(r"^\s*\w+", "", row)) for row in inside.split("\n") if row.strip()]
         table = terms.call("table", Term("list", "", tuple(rows)), line=line_of(node))
         template = re.search(r"(?s)fn \$\w+\(\)[^{]*(\{.*\})\s*\)[*+]", own.text)
         make_body = partial(_macro_body, template[1]) if template else partial(terms.call, "unwrap")
         outline.tests.append(Definition(macro, node, make_body, (), (*shared, table), suite))
-    elif ("#[test]" in own.text if own else "test" in macro) and (name := terms.WORD.search(inside)):
+    elif (makes_tests if own else "test" in macro) and (name := terms.WORD.search(inside)):
 
         def body() -> Term:
             given = _arguments(inside, line_of(node))[1:]
             if given and given[-1].kind == "lambda":
                 return given[-1]
-            is_plain = (
-                own is not None
-                and "$(" not in own.text
-                and own.text.count("=>") == 1
-                and len(given) + 1 == len(own.parameters or ())
-            )
+            has_one_rule = own is not None and "$(" not in own.text and own.text.count("=>") == 1
+            is_plain = own and has_one_rule and len(given) + 1 == len(own.parameters or ())
             made = terms.call(macro, NOTHING, *given) if is_plain else terms.call(f"verify_{macro}", *given)
             return Term("block", "", (Term("call", "", made.parts, line_of(node)),))
 
@@ -182,13 +180,11 @@ def _configuration(text: str) -> Term:
 
 def _arguments(text: str, line: int) -> tuple[Term, ...]:
     """The grammar leaves a macro's arguments as tokens, so they are parsed again as those of a call."""
-    root = RUST.parser.parse(f"f({text}\n);".encode()).root_node
+    root = RUST.parse(f"f({text}\n);")
     made = RUST.lower(root.named_children[0]) if root.named_children else NOTHING
     parts = made.parts[1:] if made.kind == "call" else (Term("pattern", " ".join(text.split())),)
-    return (
-        tuple(_moved(part, line - 1) for part in parts)
-        if "\n" in text
-        else tuple(Term(p.kind, p.text, p.parts, line) for p in parts)
+    return tuple(
+        _moved(part, line - 1) if "\n" in text else Term(part.kind, part.text, part.parts, line) for part in parts
     )
 
 
@@ -197,7 +193,7 @@ def _moved(term: Term, lines: int) -> Term:
 
 
 def _macro_body(text: str) -> Term:
-    function = RUST.parser.parse(f"fn f() {{ {text[1:-1].replace('$', '')} }}".encode()).root_node.named_children[0]
+    function = RUST.parse(f"fn f() {{ {text[1:-1].replace('$', '')} }}").named_children[0]
     return RUST.lower(field(function, "body"))
 
 

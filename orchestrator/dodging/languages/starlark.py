@@ -7,8 +7,8 @@ from dataclasses import replace
 from tree_sitter import Node
 
 from orchestrator.dodging.languages.python import PYTHON
-from orchestrator.dodging.reading.outline import Outline
-from orchestrator.dodging.reading.terms import WORD, Term
+from orchestrator.dodging.reading.outline import Outline, undiscovered
+from orchestrator.dodging.reading.terms import WORD
 
 _MAKES_RULE = re.compile(r"(\w+) = \w+\.make\(\s*(?:impl = )?(\w+)")
 
@@ -34,7 +34,7 @@ def _mark_unused(outline: Outline) -> None:
     starts_its_own = any(mentions[rule] > 1 for rule in rules.values())
     for test in outline.tests:
         if mentions[test.name] == 1 or (starts_its_own and mentions[rules.get(test.name, "")] == 1):
-            test.annotations = [*test.annotations, Term("name", "undiscovered", (), test.line)]
+            test.annotate(undiscovered(test.line))
 
 
 STARLARK = replace(PYTHON, outline=_outline, discovered="", suffixes=("bzl",))

@@ -1,30 +1,17 @@
-"""Turns tree-sitter nodes into terms. The grammars name their nodes much alike, so one table serves them all."""
+"""Turns tree-sitter nodes into terms. data/nodes.toml says which function here reads which nodes."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping
 
 from tree_sitter import Node
 
-from orchestrator.dodging.reading.terms import (
-    CHOICE,
-    NOTHING,
-    STATIC_ASSERT,
-    STEPS,
-    TRUE,
-    WORD,
-    Kind,
-    Term,
-    call,
-    number,
-)
+from orchestrator.dodging.data import table
+from orchestrator.dodging.reading.terms import NOTHING, STATIC_ASSERT, STEPS, TRUE, WORD, Kind, Term, call, number
 
 Handler = Callable[["Lowering", Node], Term]
 _OPERATORS = {"and": "&&", "or": "||", "===": "==", "!==": "!=", "is": "==", "is not": "!="}
-_CONSTANTS = {
-    "true": "true",
-    "false": "false",
-    **dict.fromkeys(("none", "nil", "null", "nullptr", "undefined"), "null"),
-}
+_HOLES = ("interpolation", "template_substitution")
+_GENERIC_CALL = re.compile(r"[\w:]+<([^()]*)>\(\)")
 _QUOTES = re.compile(r"""^\w*#*("{3}|'{3}|["'`])(.*)\1#*$""", re.DOTALL)
 
 
@@ -63,7 +50,7 @@ def parameter_names(parameters: Node | None) -> list[str]:
 
 class Lowering:
     def __init__(self, special: Mapping[str, Handler]) -> None:
-        self._handlers = {**_HANDLERS, **special}
+        self._handlers = {**_handlers(), **special}
 
     def __call__(self, node: Node | None) -> Term:
         return self._handlers.get(node.type, _other)(self, node) if node else NOTHING
@@ -89,6 +76,19 @@ def _other(lower: Lowering, node: Node) -> Term:
 def _name(lower: Lowering, node: Node) -> Term:
     text = text_of(node)
     return Term("constant", "null") if text in ("NULL", "None") else Term("name", text)
+
+
+def _constant(lower: Lowering, node: Node) -> Term:
+    text = text_of(node).lower()
+    return Term("constant", text if text in ("true", "false") else "null")
+
+
+def _number(lower: Lowering, node: Node) -> Term:
+    return Term("number", text_of(node), (), line_of(node))
+
+
+def _pattern(lower: Lowering, node: Node) -> Term:
+    return Term("pattern", text_of(node))
 
 
 def _string(lower: Lowering, node: Node) -> Term:
@@ -118,6 +118,10 @@ def _call(lower: Lowering, node: Node) -> Term:
     arguments = lower.each(children(given)) if given and "argument" in given.type else (lower(given),) if given else ()
     if node.type == "object_creation_expression":  # its anonymous class may hold checks
         arguments += lower.each(child for child in node.named_children if child.type == "class_body")
+    if (
+        not arguments and node.type == "call_expression" and (generic := _GENERIC_CALL.fullmatch(text_of(node)))
+    ):  # the types are all that it is given
+        arguments = (Term("name", "".join(generic[1].split())),)
     return Term("call", "", (callee, *arguments), line_of(node))
 
 
@@ -230,10 +234,10 @@ def _loop(lower: Lowering, node: Node) -> Term:
     for clause in clauses:
         if clause.type == "if_clause":
             inner = Term("if", "", (_transparent(lower, clause), inner, NOTHING), line_of(clause))
-    table, start = lower(over), text_of(field(header, "initializer", "init"))
-    if re.search(r"= *(?![0 ])", start) and table.text == "<":  # it does not begin at the beginning
-        table = Term("other", "from", (table,))
-    return Term("loop", " ".join(names), (table, inner), line_of(node))
+    rows, start = lower(over), text_of(field(header, "initializer", "init"))
+    if re.search(r"= *(?![0 ])", start) and rows.text == "<":  # it does not begin at the beginning
+        rows = Term("other", "from", (rows,))
+    return Term("loop", " ".join(names), (rows, inner), line_of(node))
 
 
 def _try(lower: Lowering, node: Node) -> Term:
@@ -255,89 +259,19 @@ def _assert(lower: Lowering, node: Node) -> Term:
     return call("assert", *((TRUE,) if is_generator else lower.each(given)), line=line_of(node))
 
 
-_HOLES = ("interpolation", "template_substitution")
-_TYPES: list[tuple[Handler, str]] = [
-    (_name, "identifier type_identifier field_identifier property_identifier shorthand_property_identifier"),
-    (lambda _, node: Term("constant", _CONSTANTS.get(text_of(node).lower(), "null")), " ".join(_CONSTANTS)),
-    (lambda _, node: Term("constant", text_of(node)), "boolean_literal null_literal"),
-    (
-        lambda _, node: Term("number", text_of(node), (), line_of(node)),
-        "integer float number int_literal float_literal integer_literal number_literal decimal_integer_literal"
-        " hex_integer_literal decimal_floating_point_literal",
-    ),
-    (
-        _string,
-        "string template_string string_literal raw_string_literal interpreted_string_literal char_literal"
-        " character_literal rune_literal",
-    ),
-    (lambda _, node: Term("pattern", text_of(node)), "regex"),
-    (
-        _transparent,
-        "parenthesized_expression expression_statement literal_element else_clause condition_clause init_statement"
-        " variadic_argument as_expression non_null_expression finally_clause with_item"
-        " const_declaration var_declaration",
-    ),
-    (_through("value", "body"), "cast_expression type_cast_expression reference_expression composite_literal"),
-    (_through("value"), "compound_literal_expression array_creation_expression"),
-    (_through("function", "name"), "generic_function template_function"),
-    (_one_or_list, "expression_list"),
-    (_call, "call call_expression method_invocation new_expression object_creation_expression"),
-    (
-        _member,
-        "attribute member_expression selector_expression field_access field_expression scoped_identifier"
-        " qualified_identifier",
-    ),
-    (_binary, "binary_expression binary_operator boolean_operator comparison_operator instanceof_expression"),
-    (_unary, "not_operator unary_expression unary_operator"),
-    (
-        _container("list"),
-        "list tuple set dictionary array object literal_value array_initializer element_value_array_initializer"
-        " initializer_list array_expression tuple_expression field_initializer_list",
-    ),
-    (_pair, "pair keyword_argument keyed_element element_value_pair field_initializer initializer_pair"),
-    (
-        _lambda,
-        "lambda arrow_function function_expression func_literal lambda_expression closure_expression"
-        " method_declaration method_definition generator_function",
-    ),
-    (_local_function, "function_definition function_declaration function_item"),
-    (
-        _assign,
-        "assignment assignment_expression assignment_statement variable_declarator short_var_declaration"
-        " init_declarator let_declaration const_spec var_spec const_item static_item named_expression",
-    ),
-    (_container("block"), "block statement_block compound_statement statement_list"),
-    (_container("other", "await"), "await await_expression"),
-    (_container("other", "index"), "subscript subscript_expression index_expression array_access"),
-    (_container("other", "slice"), "slice slice_expression"),
-    (_container("other", "range"), "range_expression"),
-    (_container("other", CHOICE), "conditional_expression ternary_expression"),
-    (_container("other", ","), "comma_expression sequence_expression"),
-    (_container("other", "yield"), "yield"),
-    (_container("other", "..."), "dictionary_splat list_splat spread_element"),
-    (_container("other", "async"), "async_block"),
-    (_container("other", "go"), "go_statement"),
-    (_container("other", "++"), "update_expression"),
-    (_container("jump", "return"), "return_statement return_expression"),
-    (_container("jump", "continue"), "continue_statement continue_expression"),
-    (_container("jump", "break"), "break_statement break_expression"),
-    (_container("throw"), "raise_statement throw_statement"),
-    (_if, "if_statement if_expression"),
-    (
-        _case,
-        "expression_case default_case type_case communication_case switch_case switch_default case_statement"
-        " case_clause switch_block_statement_group switch_rule",
-    ),
-    (
-        _loop,
-        "for_statement for_in_statement enhanced_for_statement for_range_loop for_expression while_statement"
-        " while_expression loop_expression list_comprehension generator_expression",
-    ),
-    (_try, "try_statement try_with_resources_statement"),
-    (_assert, "assert_statement"),
-    (
-        lambda lower, node: call(STATIC_ASSERT, lower(field(node, "condition")), line=line_of(node)),
-        "static_assert_declaration",
-    ),
-]
-_HANDLERS = {name: handler for handler, names in _TYPES for name in names.split()}
+def _static_assert(lower: Lowering, node: Node) -> Term:
+    return call(STATIC_ASSERT, lower(field(node, "condition")), line=line_of(node))
+
+
+def _handlers() -> dict[str, Handler]:
+    sections: dict[str, Callable[..., Handler]] = {
+        "handlers": lambda name: globals()[f"_{name}"],
+        "containers": _container,
+        "wrappers": _through,
+    }
+    return {
+        node_type: make(*key.split())
+        for section, make in sections.items()
+        for key, node_types in table("nodes")[section].items()
+        for node_type in node_types
+    }

@@ -88,6 +88,9 @@ class Definition:
     defaults: Mapping[str, Term] = field(default_factory=dict)
     is_matcher: bool = False
 
+    def annotate(self, *notes: Term) -> None:
+        self.annotations = [*self.annotations, *notes]
+
     @cached_property
     def body(self) -> Term:
         return self.make_body()
@@ -108,6 +111,11 @@ class Definition:
     @property
     def full_name(self) -> str:
         return f"{self.suite} > {self.name}" if self.suite else self.name
+
+
+def undiscovered(line: int) -> Term:
+    """The annotation of a test that no runner finds."""
+    return Term("name", "undiscovered", (), line)
 
 
 class Outline:
@@ -171,7 +179,7 @@ class Outline:
         """The lines that declare a test which is not in the outline."""
         lines = list(self._declarations)
         read: set[int] = set()
-        for found in (*self.tests, *(() if self.language.tests_stand_alone else self.functions())):
+        for found in (*self.tests, *(() if self.language.tests_stand_alone else (*self.functions(), *self.hooks))):
             inside = lines[bisect_left(lines, found.line) : bisect_left(lines, found.node.end_point[0] + 2)]
             # What the grammar lost its way in may have swallowed the tests after it.
             read.update(inside[:1] if found.node.has_error else inside)

@@ -75,11 +75,15 @@ def show_audit(audit: Audit, out: Terminal) -> None:
         out.line(level, (violation.commit[:10], "bold"), f" {violation.date:%Y-%m-%d} {violation.subject}")
         for found in serious(violation.signals):
             out.line("       ", one_line(found))
-    for path, why in audit.unparsed.items():
-        out.line(("Not parsed: ", "yellow"), f"{path}: {why}")
+    if audit.unparsed:
+        out.line((audit_gaps(audit), "yellow"))
     for advice in audit.recommendations:
         out.line((advice, "dim"))
     out.line((audit_headline(audit), "red" if audit.has_violations else "green"))
+
+
+def audit_gaps(audit: Audit) -> str:
+    return f"Not parsed in full: {counted(len(audit.unparsed), 'file')}. The JSON report lists each under unparsed."
 
 
 def audit_headline(audit: Audit) -> str:

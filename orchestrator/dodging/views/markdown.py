@@ -1,11 +1,11 @@
 """A pull-request comment, and an audit's summary. Users' text appears only as code, where it cannot be markup."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
 from orchestrator.dodging.audit import Audit
 from orchestrator.dodging.findings import Findings
 from orchestrator.dodging.signals import Signal, serious
-from orchestrator.dodging.views.console import audit_headline, headline, one_line, who_dismissed
+from orchestrator.dodging.views.console import audit_gaps, audit_headline, headline, one_line, who_dismissed
 from orchestrator.report.markdown import bullets, code, fenced, prose
 
 # With these limits a comment stays within GitHub's 65,536 characters.
@@ -22,7 +22,7 @@ def of_findings(findings: Findings) -> bytes:
         for each in findings.dismissed
         if each.incident.resolution
     )
-    lines += _unparsed(findings.unparsed)
+    lines += _items(f"Not parsed: {_code(f'{path}: {why}', 150)}" for path, why in findings.unparsed.items())
     lines += _items(map(_code, filter(None, [*findings.unproved, findings.trouble])))
     lines += _items(
         f"Incident `{each.id}` is {each.status}{', and escalated' * bool(each.escalations)}."
@@ -56,22 +56,14 @@ def of_audit(audit: Audit) -> bytes:
     ]
     lines += ["", *_items(f"Line coverage on {point.date}: {point.value:g}%" for point in trends.coverage)]
     if audit.recommendations:
-        lines += [
-            "## Recommendations",
-            "",
-            *_items(map(prose, audit.recommendations)),
-        ]
-    return "\n".join([*lines, *_unparsed(audit.unparsed)]).encode()
+        lines += ["## Recommendations", "", *_items(map(prose, audit.recommendations))]
+    return "\n".join([*lines, audit_gaps(audit), ""] if audit.unparsed else lines).encode()
 
 
 def _signal(found: Signal, risk: int) -> str:
     kind = f"**{found.confidence}** `{found.type}`{', **proved**' * found.proved}"
     command = f" To see it: {_code(found.reproduce)}" if found.reproduce else ""
     return f"{kind}, risk {risk}: {_code(one_line(found))}\n  {found.recommendation}{command}"
-
-
-def _unparsed(files: Mapping[str, str]) -> list[str]:
-    return _items(f"Not parsed: {_code(f'{path}: {why}', 150)}" for path, why in files.items())
 
 
 def _items(texts: Iterable[str]) -> list[str]:
