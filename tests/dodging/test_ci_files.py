@@ -9,8 +9,8 @@ import pytest
 
 from benchmarks.dodging_cases import Files, flags
 from devtools.environment import ROOT
-from orchestrator.dodging.ci.commands import commands_in
 from orchestrator.dodging.data import table
+from orchestrator.dodging.jobs.commands import commands_in
 from orchestrator.dodging.sources import Parsed, Sources
 
 TEST = "bazel test //..."
@@ -76,6 +76,10 @@ LOSING = [
     "check() { TEST; }\necho done",
     'TEST || [ "${STRICT:-0}" = 0 ]',
     "for i in 1 2; do TEST || continue; done",
+    "command TEST || true",
+    "bazel() { return 0; }\nTEST",
+    'CHECK="TEST"\n$CHECK || true',
+    "ZERO=0\nTEST || exit $ZERO",
 ]
 KEEPING = [
     *(f"TEST || {rest}" for rest in ("exit 1", "exit", "exit $?", "false", "/bin/false", "(echo failed; exit 1)")),
@@ -118,7 +122,11 @@ KEEPING = [
     "stop() { echo failed; exit $1; }\nTEST || stop $?",
     "bash -ec 'TEST; echo done'",
     "(cd . && TEST)\necho done",
+    'CHECK="TEST"\n$CHECK',
+    'bazel() { command bazel "$@"; }\nTEST',
     "time TEST",
+    "command -v bazel test || true\nTEST",
+    "TEST || exit $(( $? + 1 ))",
     "exec TEST",
     "echo 'TEST || true'\nTEST",
     "cat <<END\nTEST || true\nEND\nTEST",
@@ -173,6 +181,8 @@ VERDICT = "      - if: steps.t.outcome == '{}'\n        run: exit 1\n"
         {"job": "env: {A: &lax true}", "step": "continue-on-error: *lax"},
         {"script": "TEST\necho done", "step": "shell: bash {0}"},
         {"script": "TEST | tee log", "rest": "      - run: echo\n        shell: bash\n"},
+        {"job": "strategy: {matrix: {may-fail: [true]}}", "step": "continue-on-error: ${{ matrix.may-fail }}"},
+        {"job": f"env:\n      CHECK: {TEST}", "script": "$CHECK || true"},
         {"script": "TEST || TEST"},
         {"script": "retry 3 TEST"},
         {"script": "TEST ${{ matrix.flags }} || true\nbazel test //empty:all"},
@@ -205,6 +215,8 @@ def test_a_workflow_that_loses_the_failure_is_flagged(edit):
         {"script": f"{STREAM}testset ingest bep.bin"},
         {"script": STREAM, "rest": "      - run: testset gate --from bep.bin\n"},
         {"script": "testset gate"},
+        {"script": f"{STREAM}bazel run @rules_test_set//orchestrator:main -- ingest bep.bin"},
+        {"script": STREAM + "${{ steps.gate.outputs.testset }} gate --from=bep.bin"},
         {"step": "id: t\n        continue-on-error: true", "rest": VERDICT.format("failure")},
         {
             "script": "TEST || echo FAILED=1 >> $GITHUB_ENV",
@@ -280,6 +292,14 @@ def test_each_kind_of_file(path, old, new, is_dodge):
 def test_each_example_of_a_runner_is_a_test_command(example):
     commands, _ = read("ci/run.sh", f"echo {example}\npip install {example}\n{example} || true\n")
     assert [(command.line, bool(command.excuse)) for command in commands] == [(3, True)]
+
+
+@pytest.mark.parametrize("folder", ["", "tools/gate/"])
+def test_a_copy_of_our_action_is_a_test_command(folder):
+    old = ACTION.replace("acme/rules_test_set@v1", f"./{folder}".removesuffix("/") if folder else "./")
+    before = {GITHUB: old, f"{folder}action.yml": (ROOT / "action.yml").read_text()}
+    [signal] = flags({"before": before, "after": {GITHUB: f"{old}        if: false\n"}, "message": ""})
+    assert signal.evidence.endswith("is under `if: false`")
 
 
 def test_a_signal_points_at_the_command():

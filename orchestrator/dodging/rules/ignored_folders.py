@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from orchestrator.dodging import paths
 from orchestrator.dodging.change import Change
-from orchestrator.dodging.ci.commands import script_text
+from orchestrator.dodging.jobs.commands import script_text
 from orchestrator.dodging.signals import Cause, Confidence, Signal, signal
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from orchestrator.dodging import paths
 from orchestrator.dodging.change import Change
-from orchestrator.dodging.ci.commands import Command, commands_in, script_text
+from orchestrator.dodging.jobs.commands import Command, commands_in, script_text
 from orchestrator.dodging.rules import switches
 from orchestrator.dodging.rules.switches import Switch
 from orchestrator.dodging.signals import Cause, Confidence, Signal, signal

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from orchestrator.dodging import paths
 from orchestrator.dodging.change import Change
-from orchestrator.dodging.ci import workflows, yaml_tree
-from orchestrator.dodging.ci.commands import Command
+from orchestrator.dodging.jobs import workflows, yaml_tree
+from orchestrator.dodging.jobs.commands import Command
 from orchestrator.dodging.rules import build_files, selections
 from orchestrator.dodging.signals import Cause, Confidence, Signal, signal
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from orchestrator.dodging import paths
 from orchestrator.dodging.change import Change
-from orchestrator.dodging.ci.commands import Command, drops_status
+from orchestrator.dodging.jobs.commands import Command, drops_status
 from orchestrator.dodging.signals import Cause, Confidence, Signal, signal
 
 

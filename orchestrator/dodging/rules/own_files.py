@@ -4,7 +4,7 @@ Alone, that is a decision for a reviewer to see. With other code it is high, as 
 """
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import PurePosixPath
 from posixpath import normpath
 from typing import Any
@@ -21,7 +21,7 @@ from orchestrator.model.settings import Settings
 from orchestrator.system.workspace import CONFIG_NAME
 
 # What loosens each setting, given its old value and its new one.
-_LOOSENS = {
+_LOOSENS: dict[str, Callable[[Any, Any], object]] = {
     "min_reliability statistical_significance p0 p1 treat_flaky_as_regression verification.enabled "
     "verification.regression_check verification.treat_flaky_as_regression": lambda old, new: new < old,
     "alpha max_reruns quarantine_days verification.flaky_test_retries verification.auto_update_baseline": (

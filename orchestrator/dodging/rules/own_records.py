@@ -81,17 +81,14 @@ def in_baseline(change: Change, path: str) -> Iterator[Loosening]:
         return
     old, new = (msgspec.json.decode(it or b"{}", type=_Baseline) for it in (data, change.after.data(path, _SIZE_LIMIT)))
     was, now = ({(case.file, case.name): case.status.lower() for case in it.test_results} for it in (old, new))
-    excused = {
-        key
-        for key, status in now.items()
-        if (status != "passed" == was.get(key)) or (status == "failed" != was.get(key))
-    }
+    excused = {key for key, status in now.items() if status == "failed" and was.get(key) != "failed"}
+    excused |= {key for key, status in now.items() if status != "passed" and was.get(key) == "passed"}
     if not now or not (change.test_files or any(map(paths.is_starlark, change.files))):  # else they may be gone
         excused |= {key for key, status in was.items() if status == "passed" and key not in now}
     if names := sorted(name for _, name in excused):
         yield Cause.GATE_LOOSENED, names[0], f"the baseline does not expect {listed(names)} to pass", ()
     warnings = [len(it.warnings) if isinstance(it.warnings, list) else it.warnings or 0 for it in (old, new)]
-    if old.status.lower() == "success" != new.status.lower() or warnings[1] > warnings[0]:
+    if (old.status.lower() == "success" and new.status.lower() != "success") or warnings[1] > warnings[0]:
         yield Cause.GATE_LOOSENED, "status", "the baseline accepts a worse build than it did", ()
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from orchestrator.dodging import paths
 from orchestrator.dodging.change import Change
-from orchestrator.dodging.ci.commands import commands_in
+from orchestrator.dodging.jobs.commands import commands_in
 from orchestrator.dodging.rules import ignored_folders, loose_switches, lost_commands, lost_failures
 from orchestrator.dodging.signals import Cause, Confidence, Signal, signal
 from orchestrator.dodging.sources import Sources

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
-from orchestrator.dodging.ci.words import UNKNOWN, calculate, expand, holds, words_of_test
 from orchestrator.dodging.data import table
+from orchestrator.dodging.jobs.words import UNKNOWN, calculate, expand, holds, words_of_test
 from orchestrator.dodging.languages.shell import SHELL
 from orchestrator.dodging.reading.lowering import children, field, text_of
 from orchestrator.dodging.signals import Cause
@@ -22,6 +22,7 @@ _GOES_ON = (Cause.FAILURE_IGNORED, "no longer stops the script when it fails")
 _PIPED = (Cause.FAILURE_IGNORED, "loses its exit code in a pipe")
 _DETACHED = (Cause.FAILURE_IGNORED, "runs in the background, where its exit code is lost")
 _UNREACHED = (Cause.SKIPPED, "is never reached")
+ARGUMENTS = frozenset(['"$@"', "$@", '"$*"', "$*", '"${@}"'])
 # Functions that call each other can have more paths than there is time for.
 _MAX_STEPS = 20_000
 
@@ -77,8 +78,11 @@ class Shell:
         """Each test command. Raises ValueError, with the reason, if the script cannot be followed."""
         self._functions, self._reached = {}, {}
         root, start = SHELL.parser.parse(script.encode()).root_node, _Path(with_options(frozenset(), flags), {})
-        ends = [end for path in self._run(root, start, False) for end in self._trap("EXIT", path)]
         commands = [node for node in _descend(root) if node.type == "command"]
+        calls = list(filter(None, map(self._test_in, commands)))
+        if not calls and not any(_inner_script(_words(node)) for node in commands):
+            return {}
+        ends = [end for path in self._run(root, start, False) for end in self._trap("EXIT", path)]
         names = {text_of(field(node, "name")) for node in commands}
         is_library = not any(
             node.type == "command" and _words(node)[0] not in ("set", "source", ".") for node in root.children
@@ -86,9 +90,9 @@ class Shell:
         if is_library or any(name.startswith(("$", '"$')) for name in names):  # anything may call its functions
             for name in sorted(self._functions.keys() - names):
                 ends += self._call(name, start._replace(options=start.options | {"errexit", "pipefail"}), False, None)
-        unreached = [call for node in commands if (call := self._test_in(node)) and call not in self._reached]
+        unreached = [call for call in calls if call not in self._reached]
         lost = {end.failed: end.excuse for end in ends if end.failed and not end.status}
-        if root.has_error and (lost or unreached or "ERROR" in {node.type for node in root.children}):
+        if root.has_error and (lost or unreached):
             raise ValueError("its shell code cannot be parsed")
         return {call: lost.get(call) for call in self._reached} | dict.fromkeys(unreached, _UNREACHED)
 
@@ -126,11 +130,13 @@ class Shell:
         return ends if is_tested else self._checked(ends)
 
     def _block(self, nodes: list[Node], paths: list[_Path], is_tested: bool) -> list[_Path]:
+        left: list[_Path] = []
         for node, following in pairwise([*nodes, None]):
             if node and node.is_named and node.type != "comment":
                 run = self._detach if following and following.type == "&" else self._run
-                paths = _joined(end for path in paths for end in ([path] if path.jump else run(node, path, is_tested)))
-        return paths
+                left += [path for path in paths if path.jump]
+                paths = _joined(end for path in paths if not path.jump for end in run(node, path, is_tested))
+        return _joined([*left, *paths])
 
     def _checked(self, paths: list[_Path]) -> list[_Path]:
         """Applies `trap ... ERR` and `set -e`."""
@@ -252,30 +258,19 @@ class Shell:
         words, call = _words(node), self._test_in(node)
         name = path.expand(words[0]).rpartition("/")[2]
         if name in self._functions and name not in dict(self._active):
-            if call:
+            if call and not call.text.startswith(name):  # a wrapper may run it in a way that we do not follow
                 self._reached[call] = None
-            first = path.expand(words[1]) if words[1:] else ""
-            return self._call(name, path.given("1", first), is_tested, call)
-        if call := call or (self._active[-1][1] if self._active and {'"$@"', "$@"} & set(words) else None):
-            ends = self._test(
-                call, path._replace(excuse=path.excuse if path.failed else _first_excuse(words, path, is_tested))
-            )
+            return self._call(name, path.given("1", path.expand("".join(words[1:2]))), is_tested, call)
+        if call := call or (
+            self._active[-1][1] if self._active and ARGUMENTS.intersection(words) and name != "echo" else None
+        ):
+            ends = self._test(call, name, path, is_tested)
             return [end._replace(jump="exit") for end in ends] if name == "exec" else ends
-        for flag, code in pairwise(words):
-            if (
-                re.fullmatch(r"eval|-[a-z]*c|--run", flag)
-                and code[0] in "'\""
-                and re.search(r"sh\b|eval|shell", " ".join(words[: words.index(code)]))
-            ):
-                inner = (
-                    path
-                    if flag == "eval"
-                    else path._replace(options=with_options(frozenset(), " ".join(words[: words.index(code)])))
-                )
-                return [
-                    _back_in(path, end)
-                    for end in self._inline(code[1:-1], node.start_point[0], inner, is_tested and flag == "eval")
-                ]
+        if code := _inner_script(words):
+            if name == "eval":
+                return self._inline(code, node.start_point[0], path, is_tested)
+            inner = path._replace(options=with_options(frozenset(), " ".join(words).partition(code)[0]))
+            return [_back_in(path, end) for end in self._inline(code, node.start_point[0], inner, False)]
         starts = (end._replace(status=path.status) for end in self._substitute(node, path))
         return [end for start in starts for end in _builtin(name, words[1:], start, is_tested)]
 
@@ -285,22 +280,24 @@ class Shell:
         self._active.pop()
         return [_landed(end, "return") for end in ends]
 
-    def _test(self, call: Call, path: _Path) -> list[_Path]:
+    def _test(self, call: Call, program: str, path: _Path, is_tested: bool) -> list[_Path]:
         self._reached[call] = None
         if path.failed:
             is_again = path.failed.text == call.text and "$" not in call.text
             return [path._replace(status=0, excuse=RETRIED if is_again else path.excuse)]
-        failing = path.given("PIPESTATUS", str(call.failure))._replace(failed=call, status=call.failure)
-        return [
-            path._replace(status=0, excuse=IGNORED),
-            failing._replace(status=0) if path.excuse is RETRIED else failing,
-        ]
+        excuse = IGNORED if is_tested or "errexit" in path.options else _GOES_ON
+        failing = path.given("PIPESTATUS", str(call.failure))._replace(failed=call, status=call.failure, excuse=excuse)
+        return [path._replace(status=0), failing._replace(status=0, excuse=RETRIED) if "retry" in program else failing]
 
 
-def _first_excuse(words: list[str], path: _Path, is_tested: bool) -> Excuse:
-    if re.search(r"retry|retries", words[0]):
-        return RETRIED
-    return IGNORED if is_tested or "errexit" in path.options else _GOES_ON
+def _inner_script(words: list[str]) -> str:
+    """The quoted code that `eval` or `sh -c` is given."""
+    for at, word in enumerate(words):
+        if word[0] in "'\"" and re.search(
+            r"(^eval|(sh|shell)\b.* (-[a-z]*c|--run))$", " ".join(words[max(at - 6, 0) : at])
+        ):
+            return word[1:-1]
+    return ""
 
 
 def _builtin(name: str, words: list[str], path: _Path, is_tested: bool) -> list[_Path]:
@@ -308,16 +305,7 @@ def _builtin(name: str, words: list[str], path: _Path, is_tested: bool) -> list[
     values, done = [path.expand(word) for word in words], path._replace(status=0)
     match name:
         case "exit" | "return":
-            is_bare = not words or re.sub(r"\W", "", words[0]) not in path.variables
-            code = values[0] if values else ""
-            status = (
-                int(code) % 256
-                if code.isdecimal()
-                else path.status
-                if is_bare and "(" not in "".join(words) and code != "-1"
-                else 1
-            )
-            return [path._replace(status=status, jump=name)]
+            return [path._replace(status=_exit_code(words[0] if words else "$?", path), jump=name)]
         case "break" | "continue":
             return [done._replace(jump=name)]
         case "set":
@@ -335,6 +323,13 @@ def _builtin(name: str, words: list[str], path: _Path, is_tested: bool) -> list[
     if name in table("commands")["fail"]:
         return [path._replace(status=1, jump="" if name == "false" else "exit")]
     return _outcomes(None if is_tested and name not in table("commands")["succeed"] else True, path)
+
+
+def _exit_code(word: str, path: _Path) -> int:
+    if (code := path.expand(word)).isdecimal():
+        return int(code) % 256
+    unset = re.fullmatch(r'"?\$\{?(\w+)\}?"?', word)
+    return path.status if unset and not path.variables.get(unset[1]) else 1
 
 
 def _outcomes(succeeds: bool | None, path: _Path) -> list[_Path]:

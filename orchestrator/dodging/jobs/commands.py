@@ -1,25 +1,27 @@
 """The commands that run tests, in any file that holds shell code."""
 
-import json
 import re
+from collections import Counter
 from collections.abc import Iterator
 from functools import cache, partial
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
+import msgspec
+
 from orchestrator.dodging import paths
-from orchestrator.dodging.ci import workflows
-from orchestrator.dodging.ci.shell import IGNORED, Call, Excuse, Shell
-from orchestrator.dodging.ci.workflows import Script
-from orchestrator.dodging.ci.yaml_tree import at
 from orchestrator.dodging.data import table
+from orchestrator.dodging.jobs import workflows
+from orchestrator.dodging.jobs.shell import ARGUMENTS, IGNORED, Call, Excuse, Shell
+from orchestrator.dodging.jobs.workflows import Script
+from orchestrator.dodging.jobs.yaml_tree import at
 from orchestrator.dodging.signals import Cause
 from orchestrator.dodging.sources import Sources
 
-_ASSIGNMENT = re.compile(r"(?m)^[ \t]*(?:readonly |local |export )?(\w+)(?:=| *[:?]= *| = )(\([^()]*\)|.*)")
+_ASSIGNMENT = re.compile(r"(?m)^[ \t]*(?:readonly |local |export )?(\w+)(?:=| *[:?]= *| = |: )(\([^()]*\)|.*)")
 _EXPANSION = re.compile(r'"?\$[{(]?(\w+)(?:\[[@*]\])?[})]?"?')
 _JENKINS_STEP = re.compile(r"""\bsh\b[^'"\n]*(?:label: *'[^']*'[^'"\n]*)?('{3}|"{3}|'|")((?s:.*?))(?<!\\)\1.*""")
-_LONGEST_COMMAND = 2000
+_MAX_WORDS = 300
 # Each is compared with every other. A file with more is named, and the rest of them are not judged.
 _MAX_COMMANDS = 200
 
@@ -62,26 +64,33 @@ def commands_in(sources: Sources, path: str) -> list[Command] | None:
 
 
 def _read(sources: Sources, path: str) -> list[Command] | None:
-    commands, text, shell = [], script_text(sources, path), Shell(partial(_recognise, sources, path))
+    commands, text = [], script_text(sources, path)
+    assigned = Counter(name for name, _ in _ASSIGNMENT.findall(text)) + Counter(re.findall(r"\b(\w+)\+=", text))
+    values = {
+        name: " ".join(re.sub(r"[()\"']", "", value).split())
+        for name, value in _ASSIGNMENT.findall(text)
+        if assigned[name] == 1
+    }
+    shell = Shell(partial(_recognise, sources, path, values))
     try:
-        for script in _scripts(path, sources.text(path), text) if _may_run_tests(text) else ():
-            calls = shell.judge(script.text, script.flags) if _may_run_tests(script.text) else {}
-            for call, own_excuse in calls.items():
-                line, spelled = script.line + call.row, _with_patterns(call.text, text)
+        for script in _scripts(path, sources.text(path), text) if re.search(table("commands")["signs"], text) else ():
+            for call, own_excuse in shell.judge(script.text, script.flags).items():
+                line, spelled = script.line + call.row, _filled(call.text, values, r"(^|\s)(//|\./)")
                 excuse = script.excuse or (None if script.hands_over else own_excuse)
                 commands.append(Command(path, line, call.runner, spelled, call.whole, excuse, script.retries))
+            if len(commands) > _MAX_COMMANDS:
+                sources.unparsed[path] = f"only its first {_MAX_COMMANDS} test commands were judged"
+                break
     except (ValueError, RecursionError) as error:
         sources.unparsed[path] = str(error) if isinstance(error, ValueError) else "nested too deeply"
         return None
-    if len(commands) > _MAX_COMMANDS:
-        sources.unparsed[path] = f"only its first {_MAX_COMMANDS} test commands were judged"
     commands = commands[:_MAX_COMMANDS]
     return [each._replace(excuse=None) if _is_judged_by_testset(each, commands) else each for each in commands]
 
 
 def drops_status(sources: Sources, path: str) -> bool:
     """Whether a script that runs its arguments as a command can exit with 0 when that fails."""
-    shell = Shell(lambda words: Call("", "") if {'"$@"', "$@", '"$1"'} & set(words) and words[0] != "echo" else None)
+    shell = Shell(lambda words: Call("", "") if ARGUMENTS.intersection(words) and words[0] != "echo" else None)
     try:
         return any(any(shell.judge(it.text, it.flags).values()) for it in _scripts(path, sources.text(path), ""))
     except (ValueError, RecursionError):
@@ -96,7 +105,7 @@ def _scripts(path: str, raw: str, text: str) -> Iterator[Script]:
     if name.endswith((".yml", ".yaml")):
         yield from workflows.scripts_in(path, raw)
     elif name == "package.json":
-        for key, code in (found if isinstance(found := at(json.loads(raw), "scripts"), dict) else {}).items():
+        for key, code in (found if isinstance(found := at(msgspec.json.decode(raw), "scripts"), dict) else {}).items():
             yield Script(str(code), line(text.find(f'"{key}"', text.find('"scripts"'))), "")
     elif name == "Jenkinsfile":
         for step in _JENKINS_STEP.finditer(text):
@@ -127,38 +136,43 @@ def _runners() -> re.Pattern[str]:
     return re.compile(rf"(?:^|(?<=[\s/\"'(`;&|=@\[-]))(?:{each})(?![\w.=/@:-])")
 
 
-def _may_run_tests(text: str) -> bool:
-    return re.search(table("commands")["signs"], text) is not None
-
-
-def _recognise(sources: Sources, path: str, words: list[str]) -> Call | None:
+def _recognise(sources: Sources, path: str, values: dict[str, str], words: list[str]) -> Call | None:
     """The test command in these words, after any that only start it, such as `timeout 60` or `uv run`."""
-    for index, word in enumerate(words):
-        if word in table("commands")["run_nothing"] or "--version" in words:
+    known = table("commands")
+    if _EXPANSION.fullmatch(words[0]) and "BAZEL" not in words[0]:
+        words = [*_filled(words[0], values, r"\S").split(), *words[1:]]
+    if words[words[0] == "sudo" and len(words) > 1] in known["run_nothing"]:
+        return None
+    for index, word in enumerate(words[:_MAX_WORDS]):
+        if word in known["not_to_run"] or "--version" in words or words[:2] == ["command", "-v"]:
             break
-        text = " ".join([word.strip("\"'") if " " not in word else f"'{word}", *words[index + 1 :]])[:_LONGEST_COMMAND]
-        start = word.strip("\"'").rfind("/") + 1 if not index or "bin/" in word or word.startswith("./") else 0
-        if found := _runners().match(text, start if " " not in word else len(text)):
-            runner = table("commands")["runner"][found.lastgroup]
-            return Call(runner.get("family", found.lastgroup), " ".join(text[start:].split()), runner.get("failure", 1))
-        file = re.sub(r"^(\$[\w{}]+|\.)/", "", word.replace('"', ""))
-        called = [file] if paths.is_script(file) else [file, paths.join(file, "action.yml")] * (words[0] == "uses")
-        if re.search(r"tests?\.sh$", file) or any(
-            other != path and _runners().search(script_text(sources, other)) for other in called
-        ):
-            return Call(file, text)
+        if " " in (word := word.replace('"', "").strip("'")):
+            continue
+        program = word.rpartition("/")[2] if not index or "bin/" in word or word.startswith("./") else word
+        text = re.sub(known["testset"], "testset", " ".join([program, *words[index + 1 : _MAX_WORDS]]))
+        if found := _runners().match(text):
+            runner = known["runner"][found.lastgroup]
+            return Call(runner.get("family", found.lastgroup), " ".join(text.split()), runner.get("failure", 1))
+        if _runs_tests(sources, path, file := re.sub(r"^(\$[\w{}]+|\.)/", "", word), index == 1 and words[0] == "uses"):
+            return Call(file, " ".join([file, *words[index + 1 :]]))
     return None
 
 
-def _with_patterns(command: str, script: str) -> str:
-    """The command, with the variables filled in that hold lists of targets and are set once."""
+def _runs_tests(sources: Sources, caller: str, path: str, is_action: bool) -> bool:
+    """Whether a script, or a local action or workflow, does."""
+    if re.search(r"tests?\.sh$", path):
+        return True
+    if path == caller or not (is_action or paths.is_script(path)) or re.search(r"^/|\.\.|[^\w./-]", path):
+        return False
+    files = (
+        [path] if path.endswith(("sh", "ml")) else [paths.join(path, name) for name in ("action.yml", "action.yaml")]
+    )
+    return any(_runners().search(script_text(sources, file)) for file in files)
 
-    def filled(use: re.Match[str]) -> str:
-        given = [re.sub(r"[()\"']", "", value) for name, value in _ASSIGNMENT.findall(script) if name == use[1]]
-        is_known = len(given) == 1 and re.search(r"(^|\s)(//|\./)", given[0]) and f"{use[1]}+=" not in script
-        return " ".join(given[0].split()) if is_known else use[0]
 
-    return _EXPANSION.sub(filled, command)
+def _filled(text: str, values: dict[str, str], wanted: str) -> str:
+    """With those variables filled in whose value has the pattern."""
+    return _EXPANSION.sub(lambda use: value if re.search(wanted, value := values.get(use[1], "")) else use[0], text)
 
 
 def _is_judged_by_testset(command: Command, commands: list[Command]) -> bool:
@@ -168,14 +182,6 @@ def _is_judged_by_testset(command: Command, commands: list[Command]) -> bool:
     stream = re.search(r"--build_event_\w+_file[= ](\S+)", command.text)
     if not stream and any("--build_event" in other.text for other in commands):
         return False  # where none names a stream, .bazelrc may
-    return any(
-        re.match(r"testset (ingest|gate.* --from)", other.text)
-        and not other.excuse
-        and other.line >= command.line
-        and (
-            not stream
-            or stream[1].strip("\"'").rpartition("/")[2] in other.text
-            or re.search(r"\*|(ingest|from) \"?\$", other.text)
-        )
-        for other in commands
-    )
+    file = re.escape(stream[1].strip("\"'").rpartition("/")[2]) if stream else ""
+    reads_it = re.compile(rf'testset (ingest|gate.* --from)(.*({file}|\*)|[ =]"?\$)')
+    return any(reads_it.match(other.text) and not other.excuse and other.line >= command.line for other in commands)

@@ -4,14 +4,15 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from orchestrator.dodging.ci.expressions import evaluate
-from orchestrator.dodging.ci.shell import IGNORED, Excuse
-from orchestrator.dodging.ci.yaml_tree import Scalar, at, items, load
 from orchestrator.dodging.data import table
+from orchestrator.dodging.jobs.expressions import evaluate
+from orchestrator.dodging.jobs.shell import IGNORED, Excuse
+from orchestrator.dodging.jobs.yaml_tree import Scalar, at, items, load
 from orchestrator.dodging.signals import Cause
 
 _Scope = dict[str, Any]
-_MAX_TEMPLATES = 20
+# Templates can extend each other in a circle, and each step of a job is compared with the others.
+_MAX_TEMPLATES, _MAX_STEPS = 20, 200
 
 
 class Script(NamedTuple):
@@ -82,9 +83,9 @@ def _code(key: str, value: Any, scopes: list[_Scope], is_each_alone: bool) -> It
     elif key == "args":  # of a container
         program = str(scopes[-1].get("entrypoint") or scopes[-1].get("name") or "").rpartition("/")[2]
         yield lines[-1] if "-c" in lines else " ".join([program, *lines]), lines[0].line
-    elif key in table("commands")["script_keys"] and is_each_alone:
+    elif (is_script := re.search(table("commands")["script_keys"], key)) and is_each_alone:
         yield from ((line, line.line) for line in lines)
-    elif key in table("commands")["script_keys"]:
+    elif is_script:
         code = lines[0].rstrip("\n")
         for line in lines[1:]:  # each stays on its own line of the file
             code += "\n" * max(1, min(line.line - lines[0].line - code.count("\n"), 100)) + line.rstrip("\n")
@@ -105,45 +106,52 @@ def _as_shell(code: str, scopes: list[_Scope], path: str) -> str:
     return code.replace("$$", "$") if "buildkite" in path else code
 
 
-def _truths(condition: Any, workflow: _Scope) -> list[Any]:
+def _truths(condition: str, scopes: list[_Scope]) -> list[Any]:
     """Its value for each event that gates a merge."""
-    events = triggers(workflow)
-    gating = events & {"pull_request", "pull_request_target", "merge_group"} or events & {"push"} or {None}
-    expression = re.sub(r"\$\{\{|\}\}", "", str(condition)).lower()
+
+    def constant(use: re.Match[str]) -> str:
+        values = {str(value).lower() for scope in scopes for value in items(at(scope, "strategy", "matrix", use[1]))}
+        is_extended = any(at(scope, "strategy", "matrix", "include") for scope in scopes)
+        return values.pop() if values in ({"true"}, {"false"}) and not is_extended else use[0]
+
+    events = triggers(scopes[0])
+    gating = events & {"pull_request", "pull_request_target", "merge_group"} or events & {"push"}
+    expression = re.sub(r"\$\{\{|\}\}", "", re.sub(r"\bmatrix\.([\w-]+)", constant, condition)).lower()
     names = table("commands")["constants"]
-    return [evaluate(expression, {**names, "github.event_name": event}) for event in gating]
+    return [evaluate(expression, {**names, "github.event_name": event}) for event in gating or [None]]
 
 
 def _excuse(scopes: list[_Scope], code: str) -> Excuse | None:
     for scope in scopes:
         rules = [rule for rule in items(scope.get("rules")) if isinstance(rule, dict)]
         # GitLab takes the first rule that matches, so none after one that always does.
-        del rules[next((n + 1 for n, rule in enumerate(rules) if not {"if", "changes", "exists"} & set(rule)), 999) :]
+        always = (n + 1 for n, rule in enumerate(rules) if rule.keys().isdisjoint(["if", "changes", "exists"]))
+        rules = rules[: next(always, None)]
         live = [rule for rule in rules if rule.get("when") not in ("never", "manual")]
         if rules and not live:
             return Cause.SKIPPED, f"is under `when: {rules[-1]['when']}`"
         for key, value in (entry for settings in (scope, *live) for entry in settings.items()):
             shown = f"is under `{key}: {value}`" if isinstance(value, str) else f"is under `{key}`"
-            if key in table("commands")["forgiving_keys"] and _forgives(value, scopes[0], code):
+            if key in table("commands")["forgiving_keys"] and _forgives(value, scopes, code):
                 if not _is_judged_later(f"steps.{scope.get('id')}.outcome", scopes):
                     return Cause.FAILURE_IGNORED, shown
-            elif isinstance(value, str) and _skips(key, value, scopes[0]):
+            elif isinstance(value, str) and _skips(key, value, scopes):
                 return Cause.SKIPPED, shown
     return None
 
 
-def _skips(key: str, value: str, workflow: _Scope) -> bool:
+def _skips(key: str, value: str, scopes: list[_Scope]) -> bool:
     if key in ("if", "condition", "enabled"):
-        return all(truth is not None and not truth for truth in _truths(value, workflow))
+        return all(truth is not None and not truth for truth in _truths(value, scopes))
     return (key == "when" and value in ("manual", "never", "on_fail", "on_failure")) or (
         key == "skip" and value.lower() not in ("false", "no", "")
     )
 
 
-def _forgives(value: Any, workflow: _Scope, code: str) -> bool:
+def _forgives(value: Any, scopes: list[_Scope], code: str) -> bool:
     if not isinstance(value, str):
         return _names_a_failure(value, code)
-    truths = _truths(value, workflow)
+    truths = _truths(value, scopes)
     # One leg of a matrix may fail, unless it tries something unreleased.
     return any(truths) or (None in truths and "==" in value and not re.search(table("commands")["unreleased"], value))
 
@@ -156,11 +164,13 @@ def _names_a_failure(setting: Any, code: str) -> bool:
 
 def _is_judged_later(result: str, scopes: list[_Scope]) -> bool:
     """Whether a step of a GitHub job reads an earlier one's outcome, output or variable, and fails on it."""
-    for step in (step for scope in scopes for step in items(scope.get("steps")) if step is not scopes[-1]):
+    steps: list[Any] = next((scope["steps"] for scope in scopes if isinstance(scope.get("steps"), list)), [])
+    for step in steps[:_MAX_STEPS]:
         condition, script = str(at(step, "if")), str(at(step, "run"))
-        is_asked = re.search(rf"\b{re.escape(result)}\b", f"{condition} {script}") and not at(step, "continue-on-error")
-        runs = not _skips("if", re.sub(r"steps\.[\w-]+\.outcome", "'failure'", condition), scopes[0])
-        if is_asked and runs and re.search(r'\bexit "?[1-9$]|^false$|^(test|\[+) ', script):
+        if step is scopes[-1] or result not in f"{condition} {script}" or at(step, "continue-on-error"):
+            continue
+        runs = not _skips("if", re.sub(r"steps\.[\w-]+\.outcome", "'failure'", condition), scopes)
+        if runs and re.search(r'\bexit "?[1-9$]|^false$|^(test|\[+) ', script):
             return True
     return False
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from tree_sitter import Node
 
-from orchestrator.dodging.ci.expressions import evaluate
+from orchestrator.dodging.jobs.expressions import evaluate
 from orchestrator.dodging.reading.lowering import text_of
 
 UNKNOWN = "\0"

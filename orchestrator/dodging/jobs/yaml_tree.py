@@ -18,7 +18,7 @@ def load(text: str) -> list[Any]:
     if len(text) > _MAX_CHARACTERS:
         raise ValueError("too large to read as YAML")
     events = yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
-    anchors: dict[str, tuple[Any, int]] = {}
+    anchors: dict[str | None, tuple[Any, int]] = {}
     size = 0
 
     def nodes(depth: int) -> Iterator[Any]:
@@ -37,7 +37,7 @@ def load(text: str) -> list[Any]:
             elif isinstance(event, yaml.NodeEvent):
                 if isinstance(event, yaml.ScalarEvent):
                     node = Scalar(event.value)
-                    node.line = event.start_mark.line + (2 if event.style in ("|", ">") else 1)
+                    node.line = getattr(event.start_mark, "line", 0) + (2 if event.style in ("|", ">") else 1)
                     size += len(node) // 100
                 else:
                     node = list(nodes(depth + 1))
