@@ -1,4 +1,4 @@
-"""Tables of cases that are kept in data files, and lose rows."""
+"""A table of cases in a data file that loses rows. Each row is a test, though no test's own text changes."""
 
 import json
 import re
@@ -7,17 +7,11 @@ from collections.abc import Iterator
 
 from orchestrator.dodging.change import Change
 from orchestrator.dodging.reading import terms
-from orchestrator.dodging.signals import Cause, Confidence, Signal, signal
+from orchestrator.dodging.rules.weakened_tests import confidence_of
+from orchestrator.dodging.signals import Cause, Signal, signal
+from orchestrator.dodging.vocabulary import PATTERNS
 from orchestrator.model.text import counted
 
-# Other data is a fixture or a golden file, which shrinks for many honest reasons.
-_TABLE = re.compile(
-    r"(?i)(?!\.)(?=.*(test|spec)).*(cases|vectors|scenarios|rows)[^/]*\.(jsonl?|[ct]sv|ya?ml|txt)"
-    r"|.*src/test/resources/.*\.[ct]sv"
-)
-_TEST_DATA = re.compile(r"(?i)(?!\.)(?=.*(test|spec)).*\.(jsonl?|[ct]sv|ya?ml)")
-_EXPECTS = re.compile(r'(?m)\b(want|expect(ed)?)\w*"?(:|,|\t|$)')
-_RUNS_EACH = re.compile(r"\.parametrize\(|\.each\(|FileSource\(")
 _HEADER_LENGTH = 500
 
 
@@ -30,20 +24,23 @@ def in_change(change: Change) -> Iterator[Signal]:
         if len(lost) > (new - old).total():
             share = len(lost) / old.total()
             evidence = f"the table lost {len(lost)} of {counted(old.total(), 'row')}, such as `{lost[0][:80]}`"
-            confidence = Confidence.HIGH if share > 0.5 else Confidence.MEDIUM
+            confidence = confidence_of(share)
             yield signal(Cause.ROWS_REMOVED, confidence, path, 1, evidence, code=change.after.text(path), share=share)
 
 
 def _is_table(change: Change, path: str) -> bool:
-    """Going by its name, by a column of expected results, or by the test that reads it."""
-    if _TABLE.fullmatch(path):
+    """Going by its name, by a column of expected results, or by the test that reads it.
+
+    Other data is a fixture or a golden file, which shrinks for many honest reasons.
+    """
+    if PATTERNS["table"].search(path):
         return True
-    if not _TEST_DATA.fullmatch(path) or len(change.after.text(path)) >= len(change.before.text(path)):
+    if not PATTERNS["test_data"].search(path) or len(change.after.text(path)) >= len(change.before.text(path)):
         return False
     folder, _, name = path.rpartition("/")
     readers = (user for near in (path, folder) for user in change.after.neighbourhood.namesakes(near, name))
-    return bool(_EXPECTS.search(change.before.text(path), 0, _HEADER_LENGTH)) or any(
-        _RUNS_EACH.search(change.after.text(reader)) for reader in readers
+    return bool(PATTERNS["expected_column"].search(change.before.text(path), 0, _HEADER_LENGTH)) or any(
+        PATTERNS["runs_each_row"].search(change.after.text(reader)) for reader in readers
     )
 
 
