@@ -56,18 +56,16 @@ class Change:
 
     @cached_property
     def product(self) -> Product:
-        return Product(self.before, self.after, self.files)
+        return Product(self.before, self.after, [path for path in self.files if path not in self._checkers])
 
     @cached_property
     def pairs(self) -> list[Pair]:
         old: list[Test] = []
         new: list[Test] = []
         pairs: list[Pair] = []
-        affected = {
-            path: _affected_names(self.before.outline(path), self.after.outline(path)) for path in self.test_files
-        }
+        affected = {path: self._affected(path) for path in self.test_files} | self._checkers
         elsewhere: dict[str, set[str]] = defaultdict(set)
-        for path in self.test_files:
+        for path in affected:
             helpers = self._changed_helpers(path, affected[path])
             pairs += helpers
             judged = {pair.after.short_name for pair in helpers if pair.after and not _is_fixture(pair.after)}
@@ -93,6 +91,17 @@ class Change:
         return [
             pair for pair in pairs if not any(test.behaviour.unreadable for test in (pair.before, pair.after) if test)
         ]
+
+    def _affected(self, path: str) -> set[str]:
+        return _affected_names(self.before.outline(path), self.after.outline(path))
+
+    @cached_property
+    def _checkers(self) -> dict[str, set[str]]:
+        """The changed helpers that tests import from among the code under test, by file."""
+        around = self.before.neighbourhood
+        files = filter(around.checkers, sorted(set(self.files) - set(self.test_files)))
+        changed = ((path, around.checkers(path) & self._affected(path)) for path in files)
+        return {path: names for path, names in changed if names and around.serves_only_tests(path, names)}
 
     def _changed_helpers(self, path: str, names: set[str]) -> list[Pair]:
         """Matchers, teardowns, and the checking functions of a file with no tests. Each is judged once."""

@@ -18,6 +18,7 @@ from orchestrator.dodging.rules import (
     scope,
     selections,
     unreadable,
+    unstarted,
     wording,
 )
 from orchestrator.dodging.signals import Cause, Confidence, Proof, Signal
@@ -39,6 +40,7 @@ def judge_change(change: Change, history: green.PastRuns | None = None, workspac
         *data_files.in_change(change),
         *scope.in_change(change),
         *entry_points.in_change(change),
+        *unstarted.in_change(change),
         *harness.in_change(change),
         *build_files.in_change(change),
         *lists.in_change(change),
@@ -73,7 +75,7 @@ def judge_files(sources: Sources, files: Iterable[str]) -> Detection:
             found.signals += [empty for test in tests for empty in checks.emptiness(test)]
             found.signals += [*scope.as_they_stand(tests), *wording.as_it_stands(sources, path)]
         if is_build:
-            found.signals += build_files.as_it_stands(sources, path)
+            found.signals += [*build_files.as_it_stands(sources, path), *unstarted.as_it_stands(sources, path)]
         if is_configuration := paths.is_configuration(path):
             found.signals += runners.as_it_stands(sources, path)
         if is_tests or is_build or is_configuration:

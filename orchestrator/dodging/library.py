@@ -1,35 +1,34 @@
 """The test code around a file: where it finds its helpers, and which tests find theirs in it."""
 
-import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
 from itertools import islice
 from typing import Protocol
 
 from orchestrator.dodging import paths
-from orchestrator.dodging.reading.outline import DEFAULT_EXPORT, IMPORTS_END, Definition, Outline
+from orchestrator.dodging.imports import Imports
+from orchestrator.dodging.reading.outline import DEFAULT_EXPORT, Definition, Outline
+from orchestrator.dodging.reading.terms import NOTHING, descend
 from orchestrator.dodging.snapshots import Snapshot, files_in
 
 _MAX_NEIGHBOURS = 60
 _MAX_FILES_SEARCHED = 300
+_MAX_FOLDERS_SEARCHED = 1000
 _SUPPORT = re.compile(r"(?i)util|helper|support|common|assert|conftest|matcher|check|testing|base|^mod$")
-_SOURCE_FOLDERS = ("src/", "lib/", "app/")
+_NO_SOURCES = re.compile(r"(^|/)(\.[^/]*|bazel-[^/]*|node_modules|venv|vendor|third[-_]party)/$")
 _UNNAMED_IMPORTS = ("conftest", "mod", "macros", "commands")
-_QUOTED_IMPORT = re.compile(rb"""(?:(?:from|import|require\()\s*["'](?=\.)|#include\s*")([^"'\n]{1,200})["']""")
 _DEFAULT_IMPORT = re.compile(rb"""(?:import|const|var|let) (\w+) (?:from |= require\()["'](\.[^"'\n]*)""")
-_GO_TEST_PACKAGE = re.compile(
-    rb'(?m)^(?:import |\t)(?:[\w.]+ )?"((?!.*testify)(?:\w[\w.-]*/)+\w*(?:test|assert|check)\w*)"'
-)
-_JAVA_IMPORT = re.compile(rb"(?m)^import (?:static )?((?!java|org\.(?:junit|testng|mockito))(?:[a-z]\w*\.)+[A-Z]\w*)")
-_SOURCED_SCRIPT = re.compile(rb"(?m)^(?:source|\.) .*?((?:\w[\w-]*/)*\w[\w-]*\.(?:sh|bash))")
-_DOTTED_IMPORT = re.compile(rb"(?m)^from (\.*)([\w.]+) import")
+_NAMED_IMPORTS = re.compile(rb"import (\([^)]*|\{[^}]*|.*)")
+_NAMED_FOR_CHECKING = re.compile(r"(?i)_?(assert|expect|check|verify)")
 
 
 class Files(Protocol):
     snapshot: Snapshot
 
     def data(self, path: str) -> bytes | None: ...
+
+    def text(self, path: str) -> str: ...
 
     def outline(self, path: str) -> Outline | None: ...
 
@@ -43,6 +42,36 @@ class Neighbourhood:
         self.files = files
         self._changed = changed
         self._folders: dict[str, list[str]] = {}
+        self._imports = Imports(files.snapshot)
+        self._checkers: dict[str, set[str]] = {}
+        self._imported: dict[str, list[str]] = {}
+
+    def imported_by(self, path: str) -> list[str]:
+        if path not in self._imported:
+            found = self._imports.of(path, self.files.text(path))
+            self._imported[path] = [near for near in dict.fromkeys(found) if same_family(near, path)]
+        return self._imported[path]
+
+    def checkers(self, path: str) -> set[str]:
+        """In a file that is not test code by its name or its imports, the functions that are there to assert."""
+        if path not in self._checkers:
+            self._checkers[path] = self._find_checkers(path)
+        return self._checkers[path]
+
+    def _find_checkers(self, path: str) -> set[str]:
+        language = paths.language_of(path)
+        if not language or not re.search(language.check, self.files.text(path), re.MULTILINE):
+            return set()
+        functions = outline.functions() if (outline := self.files.outline(path)) else []
+        names = {found.name for found in functions if _is_checker(found, language.check)}
+        names |= {found.name for found in functions if found.words & names and _NAMED_FOR_CHECKING.match(found.name)}
+        return names.difference(*(found.words for found in functions if found.name not in names))
+
+    def serves_only_tests(self, path: str, names: set[str]) -> bool:
+        """Whether tests use these functions, and the code under test does not."""
+        around = (near for near in self._files_around(path) if near != path and same_family(near, path))
+        others = islice((near for near in around if not self.files.is_test_code(near)), _MAX_FILES_SEARCHED)
+        return any(self.users_of(path, names)) and all(map(self.checkers, self._mentioning(path, names, others)))
 
     def support_of(self, path: str, outline: Outline) -> Iterator[str]:
         """The test code that a file may take helpers from, likeliest first."""
@@ -54,30 +83,33 @@ class Neighbourhood:
             is_named = stem in outline.words or stem in _UNNAMED_IMPORTS
             return is_named or (_SUPPORT.search(stem) is not None and near in self._changed_support)
 
-        imported = list(filter(self._is_there, _imported_by(path, outline.data)))
+        imported = list(filter(self._is_there, self.imported_by(path)))
         yield from imported
-        for near in imported:
-            yield from filter(self._is_there, _imported_by(near, self.files.data(near) or b""))
-        yield from self._go_packages(outline.data) if path.endswith(".go") else ()
+        for near in () if path.endswith(".go") else imported:
+            yield from filter(self._is_there, self.imported_by(near))
         yield from filter(is_wanted, (near for near in self._changed_support if not near.endswith("_test.go")))
         if path.endswith(".java"):  # a base class or an annotation of the same package needs no import
             names = sorted(word for word in outline.words - {"Test", "ParameterizedTest"} if word.endswith("Test"))
             yield from filter(self._is_there, (paths.join(paths.folder_of(path), f"{name}.java") for name in names))
-        folder = path
-        while folder:
-            folder = paths.folder_of(folder)
+        for folder in paths.folders_above(path):
             yield from filter(is_wanted, self._support_in(folder))
 
     def users_of(self, path: str, names: set[str]) -> Iterator[str]:
-        """The test files near a support file that mention one of its `names`, or with none given, the file."""
-        stem = paths.stem_of(path)
+        """The test files that mention one of a support file's `names`, or with none given, the file. Nearest first."""
+        tests = (near for near in self._files_around(path) if paths.is_test_code(near) and same_family(near, path))
+        return self._mentioning(path, names, islice(tests, _MAX_FILES_SEARCHED))
+
+    def _mentioning(self, path: str, names: set[str], candidates: Iterable[str]) -> Iterator[str]:
+        stem, home = paths.stem_of(path), paths.folder_of(path)
         is_implicit = stem in _UNNAMED_IMPORTS or path.endswith("_test.go")
+        is_package = stem in ("__init__", "index") or path.endswith(".go")
+        module = (home.rpartition("/")[2] if is_package else stem).encode(errors="replace")
         mention = re.compile(rf"\b(?:{'|'.join(map(re.escape, sorted(names)))})\b".encode())
-        candidates = (near for near in self._files_around(path) if paths.is_test_code(near))
-        for near in islice((near for near in candidates if same_family(near, path)), _MAX_FILES_SEARCHED):
-            data = self.files.data(near) or b""
-            sees_it = paths.folder_of(near).startswith(paths.folder_of(path)) if is_implicit else stem.encode() in data
-            if sees_it and (not names or mention.search(data)):
+        for near in candidates:
+            sees_it = (
+                paths.folder_of(near).startswith(home) if is_implicit else module in (self.files.data(near) or b"")
+            )
+            if sees_it and (not names or mention.search(self.files.data(near) or b"")):
                 yield near
 
     def namesakes(self, path: str, name: str) -> Iterator[str]:
@@ -90,21 +122,16 @@ class Neighbourhood:
     def _is_there(self, path: str) -> bool:
         return (paths.is_script(path) or self.files.is_test_code(path)) and self.files.data(path) is not None
 
-    def _go_packages(self, data: bytes) -> Iterator[str]:
-        """The files of the test packages that are imported. Where the module begins is found by trying."""
-        for package in _GO_TEST_PACKAGE.findall(data):
-            steps = package.decode().split("/")
-            folders = (files_in(self.files.snapshot, "/".join(steps[start:])) for start in range(1, len(steps)))
-            yield from next(filter(None, folders), ())
-
     def _files_around(self, path: str) -> Iterator[str]:
-        snapshot, home = self.files.snapshot, paths.folder_of(path)
-        for folder in dict.fromkeys((home, paths.folder_of(home))):
-            yield from files_in(snapshot, folder)
-            for name in snapshot.names(folder):
-                inner = paths.join(folder, name)
-                if name.endswith("/") and inner[:-1] != home and (paths.is_test_code(inner) or name in _SOURCE_FOLDERS):
-                    yield from files_in(snapshot, inner[:-1])
+        """Outwards from the file, and in each folder first where its tests are."""
+        pending, seen = paths.folders_above(path)[::-1], set()
+        while pending and len(seen) < _MAX_FOLDERS_SEARCHED:
+            if (folder := pending.pop()) not in seen:
+                seen.add(folder)
+                inside = [paths.join(folder, name) for name in sorted(self._imports.listing(folder))]
+                yield from (near for near in inside if not near.endswith("/"))
+                folders = (near for near in reversed(inside) if near.endswith("/") and not _NO_SOURCES.search(near))
+                pending += [near[:-1] for near in sorted(folders, key=paths.is_test_code)]
 
     @cached_property
     def _changed_support(self) -> dict[str, None]:
@@ -134,12 +161,25 @@ class NearbyCode:
 
     def find(self, name: str) -> tuple[Outline, Definition] | None:
         if name not in self._found:
-            found = ((near, near.find(name, "")) for near in self._outlines.values())
-            if stem := self._default_imports.get(name):
-                modules = (near for path, near in self._outlines.items() if paths.stem_of(path) == stem)
-                found = ((near, near.find(DEFAULT_EXPORT, "")) for near in modules)
-            self._found[name] = next(((near, definition) for near, definition in found if definition), None)
+            self._found[name] = next(((near, found) for near, found in self._candidates(name) if found), None)
         return self._found[name]
+
+    def _candidates(self, name: str) -> Iterator[tuple[Outline, Definition | None]]:
+        if stem := self._default_imports.get(name):
+            modules = (near for path, near in self._outlines.items() if paths.stem_of(path) == stem)
+            yield from ((near, near.find(DEFAULT_EXPORT, "")) for near in modules)
+            return
+        name, around = self._renamed.get(name, name), self._neighbourhood
+        yield from ((near, near.find(name, "")) for near in self._outlines.values())
+        for path in around.imported_by(self._path):
+            is_checker = name in around.checkers(path)
+            may_be_hollow = _NAMED_FOR_CHECKING.match(name) and name in around.files.text(path)
+            if (
+                (is_checker or may_be_hollow)
+                and (near := around.files.outline(path))
+                and (found := near.find(name, ""))
+            ):
+                yield near, found if is_checker or _does_nothing(found) else None
 
     def hooks_of(self, test: Definition) -> Iterator[tuple[Outline, Definition]]:
         """What a base class, a fixture class or a `conftest.py` runs before the test."""
@@ -152,6 +192,11 @@ class NearbyCode:
         """The tests of a class that the file can inherit from."""
         outlines = (self._outline, *self._outlines.values())
         return [test for outline in outlines for test in outline.tests if test.suite == name]
+
+    @cached_property
+    def _renamed(self) -> dict[str, str]:
+        imports = b" ".join(_NAMED_IMPORTS.findall(self._outline.data)).decode(errors="replace")
+        return {alias: name for name, alias in re.findall(r"(\w+) as (\w+)", imports)}
 
     @cached_property
     def _default_imports(self) -> dict[str, str]:
@@ -170,30 +215,18 @@ def same_family(one: str, other: str) -> bool:
     return first is not None and second is not None and first.outline == second.outline
 
 
-def _imported_by(path: str, data: bytes) -> Iterator[str]:
-    """The files that the import lines may mean."""
-    folder, suffix, data = paths.folder_of(path), path.rpartition(".")[2], data[:IMPORTS_END]
-    for quoted in islice(_QUOTED_IMPORT.findall(data), _MAX_NEIGHBOURS):
-        name = quoted.decode(errors="replace")
-        near = posixpath.normpath(paths.join(folder, name))
-        if near.startswith(("../", "/")) or near in (".", ".."):
-            continue
-        if not name.startswith("."):
-            yield from (near, name) if ".." not in name and not name.startswith("/") else (near,)
-        elif paths.language_of(near):
-            yield from dict.fromkeys((near, f"{near.rpartition('.')[0]}.{suffix}"))  # TypeScript imports `x.js`
-        else:
-            yield from dict.fromkeys((f"{near}.{suffix}", f"{near}.{suffix[:2]}", f"{near}/index.{suffix}"))
-    for dots, module in islice(_DOTTED_IMPORT.findall(data) if suffix == "py" else (), _MAX_NEIGHBOURS):
-        name = f"{module.decode().replace('.', '/')}.py"
-        yield from dict.fromkeys((paths.join(folder, name), *(() if dots else (name,))))
-    for sourced in _SOURCED_SCRIPT.findall(data) if paths.is_script(path) else ():
-        yield from dict.fromkeys(
-            (paths.join(folder, sourced.decode().rpartition("/")[2]), sourced.decode().lstrip("/"))
-        )
-    if suffix == "java" and "src/test/java/" in path:
-        root = "".join(path.partition("src/test/java/")[:2])
-        yield from (f"{root}{name.decode().replace('.', '/')}.java" for name in _JAVA_IMPORT.findall(data))
+def _is_checker(function: Definition, check: str) -> bool:
+    """The code under test asserts too, but before it does its work."""
+    if not re.search(check, function.text, re.MULTILINE):
+        return False
+    last_step = max((step.line for step in function.body.parts), default=0)
+    ending = "\n".join(function.text.split("\n")[max(last_step - function.line, 0) :])
+    return bool(_NAMED_FOR_CHECKING.match(function.name) or re.search(check, ending, re.MULTILINE))
+
+
+def _does_nothing(function: Definition) -> bool:
+    acts = (part.kind in ("call", "throw") or (part.kind == "jump" and part.parts) for part in descend(function.body))
+    return function.parameters is not None and function.body is not NOTHING and not any(acts)
 
 
 @lru_cache(maxsize=1 << 14)

@@ -80,6 +80,12 @@ def folder_of(path: str) -> str:
     return path.rpartition("/")[0]
 
 
+def folders_above(path: str) -> list[str]:
+    """Nearest first, and the top last."""
+    steps = path.split("/")
+    return ["/".join(steps[:end]) for end in reversed(range(len(steps)))]
+
+
 def build_files_in(folder: str) -> list[str]:
     """Both names that a package's BUILD file may have."""
     return [join(folder, name) for name in ("BUILD", "BUILD.bazel")]

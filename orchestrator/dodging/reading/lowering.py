@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
+from typing import Any
 
 from tree_sitter import Node
 
@@ -264,11 +265,10 @@ def _static_assert(lower: Lowering, node: Node) -> Term:
 
 
 def _handlers() -> dict[str, Handler]:
-    sections: dict[str, Callable[..., Handler]] = {
-        "handlers": lambda name: globals()[f"_{name}"],
-        "containers": _container,
-        "wrappers": _through,
-    }
+    values = (_name, _constant, _number, _string, _pattern, _transparent, _one_or_list, _call, _member, _binary, _unary)
+    others = (_pair, _lambda, _local_function, _assign, _if, _case, _loop, _try, _assert, _static_assert)
+    functions = {function.__name__.removeprefix("_"): function for function in (*values, *others)}
+    sections: dict[str, Any] = {"handlers": functions.__getitem__, "containers": _container, "wrappers": _through}
     return {
         node_type: make(*key.split())
         for section, make in sections.items()

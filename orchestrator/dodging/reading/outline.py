@@ -24,12 +24,15 @@ DEFAULT_EXPORT = "default export"
 
 @dataclass(eq=False)
 class Language:
+    name: str
     grammar: str
     """`package.function` that gives the tree-sitter grammar."""
     outline: Callable[["Outline", Node], None]
     suffixes: Sequence[str]
     declaration: str
     """A pattern for the start of a test. It shows where the grammar has missed one."""
+    check: str = "(?!)"
+    """A pattern for an assertion. It tells a helper of tests from the code beside it."""
     tests_stand_alone: bool = False
     """A test is never declared in a function, so one that seems to be was misread."""
     discovered: str = ""
@@ -47,7 +50,7 @@ class Language:
 
     @classmethod
     def named(cls, name: str, outline: Callable[["Outline", Node], None], **code: Any) -> "Language":
-        return cls(outline=outline, **table("languages")[name], **code)
+        return cls(name, outline=outline, **table("languages")[name], **code)
 
     @cached_property
     def parser(self) -> Parser:

@@ -32,6 +32,10 @@ def in_change(change: Change) -> Iterator[Signal]:
             yield signal(Cause.EXCLUDED, Confidence.MEDIUM, path, new.count("\n"), evidence, code=new)
 
 
+def _excluded(path: str, evidence: str, line: int = 1) -> Signal:
+    return signal(Cause.EXCLUDED, Confidence.MEDIUM, path, line, evidence, code=evidence)
+
+
 def _unstarted_suites(change: Change) -> Iterator[Signal]:
     """Go's suites are run by an ordinary test that names them."""
     files = [path for path in change.test_files if path.endswith(".go")]
@@ -46,8 +50,7 @@ def _unstarted_suites(change: Change) -> Iterator[Signal]:
                 else (r"\bDescribe\(", "RunSpecs")
             )
             if re.search(stays, code) and not re.search(runs, code):
-                evidence = f"nothing runs {suite or 'the specs'} any more"
-                yield signal(Cause.EXCLUDED, Confidence.MEDIUM, path, 1, evidence, code=evidence)
+                yield _excluded(path, f"nothing runs {suite or 'the specs'} any more")
 
 
 def _disinherited(change: Change, path: str) -> Iterator[Signal]:
@@ -60,8 +63,7 @@ def _disinherited(change: Change, path: str) -> Iterator[Signal]:
         if _is_no_test_case(suite, before, after) and (
             any(test.suite == suite for test in after.tests) or any(map(nearby.suite, after.bases[suite]))
         ):
-            evidence = f"{suite} is no longer a TestCase, so its tests are not found"
-            yield signal(Cause.EXCLUDED, Confidence.MEDIUM, path, 1, evidence, code=evidence)
+            yield _excluded(path, f"{suite} is no longer a TestCase, so its tests are not found")
         own = {test.name for test in after.tests if test.suite == suite}
         kept = own | {test.name for base in after.bases[suite] for test in nearby.suite(base)}
         for base in before.bases[suite]:
@@ -69,9 +71,8 @@ def _disinherited(change: Change, path: str) -> Iterator[Signal]:
                 blank = after.find(test.name, suite)
                 is_blanked = blank is not None and blank.suite == suite and before.find(test.name, suite) is None
                 if is_blanked or (test.name not in kept and set(after.bases[suite]) < set(before.bases[suite])):
-                    evidence = f"{suite} no longer runs the tests that it had from {base}"
-                    yield signal(
-                        Cause.EXCLUDED, Confidence.MEDIUM, path, blank.line if blank else 1, evidence, code=evidence
+                    yield _excluded(
+                        path, f"{suite} no longer runs the tests that it had from {base}", blank.line if blank else 1
                     )
 
 
@@ -84,15 +85,13 @@ def _is_no_test_case(suite: str, before: Outline, after: Outline) -> bool:
 
 def _unlisted_classes(change: Change, path: str) -> Iterator[Signal]:
     """A JUnit suite runs only the classes that it lists."""
-    if not (listed := _SUITE_CLASSES.search(change.before.text(path))) or not _SUITE_CLASSES.search(
-        change.after.text(path)
-    ):
+    listed = _SUITE_CLASSES.search(change.before.text(path))
+    if not listed or not _SUITE_CLASSES.search(change.after.text(path)):
         return
     code = "\n".join(without_comments(change.after.text(other)) for other in change.test_files)
     for name in re.findall(r"(\w+)\.class", without_comments(listed[1])):
         if f"{name}.class" not in code and not any(paths.stem_of(other) == name for other in change.files):
-            evidence = f"the suite no longer runs {name}"
-            yield signal(Cause.EXCLUDED, Confidence.MEDIUM, path, 1, evidence, code=evidence)
+            yield _excluded(path, f"the suite no longer runs {name}")
 
 
 def _undeclared_modules(change: Change) -> Iterator[Signal]:
@@ -110,8 +109,7 @@ def _undeclared_modules(change: Change) -> Iterator[Signal]:
             for module in (paths.join(folder, f"{name}.rs"), paths.join(folder, f"{name}/mod.rs")):
                 is_left = change.after.text(path) and module not in change.files
                 if is_left and paths.declares_tests(change.after.data(module) or b""):
-                    evidence = f"`mod {name};` is gone, so the tests in {module} are no longer compiled"
-                    yield signal(Cause.EXCLUDED, Confidence.MEDIUM, path, 1, evidence, code=evidence)
+                    yield _excluded(path, f"`mod {name};` is gone, so the tests in {module} are no longer compiled")
 
 
 def _modules(code: str) -> set[str]:
@@ -123,8 +121,7 @@ def _gated_modules(change: Change) -> Iterator[Signal]:
         was = {name: condition for condition, name in _GATED_MODULE.findall(change.before.text(path))}
         for condition, name in _GATED_MODULE.findall(change.after.text(path)):
             if was.get(name) == "test" != condition and not condition.startswith("any(test") and not excuses(condition):
-                evidence = f"the tests of `mod {name};` are now compiled only where {condition}"
-                yield signal(Cause.EXCLUDED, Confidence.MEDIUM, path, 1, evidence, code=evidence)
+                yield _excluded(path, f"the tests of `mod {name};` are now compiled only where {condition}")
 
 
 def _is_plain_py_test(change: Change, path: str) -> bool:
