@@ -2,11 +2,12 @@
 
 import re
 
-from orchestrator.dodging.model import Behaviour, Check, Effect, Mark, Strictness
+from orchestrator.dodging.model import Behaviour, Effect, Mark, Strictness
 from orchestrator.dodging.reading import assertions, marks, tables, terms, verbs, waiting
 from orchestrator.dodging.reading.flow import Walk
 from orchestrator.dodging.reading.idioms import CERTAIN_FAILURE, Place
 from orchestrator.dodging.reading.outline import Definition, Outline
+from orchestrator.dodging.reading.roles import Chain
 from orchestrator.dodging.reading.scope import Library, Scope
 from orchestrator.dodging.reading.stubs import Stubs
 from orchestrator.dodging.reading.terms import NOTHING, Term
@@ -30,18 +31,16 @@ def behaviour_of(outline: Outline, test: Definition, library: Library) -> Behavi
     for hook in (hook for hook in outline.hooks if test.suite in outline.bases.get(hook.suite, ())):
         found.marks += _skips_of_heir(outline, hook, library)
     for note in annotations:
-        known_stubs.note_call(links := terms.chain(note), Place(scope))
-        if (wrapper := scope.find(links[-1].name)) and (
-            effect := waiting.effect_of_wrapper(wrapper[1], outline.language.catches_failure)
-        ):
-            found.marks.append(Mark(effect, note.line, f"@{links[-1].name}", 1))
+        known_stubs.note_call(call := Chain.of(note), Place(scope))
+        wrapper = scope.find(call.name)
+        if wrapper and (effect := waiting.effect_of_wrapper(wrapper[1], outline.language.catches_failure)):
+            found.marks.append(Mark(effect, note.line, f"@{call.name}", 1))
     found.marks += [mark for note in annotations for mark in marks.of_annotation(note)]
-    guards = []
-    for table in (*annotations, *_provided_tables(annotations, scope)):
-        rows, narrowing = tables.of_annotation(table)
+    start = Place(scope)
+    for rows, narrowing in map(tables.of_annotation, (*annotations, *_provided_tables(annotations, scope))):
         found.rows += rows
-        guards += [narrowing] if narrowing else []
-    walk.visit(test.body, Place(scope, guards=tuple(guards)))
+        start = start.guarded(narrowing)
+    walk.visit(test.body, start)
     if any(check.subject is CERTAIN_FAILURE and check.can_fail for check in found.checks):
         found.marks = [mark for mark in found.marks if mark.effect is not Effect.FAILURE_IGNORED]  # it needs the panic
     for expected in filter(None, map(_expected_error, annotations)):
@@ -63,18 +62,15 @@ def _skips_of_heir(outline: Outline, hook: Definition, library: Library) -> list
     """A subclass that skips itself runs none of the tests that it inherits."""
     found = _marks_of_hook(outline, hook, library, Stubs())
     found += [mark for note in hook.annotations for mark in marks.of_annotation(note)]
-    return [
-        Mark(Effect.SOMETIMES_SKIPPED, mark.line, f"in {hook.suite}") for mark in found if mark.effect is Effect.SKIPPED
-    ]
+    skips = (mark for mark in found if mark.effect is Effect.SKIPPED)
+    return [Mark(Effect.SOMETIMES_SKIPPED, mark.line, f"in {hook.suite}") for mark in skips]
 
 
 def _why_unreported(test: Definition, outline: Outline) -> str:
     code = test.text
     if outline.words & {"SoftAssertions", "SoftAssert"} and not outline.words & _COLLECT_SOFT_ASSERTIONS:
-        fields = (
-            found for name in test.words if (found := outline.find(name, test.suite)) and found.parameters is None
-        )
-        code = " ".join([code, *(found.text for found in fields)])
+        named = filter(None, (outline.find(name, test.suite) for name in test.words))
+        code = " ".join([code, *(found.text for found in named if found.parameters is None)])
     if _SOFT_ASSERTIONS.search(code) and not _REPORTS_SOFT_ASSERTIONS.search(code):
         return "assertAll() is never called"
     return "it reports to a testing.T of its own" if _OWN_REPORTER.search(code) else ""
@@ -94,10 +90,8 @@ def _resolved(annotation: Term, scope: Scope) -> list[Term]:
         return [expanded if annotation.kind == "call" else annotation]
     if value.kind == "member" and named is not expanded:
         value = Term("call", "", (value, *expanded.parts[1:]))
-    return [
-        Term(mark.kind, mark.text, mark.parts, annotation.line)
-        for mark in (value.parts if value.kind == "list" else (value,))
-    ]
+    meant = value.parts if value.kind == "list" else (value,)
+    return [Term(mark.kind, mark.text, mark.parts, annotation.line) for mark in meant]
 
 
 def _precedes(hook: Definition, test: Definition, outline: Outline) -> bool:
@@ -113,19 +107,14 @@ def _provided_tables(annotations: list[Term], scope: Scope) -> list[Term]:
             names = terms.literals(*note.parts[1:]) or ([test.name] if word == "methodsource" else [])
             providers = (scope.find(name.rpartition("#")[2]) for name in sorted(names))
             found += [scope.enter(*provider, ()).expand(provider[1].body) for provider in providers if provider]
-        elif word in ("parametrize", "each") and note.parts and (made := _table_of(note)).kind == "call":
-            provider = None if tables.rows_of(made) else scope.find(made.parts[0].text)
+        elif word in ("parametrize", "each") and note.parts:
+            made = terms.value_of(terms.positional(note.parts)[-1])
+            provider = scope.find(made.parts[0].text) if made.kind == "call" and not tables.rows_of(made) else None
             found += [scope.enter(*provider, made.parts[1:]).expand(provider[1].body)] if provider else []
-    for name in test.parameters or ():
-        fixture = scope.find(name)
-        for note in fixture[1].annotations if fixture else ():
-            if fixture and (table := terms.keyword(note.parts[1:], "params")):
-                found.append(scope.enter(*fixture, ()).expand(table))
+    for fixture in filter(None, map(scope.find, test.parameters or ())):
+        given = (terms.keyword(note.parts[1:], "params") for note in fixture[1].annotations)
+        found += [scope.enter(*fixture, ()).expand(table) for table in given if table]
     return [terms.call("table", table) for table in found]
-
-
-def _table_of(annotation: Term) -> Term:
-    return terms.value_of(terms.positional(annotation.parts)[-1])
 
 
 def _expected_error(annotation: Term) -> Term | None:
@@ -141,17 +130,10 @@ def _expect_error(found: Behaviour, expected: Term, test: Definition) -> None:
     own_failures = [other for other in found.checks if other.subject is CERTAIN_FAILURE]
     last_step = test.body.parts[-1] if test.body.parts else NOTHING
     wanted = terms.literals(expected) or terms.words(expected) - {"class"}
+    takes_any_failure = check.strictness is Strictness.EXISTENCE or assertions.asserts(Chain.of(last_step))
     if (own_failures or last_step.kind == "throw") and wanted <= terms.literals(last_step) | terms.words(last_step):
         for each in (check, *own_failures):
-            each.dead = "the test raises the expected error itself"
-    elif any(map(_is_deliberate, found.checks)) and (check.strictness is Strictness.EXISTENCE or _is_check(last_step)):
+            each.dead = verbs.RAISES_ITSELF
+    elif takes_any_failure and not all(other.incidental for other in found.checks):
         found.marks.append(Mark(Effect.INVERTED, test.line))
     found.checks.append(check)
-
-
-def _is_check(step: Term) -> bool:
-    return step.kind == "call" and assertions.is_assertion(terms.chain(step))
-
-
-def _is_deliberate(check: Check) -> bool:
-    return not check.incidental

@@ -7,19 +7,15 @@ from orchestrator.dodging.model import ERROR_RAISED, Behaviour, Check, Effect, M
 from orchestrator.dodging.reading import assertions, conditions, idioms, marks, stubs, tables, terms, waiting
 from orchestrator.dodging.reading.idioms import Place
 from orchestrator.dodging.reading.outline import Definition, Language
-from orchestrator.dodging.reading.scope import MAX_HELPER_DEPTH
+from orchestrator.dodging.reading.roles import Chain, is_a, mentions
+from orchestrator.dodging.reading.scope import MAX_HELPER_DEPTH, result_of
 from orchestrator.dodging.reading.terms import NOTHING, Link, Term
+from orchestrator.dodging.reading.verbs import RAISES_ITSELF
 from orchestrator.dodging.reading.waiting import SWALLOWED
 
-_MAX_HELPER_CALLS = 400
+_MAX_HELPER_CALLS = 400  # helpers that each call several others would make the walk of one test exponential
 _UNREACHED = "it is never reached"
 _LAST_ROW = Term("other", "last row")
-_INCIDENTAL = re.compile(
-    r"unwrap(err)?|done|(get|find)(all)?by\w+|waitfor\w*|checkcall|checkoutput|raiseforstatus|exec(a|sync|filesync)"
-)
-_ATTEMPTS = re.compile(r"(?i)attempt|retr(y|ies)|\btr(y|ies)\b|^_ range\(")
-_DISCARDS_INPUT = ("assume", "propassume", "pre")
-_OWN = ("self", "this", "cls", "s", "suite", "super")
 
 
 class Walk:
@@ -35,72 +31,58 @@ class Walk:
 
     def visit(self, term: Term, at: Place, statement: bool = False) -> bool:
         """Returns whether what follows the term is never reached."""
-        kind = term.kind
-        if kind == "call" or (kind == "member" and statement):
-            return self._call(idioms.by_library_name(term, at.scope), at, statement)
-        if not term.parts and kind not in ("jump", "throw"):
-            return False
-        if kind == "block":
-            return self._block(term, at)
-        if kind == "assign":
-            value = term.parts[0]
-            unused = (
-                waiting.why_never_run(term.text, at) if value.kind == "lambda" else waiting.why_not_joined(term, at)
-            )
-            self.visit(value, at._replace(dead=at.dead or unused), term.text == "_")
-            at.scope.assign(term.text, value)
-        elif kind == "if":
-            return self._if(term, at)[0]
-        elif kind == "loop":
-            self._loop(term.parts[0], term.text, term.parts[1], at)
-        elif kind == "try":
-            self._try(term, at)
-        elif kind == "with":
-            return self._with(term, at)
-        elif kind == "lambda":
-            outer = dict(at.scope.names)
-            at.scope.forget(term.text)
-            body = term.parts[0]
-            self.visit(
-                body,
-                at._replace(branch=None, attempt=None, in_callback=True, result_is_used=False),
-                body.kind == "member",
-            )
-            at.scope.names = outer
-        elif kind == "throw":
-            if any("Skip" in word or "Aborted" in word for word in terms.words(term, refs=0)):
-                return self._skip(term.parts, term.line, at)
-            if at.branch or at.attempt:
-                self._add(idioms.failure_at(at), term.line, at)
-            return True
-        elif kind == "binary" and term.text == "&&" and statement:  # `items && expect(items)...`
-            self._if(Term("if", "", (term.parts[0], term.parts[1], NOTHING), term.line), at)
-        elif kind == "binary" and term.text == "<<":  # a message streamed into an assertion
-            return self.visit(term.parts[0], at, statement)
-        elif (at.branch and idioms.is_own_failure(term, at)) or (
-            kind == "jump" and at.branch and at.result_is_used and idioms.returns_error(term)
-        ):
+        if term.kind == "call" or (term.kind == "member" and statement):
+            return self._call(Chain.of(idioms.by_library_name(term, at.scope)), at, statement)
+        match term.kind, term.parts:
+            case "block", _:
+                return self._block(term, at)
+            case "assign", (value, *_):
+                self.visit(value, at.voided(waiting.why_unused(term, at)), term.text == "_")
+                at.scope.assign(term.text, value)
+            case "if", (_, *_):
+                return self._if(term, at)[0]
+            case "loop", (over, body):
+                self._loop(over, term.text, body, at)
+            case "try", (_, *_):
+                self._try(term, at)
+            case "with", (contexts, body):
+                return self._with(contexts, body, at)
+            case "lambda", (body,):
+                outer = dict(at.scope.names)
+                at.scope.forget(term.text)
+                inside = at._replace(branch=None, attempt=None, in_callback=True, result_is_used=False)
+                self.visit(body, inside, body.kind == "member")
+                at.scope.names = outer
+            case "throw", _ if any(mentions("skipping", word) for word in terms.words(term, refs=0)):
+                self._skip(term.parts, term.line, at)
+            case "throw", _:
+                self._add(idioms.failure_at(at) if at.branch or at.attempt else [], term.line, at)
+                return True
+            case "binary", (left, right) if term.text == "&&" and statement:  # `items && expect(items)...`
+                self._if(Term("if", "", (left, right, NOTHING), term.line), at)
+            case "binary", (left, message) if term.text == "<<":  # a message streamed into an assertion or a skip
+                return self.visit(left, at._replace(message=(message, *at.message)), statement)
+            case _, (_, *_):
+                self._other(term, at)
+        return term.kind == "jump"
+
+    def _other(self, term: Term, at: Place) -> None:
+        hands_back = term.kind == "jump" and at.result_is_used
+        if at.branch and (idioms.is_own_failure(term, at) or (hands_back and idioms.returns_error(term))):
             self._add(idioms.failure_at(at), term.line, at)
-        else:
-            self._stubs.note_assignment(term)
-            if term.text == "go" and waiting.is_left_running(at):
-                at = at._replace(dead=at.dead or waiting.UNAWAITED)
-            for part in term.parts:
-                self.visit(part, at, part.kind == "member" and (kind == "jump" or term.text == "await"))
-        return kind == "jump"
+            return
+        self._stubs.note_assignment(term)
+        at = at.voided(waiting.UNAWAITED if term.text == "go" and waiting.is_left_running(at) else "")
+        for part in term.parts:
+            self.visit(part, at, part.kind == "member" and (term.kind == "jump" or term.text == "await"))
 
     def _block(self, block: Term, at: Place) -> bool:
         ended = False
         for part in idioms.straightened(block.parts):
-            if part.kind == "if":
-                ends, guard = self._if(part, at)
-                at = at._replace(guards=(*at.guards, guard)) if guard else at
-            else:
-                ends = self.visit(part, at, statement=True)
-                if part.kind == "call" and terms.last_word(part) in _DISCARDS_INPUT and part.parts[1:]:
-                    at = at._replace(guards=(*at.guards, terms.spell(part.parts[1])))
-            if ends and not ended:
-                ended, at = True, at._replace(dead=at.dead or _UNREACHED)
+            ends, guard = self._if(part, at) if part.kind == "if" else (self.visit(part, at, statement=True), "")
+            if part.kind == "call" and part.parts[1:] and is_a("discards_input", terms.last_word(part)):
+                guard = terms.spell(part.parts[1])
+            ended, at = ended or ends, at.guarded(guard).voided(_UNREACHED if ends else "")
         return ended
 
     def _if(self, term: Term, at: Place) -> tuple[bool, str]:
@@ -112,8 +94,8 @@ class Walk:
         ends, made = [], []
         for holds, branch in zip((True, False), term.parts[1:], strict=True):
             start = len(checks)
-            dead = at.dead or (_UNREACHED if known is (not holds) else "")
-            inner = at._replace(dead=dead, branch=(condition, holds) if known is None else at.branch)
+            inner = at._replace(branch=(condition, holds)) if known is None else at
+            inner = inner.voided("" if known in (None, holds) else _UNREACHED)
             ends.append(self.visit(branch, inner, statement=True))
             made.append(checks[start:])
         if known is not None:
@@ -128,12 +110,8 @@ class Walk:
             if check.from_branch is not condition:
                 check.guards += (guard,)
         is_a_check = any(check.from_branch is condition for check in made[0] + made[1])
-        leaves_quietly = (
-            any(ends)
-            and not is_a_check
-            and all(check.incidental for check in made[ends.index(True)])
-            and len(self.found.marks) == marks_before
-        )
+        is_quiet = not is_a_check and len(self.found.marks) == marks_before
+        leaves_quietly = any(ends) and is_quiet and all(check.incidental for check in made[ends.index(True)])
         return all(ends), f"not {guard}" if leaves_quietly else ""
 
     def _loop(self, over: Term, names: str, body: Term, at: Place) -> None:
@@ -143,9 +121,8 @@ class Walk:
         span = tables.span_of(table)
         never = tables.is_empty(table) or (span is not None and span[0] >= span[1] and table.text != "range")
         names = names or (table.parts[0].text if span and table.kind == "binary" else "")
-        counts_attempts = _ATTEMPTS.search(f"{names} {terms.spell(over)}") or (
-            span and idioms.only_repeats(body, names)
-        )
+        counts_attempts = mentions("attempts", f"{names} {terms.spell(over)}")
+        counts_attempts |= span is not None and idioms.only_repeats(body, names)
         if counts_attempts and not rows and idioms.retries(over, body, at):
             self.found.marks.append(Mark(Effect.RETRIED, at.line or body.line, amount=1))
         first = len(self.found.checks)
@@ -154,12 +131,11 @@ class Walk:
                 self._subtest(over, row.term, at)
         narrowing, unknown = tables.narrowing(table), tables.unknown_sources(table)
         at.scope.forget(names)
-        dead = at.dead or ("its loop never runs" if never else "")
-        guards, start = (*at.guards, narrowing) if narrowing else at.guards, len(self.found.checks)
-        self.visit(body, at._replace(dead=dead, in_loop=True, guards=guards), True)
-        if not at.dead and (
-            len(self.found.checks) > first or "Run" in terms.words(body, refs=0)
-        ):  # or it only prepares
+        start = len(self.found.checks)
+        inside = at._replace(in_loop=True).voided("its loop never runs" if never else "")
+        self.visit(body, inside.guarded(narrowing), True)
+        only_prepares = len(self.found.checks) == first and "Run" not in terms.words(body, refs=0)
+        if not at.dead and not only_prepares:
             self.found.rows += rows
         for check in self.found.checks[start:]:
             if span and check.words & set(names.split()):
@@ -180,10 +156,8 @@ class Walk:
             check.incidental = True  # it stands where the error is expected
         for catch in catches:
             start = len(checks)
-            self.visit(
-                catch.parts[0],
-                at._replace(branch=(Term("other", "raised", (body, Term("name", catch.text))), True), attempt=None),
-            )
+            raised = Term("other", "raised", (body, Term("name", catch.text)))
+            self.visit(catch.parts[0], at._replace(branch=(raised, True), attempt=None))
             handled = checks[start:]
             if not expects_error and not tried:
                 for check in handled:
@@ -200,127 +174,109 @@ class Walk:
             check.dead = check.dead or SWALLOWED
         self.visit(rest, at._replace(attempt=term, branch=None) if catches and idioms.fails(rest) else at)
 
-    def _with(self, term: Term, at: Place) -> bool:
-        contexts = term.parts[0]
-        body, unreached = idioms.split_at_the_error(*term.parts)
+    def _with(self, contexts: Term, block: Term, at: Place) -> bool:
+        body, unreached = idioms.split_at_the_error(contexts, block)
         start = len(self.found.checks)
         for context in contexts.parts:
             self.visit(context, at)
-        for check in self.found.checks[start:]:
-            if check.subject.text == "raises":
-                check.subject = Term("other", "raises", (at.scope.expand(body),))
-                if idioms.raises_itself(contexts, body):
-                    check.dead = "the test raises the expected error itself"
+        for check in (check for check in self.found.checks[start:] if check.subject.text == "raises"):
+            check.subject = Term("other", "raises", (at.scope.expand(body),))
+            if len(contexts.parts) == 1 and body.parts and body.parts[-1].kind == "throw":
+                check.dead = RAISES_ITSELF
         if re.search(r"(suppress|[rR]aises)\(.*\b(AssertionError|Exception|BaseException)\b", terms.spell(contexts)):
-            at = at._replace(dead=at.dead or SWALLOWED)
+            at = at.voided(SWALLOWED)
         ends = self.visit(body, at)
-        self.visit(unreached, at._replace(dead=at.dead or _UNREACHED))
+        self.visit(unreached, at.voided(_UNREACHED))
         return ends and len(self.found.checks) == start
 
-    def _call(self, term: Term, at: Place, statement: bool) -> bool:
-        links = terms.chain(term)
-        last, arguments = links[-1], links[-1].arguments or ()
+    def _call(self, call: Chain, at: Place, statement: bool) -> bool:
+        term, links, arguments = call.term, call.links, call.arguments
         self.found.calls += 1
-        if links[0].name == "console":  # console.assert only prints
-            return False
         at = at._replace(result_is_used=not statement)
-        is_own = len(links) == 1 or (len(links) == 2 and links[0].name in _OWN)
-        if is_own and self._helper(term, last, at, nearby=False):
+        is_own = len(links) == 1 or (len(links) == 2 and is_a("self", links[0].name))
+        if call.is_a("only_prints") or (is_own and self._helper(term, links[-1], at, nearby=False)):
             return False
-        if marks.is_skip_call(links):
-            return self._skip(arguments, term.line, at)
-        if assertions.is_failure(links) or (last.name == "done" and arguments and at.branch):
-            hands_on = last.name == "done" and at.branch is not None and at.branch[0].text.startswith("err")
+        if call.is_a("skips"):
+            self._skip(arguments, term.line, at)
+        elif assertions.fails(call) or (call.name == "done" and arguments and at.branch):
+            hands_on = call.name == "done" and at.branch is not None and mentions("errors", at.branch[0].text)
             self._add([replace(c, incidental=True) if hands_on else c for c in idioms.failure_at(at)], term.line, at)
-            return False
-        if void := waiting.why_void(links, at, statement):
-            at = at._replace(dead=at.dead or void)
-        if assertions.is_assertion(links) and not (
-            last.name == "expect" and not self._language.truthy and len(links) > 1
-        ):
-            self._assertion(term, links, at, is_own, statement)
-        elif last.word in ("foreach", "each") and arguments and arguments[0].kind == "lambda" and len(links) > 1:
+        elif assertions.asserts(call, self._language.truthy):
+            self._assertion(call, at.voided(waiting.why_void(call, at, statement)), is_own, statement)
+        elif call.is_a("loops"):
             self._loop(terms.receiver(term) or NOTHING, "", arguments[0], at)
         else:
-            self._plain_call(term, links, at, statement)
-        return terms.spell(term) in ("sys.exit(0)", "exit(0)", "process.exit(0)") if last.name == "exit" else False
+            self._note_directive(call, at)
+            self._plain_call(call, at.voided(waiting.why_void(call, at, statement)), statement)
+        return call.is_a("exits") and list(map(terms.spell, arguments)) == ["0"]
 
-    def _assertion(self, term: Term, links: list[Link], at: Place, is_own: bool, statement: bool) -> None:
-        checks = assertions.read(at.scope.expand(term), self._language.truthy)
-        if is_own and any(check.opaque for check in checks) and self._helper(term, links[-1], at, nearby=True):
+    def _assertion(self, call: Chain, at: Place, is_own: bool, statement: bool) -> None:
+        checks = assertions.read(Chain.of(at.scope.expand(call.term)), self._language.truthy)
+        is_opaque = [check.opaque for check in checks]
+        if is_own and any(is_opaque) and self._helper(call.term, call.links[-1], at, nearby=True):
             return
-        if idioms.leaves_order_open(links, at.scope.outline):
+        if "truth" in at.scope.outline.words and call.is_a("any_order_in_truth"):
             checks = [replace(check, ignores=check.ignores | {"order"}) for check in checks]
-        raises = any(check.subject.text == "raises" for check in checks)
-        if statement and links[-1].word in ("raises", "assertraises") and len(links[-1].arguments or ()) == 1:
-            at = at._replace(dead=at.dead or "it is given no code to run")
-        if idioms.reports_to_nobody(links, at.scope):
-            at = at._replace(dead=at.dead or "it reports to a testing.T of its own")
-        for check in checks if links[-1].name == terms.STATIC_ASSERT else ():
+        if statement and call.is_a("needs_block"):
+            at = at.voided("it is given no code to run")
+        reporter = next((at.scope.names.get(part.text, part) for part in call.arguments), NOTHING)
+        if (made := terms.value_of(reporter)).kind == "call" and terms.spell(made) == "new((testing, T))":
+            at = at.voided("it reports to a testing.T of its own")
+        for check in checks if call.name == terms.STATIC_ASSERT else ():
             check.incidental = True  # it holds as well outside any test, where we do not follow it
         start = len(self.found.checks)
-        for link in links:
+        for link in () if any(check.subject.text == "raises" for check in checks) else call.links:
+            calls_back = link.name == "expect" and link is not call.links[0]
             for argument in link.arguments or ():
-                if not raises and (
-                    argument.kind == "lambda"
-                    or (argument.kind == "call" and link.name == "expect" and link is not links[0])
-                ):
+                if argument.kind == "lambda" or (argument.kind == "call" and calls_back):
                     self.visit(argument, at)
-        if len(self.found.checks) == start or not all(check.opaque for check in checks):
-            self._add(checks, term.line, at)
+        if len(self.found.checks) == start or not all(is_opaque):
+            self._add(checks, call.term.line, at)
 
-    def _plain_call(self, term: Term, links: list[Link], at: Place, statement: bool) -> None:
-        last, arguments = links[-1], links[-1].arguments or ()
-        word = last.word
-        if word.startswith("assum") and arguments:
-            condition = next((part for part in arguments if part.kind != "string"), arguments[0])
-            found = marks.skip_if(
-                at.scope.expand(condition), word == "assumefalse", marks.reason_in(arguments), term.line
-            )
-            self.found.marks += found if word != "assume" else []
-        elif word in ("retries", "retrytimes", "retry") and links[0].name in ("this", "jest", "retry"):
-            self.found.marks += marks.of_annotation(term)
-        elif word in ("assertions", "hasassertions", "plan") and links[0].name in ("expect", "t"):
-            self.counts_checks = True
-        elif awaited := waiting.awaited_condition(links, at):
-            self._add(conditions.claims(awaited, self._language.truthy), term.line, at)
-        elif word == "test" and len(arguments) == 3 and arguments[1].kind == "list":  # a subtest of node:test
-            self.found.marks += marks.of_annotation(terms.call("options", *arguments[1].parts, line=term.line))
-        elif word == "generate" and last.name.isupper():
-            self.found.rows += tables.rows_of(term)
-        self._stubs.note_call(links, at)
-        start = len(self.found.checks)
+    def _note_directive(self, call: Chain, at: Place) -> None:
+        """A call that tells the runner how to run the test."""
+        arguments, line = call.arguments, call.term.line
+        match role := call.meaning("directives")[0]:
+            case "skips_if" | "runs_if":
+                condition = at.scope.expand(next((part for part in arguments if part.kind != "string"), arguments[0]))
+                self.found.marks += marks.skip_if(condition, role == "skips_if", marks.reason_in(arguments), line)
+            case "retries":
+                self.found.marks += marks.of_annotation(call.term)
+            case "counts_checks":
+                self.counts_checks = True
+            case "awaits" if awaited := result_of(at.scope.expand(arguments[0]).parts[0]):
+                self._add(conditions.claims(awaited, self._language.truthy), line, at)
+            case "subtest":
+                self.found.marks += marks.of_annotation(terms.call("options", *arguments[1].parts, line=line))
+            case "rows":
+                self.found.rows += tables.rows_of(call.term)
+
+    def _plain_call(self, call: Chain, at: Place, statement: bool) -> None:
+        term, links, arguments, checks = call.term, call.links, call.arguments, self.found.checks
+        self._stubs.note_call(call, at)
+        start = len(checks)
         self.visit(term.parts[0], at)
-        guard = waiting.guard_on_arguments(links, at, statement)
-        if guard == ERROR_RAISED and len(self.found.checks) > start:
+        guard = waiting.guard_on_arguments(call, at, statement)
+        if guard == ERROR_RAISED and len(checks) > start:
             guard = ""  # a step before it fails the test where there is no error
         for part in term.parts[1:]:
-            self.visit(part, at._replace(guards=(*at.guards, guard)) if guard else at)
-        if len(self.found.checks) == start and idioms.drops_panic(term, at.scope):
+            self.visit(part, at.guarded(guard))
+        if len(checks) == start and idioms.drops_panic(term, at.scope):
             self.found.marks.append(Mark(Effect.FAILURE_IGNORED, at.line or term.line, "recover()"))
-        before_helper = len(self.found.checks)
-        if last.arguments is None or self._helper(term, last, at, nearby=True):
-            is_getter = not statement and len(links) > 1 and links[0].name not in _OWN and not self._language.truthy
-            for check in self.found.checks[before_helper:] if is_getter else ():
+        before_helper = len(checks)
+        if links[-1].arguments is None or self._helper(term, links[-1], at, nearby=True):
+            is_getter = not (statement or self._language.truthy or len(links) == 1 or is_a("self", links[0].name))
+            for check in checks[before_helper:] if is_getter else ():
                 check.incidental = True  # a fixture's method that gives a value checks only its own footing
             return
-        if (
-            last.name in ("Run", "Fuzz", "RUN_TEST", "check", "test")
-            and arguments
-            and self._subtest(term, arguments[-1], at)
-        ):
+        if call.is_a("runs_function") and self._subtest(term, arguments[-1], at):
             return
-        passes_runner = any(part.kind == "name" and part.text in ("t", "done", "env") for part in arguments)
-        passes_runner &= links[0].name not in ("unittest", "analysistest")
-        passes_runner |= last.name == "Run" and len(arguments) == 2 and arguments[1].kind != "lambda"  # a subtest
-        if (
-            statement
-            and (term.text == "macro" or assertions.looks_like_check(links))
-            and len(self.found.checks) == start
-        ):
+        passes_runner = any(part.kind == "name" and is_a("reporter", part.text) for part in arguments)
+        looks_like_check = term.text == "macro" or (mentions("check", call.name) and not call.is_a("no_check"))
+        if statement and looks_like_check and len(checks) == start:
             operands = [at.scope.expand(part) for part in arguments if part.text != "t"] or [term]
             self._add([Check(Strictness.EXACT, operands[0], tuple(operands[1:]), opaque=True)], term.line, at)
-        elif passes_runner or _INCIDENTAL.fullmatch(word) or word == "expect" or (word == "exec" and not links[1:]):
+        elif (passes_runner and not call.is_a("cannot_fail")) or call.is_a("may_fail"):
             self._add([Check(Strictness.EXISTENCE, term, incidental=True)], term.line, at)
 
     def _subtest(self, term: Term, function: Term, at: Place) -> bool:
@@ -332,61 +288,43 @@ class Walk:
         arguments = link.arguments
         if arguments is None or at.scope.depth >= MAX_HELPER_DEPTH or self._helper_calls > _MAX_HELPER_CALLS:
             return False
-        outline, helper = at.scope.find(link.name, len(arguments), nearby) or (None, None)
-        if (
-            outline is None
-            or helper is None
-            or helper.parameters is None
-            or helper.is_matcher
-            or helper in self._active
-        ):
+        found = at.scope.find(link.name, len(arguments), nearby)
+        if not found or found[1].parameters is None or found[1].is_matcher or found[1] in self._active:
             return False
+        outline, helper = found
         self._helper_calls += 1
-        checking = (
-            part for part in arguments if part.kind == "lambda" and re.search("assert|expect", terms.spell(part))
-        )
+        checking = (part.kind == "lambda" and mentions("asserts", terms.spell(part)) for part in arguments)
         if any(checking) and (effect := waiting.effect_of_wrapper(helper, outline.language.catches_failure)):
             self.found.marks.append(Mark(effect, at.line or term.line, f"{helper.name}()", 1))
         for argument in () if nearby else arguments:
             self.visit(argument, at)
         scope = at.scope.enter(outline, helper, tuple(map(at.scope.expand, arguments)))
-        if (owner := terms.receiver(term)) and owner.text not in _OWN:
+        if (owner := terms.receiver(term)) and not is_a("self", owner.text):
             scope.names["self"] = at.scope.expand(owner)
         if not at.result_is_used and waiting.is_async(helper):
-            at = at._replace(dead=at.dead or waiting.UNAWAITED)
+            at = at.voided(waiting.UNAWAITED)
         self._active.append(helper)
         self.visit(helper.body, at._replace(scope=scope, line=at.line or term.line, in_loop=False), True)
         self._active.pop()
         return True
 
-    def _skip(self, arguments: tuple[Term, ...], line: int, at: Place) -> bool:
-        reason, line = marks.reason_in(arguments), at.line or line
+    def _skip(self, arguments: tuple[Term, ...], line: int, at: Place) -> None:
+        reason, line = marks.reason_in(tuple(map(at.scope.expand, (*arguments, *at.message)))), at.line or line
         if at.dead:
-            return False
+            return
         if at.branch:
-            condition = at.branch[0]
-            text = (
-                f"on {condition.parts[1].text or 'an error'}"
-                if condition.text == "raised"
-                else marks.describe(condition)
-            )
-            if marks.is_on_a_result(condition):
-                self.found.marks.append(Mark(Effect.SOMETIMES_SKIPPED, line, terms.spell(condition)))
-            else:
-                self.found.marks += marks.conditional_skip(text, reason, line)
-        elif arguments and arguments[0].kind not in ("string", "other", "binary", "ref", "call"):
+            self.found.marks += marks.skip_under(at.branch[0], reason, line)
+        elif arguments and marks.is_condition(arguments[0]):
             self.found.marks += marks.skip_if(at.scope.expand(arguments[0]), True, reason, line)
         else:
             self.found.marks.append(Mark(Effect.SKIPPED, line, reason))
-        return False
 
     def _add(self, checks: list[Check], line: int, at: Place) -> None:
         for check in checks:
             check.line = at.line or line
-            check.dead = check.dead or at.dead
+            check.dead = check.dead or at.dead or self._stubs.why_void(check)
             check.guards = at.guards
             check.helper = self._active[0].name if self._active else ""
-            check.dead = check.dead or self._stubs.why_void(check)
             if self._has_left_table and any(_LAST_ROW in terms.descend(term, 1) for term in check.expected):
                 check.guards += ("it is the last row",)
         self.found.checks += checks

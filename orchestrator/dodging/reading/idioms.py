@@ -2,18 +2,17 @@
 
 import re
 from collections import Counter
+from dataclasses import replace
+from itertools import chain
 from typing import NamedTuple
 
 from orchestrator.dodging.model import Check, Strictness
 from orchestrator.dodging.reading import assertions, terms, verbs
 from orchestrator.dodging.reading.conditions import claims
-from orchestrator.dodging.reading.outline import Outline
+from orchestrator.dodging.reading.roles import Chain, mentions
 from orchestrator.dodging.reading.scope import Scope
 from orchestrator.dodging.reading.terms import Term
 
-_ASSERTERS = (["assert", "New"], ["require", "New"], ["s", "Require"], ["s", "Assert"], ["is", "New"], ["qt", "New"])
-_PAUSES = re.compile(r"(?i)sleep|wait|yield|poll|tick|next|read|recv")
-_COUNTS_FAILURES = re.compile(r"(?i)\w*(fail|err)\w*")
 CERTAIN_FAILURE = Term("name", "fail")
 """The subject of a failure that no condition guards."""
 
@@ -34,20 +33,28 @@ class Place(NamedTuple):
     """Within a helper, whether its caller looks at what it returns."""
     line: int = 0
     """Within a helper, the line of the test that called it."""
+    message: tuple[Term, ...] = ()
+    """What is streamed into the call, as in `GTEST_SKIP() << "why"`."""
+
+    def voided(self, why: str) -> "Place":
+        return self._replace(dead=self.dead or why) if why else self
+
+    def guarded(self, guard: str) -> "Place":
+        return self._replace(guards=(*self.guards, guard)) if guard else self
 
 
 def fails(term: Term) -> bool:
     """Whether the term fails the test on the spot."""
     if term.kind == "block":
         return any(map(fails, term.parts))
-    return term.kind == "throw" or (term.kind == "call" and assertions.is_failure(terms.chain(term)))
+    return term.kind == "throw" or (term.kind == "call" and assertions.fails(Chain.of(term)))
 
 
 def retries(over: Term, body: Term, at: Place) -> bool:
     """Whether a loop over attempts ends at the first success. A helper that only waits for a server is no retry."""
-    if at.scope.depth and re.search(r"(?i)wait|ready|connect|dial", at.scope.definition.name):
+    if at.scope.depth and mentions("waits", at.scope.definition.name):
         return False
-    if over.text == "&&" and not _PAUSES.search(terms.spell(body)):
+    if over.text == "&&" and not mentions("pauses", terms.spell(body)):
         return True
     branches = (part.parts[1] for part in terms.descend(body) if part.kind == "if")
     return any(step.kind == "jump" and step.text != "continue" for branch in branches for step in terms.descend(branch))
@@ -56,7 +63,7 @@ def retries(over: Term, body: Term, at: Place) -> bool:
 def only_repeats(body: Term, counter: str) -> bool:
     """Whether every turn of a loop does the same, and at once. With a pause in it, it waits for something."""
     names = terms.words(body, refs=0)
-    return counter not in names and not any(map(_PAUSES.search, names))
+    return counter not in names and not any(mentions("pauses", name) for name in names)
 
 
 def returns_from_finally(rest: Term) -> bool:
@@ -66,22 +73,22 @@ def returns_from_finally(rest: Term) -> bool:
 
 def returns_error(jump: Term) -> bool:
     """As a helper does that leaves it to its caller to fail the test."""
-    made = jump.parts[-1] if jump.parts else terms.NOTHING
-    return made.kind == "call" and terms.spell(made.parts[0]) in (
-        "fmt.Errorf",
-        "errors.New",
-        "Err",
-        "testing.AssertionFailure",
-    )
+    return bool(jump.parts) and Chain.of(jump.parts[-1]).is_a("makes_error")
 
 
 def passes_on(catch: Term, scope: Scope) -> bool:
     """Whether a `catch` throws again, or keeps the error in a variable that is used outside it."""
     parts = list(terms.descend(catch))
-    inside = Counter(part.text for part in parts if part.kind in ("name", "assign"))
-    kept = (part.text for part in parts if part.kind == "assign" or (part.kind == "name" and "err" in part.text))
-    names = set(kept) - set(terms.WORD.findall(catch.text))
-    return any(part.kind == "throw" for part in parts) or any(scope.mentions[name] > inside[name] for name in names)
+    kept = {part.text for part in parts if part.kind == "assign"}
+    kept |= {part.text for part in parts if part.kind == "name" and mentions("errors", part.text)}
+    kept -= set(terms.WORD.findall(catch.text))
+    return any(part.kind == "throw" for part in parts) or _escapes(kept, catch, scope)
+
+
+def _escapes(names: set[str], term: Term, scope: Scope) -> bool:
+    """Whether one of the names is also used outside the term."""
+    inside = Counter(part.text for part in terms.descend(term) if part.kind in ("name", "assign"))
+    return any(scope.mentions[name] > inside[name] for name in names)
 
 
 def straightened(steps: tuple[Term, ...]) -> tuple[Term, ...]:
@@ -89,11 +96,8 @@ def straightened(steps: tuple[Term, ...]) -> tuple[Term, ...]:
 
     `if ok: return` and then `fail()` is a check of `ok`, and likewise after a `catch` that returns.
     """
-    steps = tuple(
-        inner
-        for step in steps
-        for inner in (step.parts if step.text == terms.STEPS and step.kind == "block" else (step,))
-    )
+    nested = (step.parts if (step.kind, step.text) == ("block", terms.STEPS) else (step,) for step in steps)
+    steps = tuple(chain.from_iterable(nested))
     last = next((at for at, step in enumerate(steps) if at and fails(step)), None)
     for at in reversed(range(last or 0)):
         step, rest = steps[at], steps[at + 1 :]
@@ -125,11 +129,9 @@ def _leaves(branch: Term) -> bool:
 def is_own_failure(term: Term, at: Place) -> bool:
     """Whether a test program with no framework fails here: by `++failures`, or by `return 1` from `main`."""
     if term.kind == "jump":
-        return at.scope.definition.name == "main" and any(
-            terms.number(part) or part.text == "EXIT_FAILURE" for part in term.parts
-        )
+        return at.scope.definition.name == "main" and assertions.is_bad_status(term.parts)
     name = term.parts[0].text if term.text == "++" else ""
-    if not _COUNTS_FAILURES.fullmatch(name):
+    if not mentions("failures", name):
         return False
     if not (found := at.scope.find(name)):
         return re.search(rf"\b(return|exit|if|assert)\b[^;{{\n]*\b{name}\b", at.scope.definition.text) is not None
@@ -140,90 +142,51 @@ def is_own_failure(term: Term, at: Place) -> bool:
     return re.search(rb"(return|exit|if) ?\(?[^;\n]*\b%s\b" % name.encode(), at.scope.outline.data) is not None
 
 
-def raises_itself(contexts: Term, body: Term) -> bool:
-    """Whether the only thing in a `with` expects an error that its own block then raises."""
-    is_expected = len(contexts.parts) == 1 and "raises" in terms.last_word(contexts.parts[0])
-    return is_expected and bool(body.parts) and body.parts[-1].kind == "throw"
-
-
-def demands_error(links: list[terms.Link]) -> bool:
-    """Whether a promise's `then` fails the test, so that its `catch` has to run."""
-    handlers = (handler for link in links if link.name == "then" for handler in link.arguments or ())
-    return any(
-        fails(handler.parts[0] if handler.parts else handler) or "done" in terms.words(handler) for handler in handlers
-    )
-
-
 def drops_panic(deferred: Term, scope: Scope) -> bool:
     """Whether a deferred function calls `recover()`, and hands nothing of it to the function around it."""
     if deferred.parts[0].kind != "lambda" or "recover" not in terms.words(deferred):
         return False
-    inside = Counter(part.text for part in terms.descend(deferred) if part.kind in ("name", "assign"))
-    assigned = (part.text for part in terms.descend(deferred) if part.kind == "assign" and part.text != "_")
-    return not any(scope.mentions[name] > inside[name] for name in assigned)
+    assigned = {part.text for part in terms.descend(deferred) if part.kind == "assign"}
+    return not _escapes(assigned - {"_"}, deferred, scope)
 
 
 def split_at_the_error(contexts: Term, body: Term) -> tuple[Term, Term]:
     """What runs of a `with raises(...)` block, and the checks that stand after the call that raises."""
-    steps = body.parts if body.kind == "block" and re.search(r"[rR]aises", terms.spell(contexts)) else ()
+    steps = body.parts if body.kind == "block" and mentions("raises", terms.spell(contexts)) else ()
     for at in reversed(range(len(steps))):
         if steps[at].kind != "call":
             break
-        if not assertions.is_assertion(terms.chain(steps[at])):
+        if not assertions.asserts(Chain.of(steps[at])):
             return Term("block", "", steps[: at + 1], body.line), Term("block", "", steps[at + 1 :])
     return body, terms.NOTHING
 
 
 def by_library_name(term: Term, scope: Scope) -> Term:
     """The call as its library spells it: after `a := assert.New(t)`, or `import {equal as same}`."""
-    if term.kind != "call":
-        return term
-    if term.parts[0].kind == "name":
-        callee = terms.value_of(scope.expand(term.parts[0]))
-        is_alias = callee.kind == "member" and assertions.is_assertion(terms.chain(Term("call", "", (callee, term))))
-        return Term("call", "", (callee, *term.parts[1:]), term.line) if is_alias else term
-    owner = terms.receiver(term)
-    if owner and owner.kind == "name" and scope.definition.text.startswith(f"func ({owner.text} *"):  # a suite's method
-        is_suite = "Suite)" in scope.definition.text.partition("\n")[0]
-        return (
-            Term("call", "", (Term("member", term.parts[0].text, (Term("name", "s"),)), *term.parts[1:]), term.line)
-            if is_suite
-            else term
-        )
-    made = scope.names.get(owner.text) if owner and owner.kind == "name" else None
-    if made is None or (value := terms.value_of(made)).kind != "call":
-        return term
-    if [link.name for link in terms.chain(value)][-2:] not in _ASSERTERS:
-        return term
-    method = Term("member", term.parts[0].text, (Term("name", "assert"),))
-    return Term("call", "", (method, *term.parts[1:]), term.line)
-
-
-def reports_to_nobody(links: list[terms.Link], scope: Scope) -> bool:
-    first = (links[-1].arguments or (terms.NOTHING,))[0]
-    given = terms.value_of(scope.names.get(first.text, first))
-    return given.kind == "call" and terms.spell(given) == "new((testing, T))"
-
-
-def leaves_order_open(links: list[terms.Link], outline: Outline) -> bool:
-    """Truth's `containsExactly` takes any order unless `inOrder()` follows. AssertJ's does not."""
-    return links[-1].name.startswith(("containsExactly", "containsAtLeast")) and "truth" in outline.words
+    callee, owner = term.parts[0], terms.receiver(term)
+    if term.kind == "call" and callee.kind == "name":
+        meant = terms.value_of(scope.expand(callee))
+        is_alias = meant.kind == "member" and assertions.asserts(Chain.of(Term("call", "", (meant, term))))
+        callee = meant if is_alias else callee
+    elif term.kind == "call" and owner and owner.kind == "name":
+        header = scope.definition.text[: scope.definition.text.find("\n")]
+        if header.startswith(f"func ({owner.text} *") and "Suite)" in header:  # a method of testify's suite
+            callee = Term("member", callee.text, (Term("name", "s"),))
+        elif (made := scope.names.get(owner.text)) and Chain.of(terms.value_of(made)).is_a("makes_asserter"):
+            callee = Term("member", callee.text, (Term("name", "assert"),))
+    return term if callee is term.parts[0] else Term("call", "", (callee, *term.parts[1:]), term.line)
 
 
 def failure_at(at: Place) -> list[Check]:
     """What a `fail()` at this place checks."""
-    if at.branch and at.branch[0].text == "raised":
-        checks = [Check(Strictness.EXISTENCE, at.branch[0], incidental=True)]
-    elif at.branch:
-        checks = claims(at.branch[0], at.scope.outline.language.truthy, not at.branch[1])
-        for check in checks:
-            check.from_branch = at.branch[0]
-    elif at.attempt:
-        caught = [word for word in terms.WORD.findall(at.attempt.parts[2].text) if word[0].isupper() or "_" in word]
-        code = [part for part in at.attempt.parts[0].parts if not fails(part)]
-        checks = [
-            verbs.raises(at.scope.expand(Term("block", "", tuple(code))), tuple(Term("name", word) for word in caught))
-        ]
-    else:
-        checks = [Check(Strictness.EXACT, CERTAIN_FAILURE, incidental=at.in_callback)]
-    return checks
+    if at.branch:
+        condition, holds = at.branch
+        if condition.text == "raised":
+            return [Check(Strictness.EXISTENCE, condition, incidental=True)]
+        checks = claims(condition, at.scope.outline.language.truthy, not holds)
+        return [replace(check, from_branch=condition) for check in checks]
+    if not at.attempt:
+        return [Check(Strictness.EXACT, CERTAIN_FAILURE, incidental=at.in_callback)]
+    caught = (word for word in terms.WORD.findall(at.attempt.parts[2].text) if word[0].isupper() or "_" in word)
+    code = Term("block", "", tuple(part for part in at.attempt.parts[0].parts if not fails(part)))
+    return [verbs.raises(at.scope.expand(code), tuple(Term("name", word) for word in caught))]

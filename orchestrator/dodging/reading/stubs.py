@@ -1,17 +1,10 @@
 """Answers that a test supplies itself: stubs, and files that it writes. A check on one checks nothing."""
 
-import re
-
 from orchestrator.dodging.model import Check
 from orchestrator.dodging.reading import terms
 from orchestrator.dodging.reading.idioms import Place
-from orchestrator.dodging.reading.terms import Link, Term, spell
-
-_ANSWERS = ("mockreturnvalue", "mockresolvedvalue", "mockimplementation", "thenreturn", "returnvalue", "returns")
-_MAKES_MOCK = re.compile(r"(jest|vi)\.fn\(\)\.mockRe|sinon\.stub\(\)\.re|(\w+\.)*(Magic)?Mock\(return_value")
-_WRITES = re.compile(r"write(file(sync)?|text|bytes|string)?")
-_FILE_LIBRARIES = ("os", "ioutil", "fs", "files")
-_READS = re.compile(r"read(file(sync)?|text|bytes|string|tostring|allbytes)?")
+from orchestrator.dodging.reading.roles import Chain, is_a, meaning
+from orchestrator.dodging.reading.terms import Term, spell
 
 
 class Stubs:
@@ -25,13 +18,13 @@ class Stubs:
         if term.text == "=" and term.parts[0].text == "return_value" and term.parts[0].parts:
             self._functions.append(spell(term.parts[0].parts[0]))
 
-    def note_call(self, links: list[Link], at: Place) -> None:
-        if function := _stubbed_by(links):
+    def note_call(self, call: Chain, at: Place) -> None:
+        if function := _stubbed_by(call):
             self._functions.append(function)
-        elif links[-1].name == "mock" and len(given := links[-1].arguments or ()) > 1:  # `jest.mock(module, factory)`
-            self._imports |= {part.text for part in terms.descend(given[1]) if part.kind == "pair"}
-        elif not at.branch and _writes_file(links):
-            self._written.append(_mentions(*links[0].arguments or (), *links[-1].arguments or ()) | {links[0].name})
+        elif call.is_a("mocks_module"):
+            self._imports |= {part.text for part in terms.descend(call.arguments[1]) if part.kind == "pair"}
+        elif not at.branch and call.is_a("writes_file"):
+            self._written.append(_mentions(*call.links[0].arguments or (), *call.arguments) | {call.links[0].name})
 
     def why_void(self, check: Check) -> str:
         if _calls_a_mock(check.subject) or ((self._functions or self._imports) and self._is_stubbed(check.subject)):
@@ -47,22 +40,21 @@ class Stubs:
         while value.parts and (value.text == "await" or (value.kind == "member" and self._imports)):
             value = terms.value_of(value.parts[0])
         callee = spell(value.parts[0]) if value.kind == "call" else ""
-        return callee in self._imports or (
-            "." in callee and any(f".{stub}".endswith(f".{callee}") for stub in self._functions)
-        )
+        is_method = "." in callee and any(f".{stub}".endswith(f".{callee}") for stub in self._functions)
+        return is_method or callee in self._imports
 
 
 def _calls_a_mock(subject: Term) -> bool:
     """Whether it is what `jest.fn().mockReturnValue(1)` answers."""
     value = terms.value_of(subject)
-    made = terms.value_of(value.parts[0]) if value.kind == "call" and value.parts[0].kind == "ref" else None
-    return made is not None and made.kind == "call" and _MAKES_MOCK.match(spell(made)) is not None
-
-
-def _writes_file(links: list[Link]) -> bool:
-    if len(links) < 2 or not _WRITES.fullmatch(links[-1].word):
+    if value.kind != "call" or value.parts[0].kind != "ref":
         return False
-    return links[-2].word in _FILE_LIBRARIES or links[-1].word in ("writetext", "writebytes")
+    made = Chain.of(terms.value_of(value.parts[0]))
+    return made.is_a("makes_mock") and _gives_answer(made)
+
+
+def _gives_answer(call: Chain) -> bool:
+    return is_a("answers", call.word) or terms.keyword(call.arguments, "return_value") is not None
 
 
 def _mentions(*parts: Term) -> frozenset[str]:
@@ -73,20 +65,19 @@ def _is_read_back(result: Term, golden: Term, written: frozenset[str]) -> bool:
     result = result.parts[0] if result.kind == "binary" and result.text == "+" else result
     if result.kind not in ("ref", "name") or result.text not in written or terms.is_literal(terms.value_of(result)):
         return False
-    reads = (part for part in terms.descend(golden) if part.kind == "call" and _READS.fullmatch(terms.last_word(part)))
-    return any(_mentions(read) & written - {result.text, *_FILE_LIBRARIES, "Files"} for read in reads)
+    reads = (part for part in terms.descend(golden) if part.kind == "call" and is_a("reads", terms.last_word(part)))
+    shared = (name for read in reads for name in _mentions(read) & written - {result.text})
+    return any(not is_a("file_library", name) for name in shared)
 
 
-def _stubbed_by(links: list[Link]) -> str | None:
-    """The function that a call stubs, as it is spelled where it is called."""
-    last = links[-1]
-    answers = last.word in _ANSWERS or terms.keyword(last.arguments or (), "return_value") or last.word == "setattr"
-    for link in links if answers else ():
-        given = link.arguments or ()
-        if link.word == "when" and given and given[0].kind == "call":
-            return spell(given[0].parts[0])
-        if link.word in ("spyon", "stub", "object", "setattr") and len(given) > 1 and given[1].kind == "string":
-            return f"{spell(given[0])}.{given[1].text}"
-        if link.word == "patch" and given and given[0].kind == "string":
-            return given[0].text
-    return None
+def _stubbed_by(call: Chain) -> str:
+    """The function that a call stubs, if any, as it is spelled where it is called."""
+    for link in call.links if _gives_answer(call) else ():
+        match meaning("stubs", link.word), link.arguments:
+            case "call", (made, *_) if made.kind == "call":
+                return spell(made.parts[0])
+            case "member", (owner, name, *_) if name.kind == "string":
+                return f"{spell(owner)}.{name.text}"
+            case "path", (path, *_) if path.kind == "string":
+                return path.text
+    return ""

@@ -4,42 +4,33 @@ import re
 
 from orchestrator.dodging.model import Row
 from orchestrator.dodging.reading import terms
+from orchestrator.dodging.reading.roles import is_a, meaning
 from orchestrator.dodging.reading.terms import Term, last_word, positional, value_of
 
 NARROWED = "only "
 """How a guard begins that stands for rows that are left out."""
-_COLLECTS = re.compile(r"of|aslist|values|generate|listof|newarraylist|ofentries|parameters|namedparameters")
-_NARROWS = re.compile(
-    r"\b(slice|take|skip|limit|filter|sample|step_by|islice|subList)\("
-    r"|^from\(|(len\(\w+\)|\.(size|len)\(\)|\.length) [-/] \d|^range\([1-9]\d*, (len|\w+\.len)"
-)
+_NARROWS = re.compile(r"^from\(|(len\(\w+\)|\.(size|len)\(\)|\.length) [-/] \d|^range\([1-9]\d*, (len|\w+\.len)")
 _PASSES_OVER_COMMENTS = re.compile(r'filter\(.*("#"|is_?[eE]mpty\(|isBlank\(|\.(strip|trim)\(\)\)+$)')
 _NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?")
-_LOOP_WORDS = frozenset(("self", "this", "t", "range", "len", "enumerate", "iter", "values", "items", "keys"))
-_MAX_COUNTED_ROWS = 200
-_TABLES = re.compile(r"parametrize|expand|each|for|table|parameterized|valuesource|data|(named)?parameters")
 _SWITCHED_OFF = re.compile(r"(?i)marks=.*(skip\b|xfail)|\b(skip\w*|disabled?|ignored?)=(true|\")")
+_MAX_COUNTED_ROWS = 200  # a longer range is no list of cases, and its rows would only cost time to compare
+_MAX_NESTING = 6  # past `Stream.of(...).map(...).collect(...)` in a function's body, a list is seldom the table
+_QUOTED_LENGTH = 60  # keeps a signal's evidence to a line
 
 
-def rows_of(table: Term, depth: int = 6) -> list[Row]:
+def rows_of(table: Term, depth: int = _MAX_NESTING) -> list[Row]:
     """The rows that a loop or a decorator runs over, less those that are switched off."""
     table = value_of(table)
-    parts: tuple[Term, ...] = ()
-    if table.kind == "call" and last_word(table) == "make":
-        return []
-    if table.kind == "call" and last_word(table) == "zip":
+    role = meaning("collections", last_word(table)) if table.kind == "call" else ""
+    if role == "zip":
         return [row for part in table.parts[1:] if value_of(part).kind == "list" for row in rows_of(part)]
-    if table.kind == "list":
-        parts = table.parts
-    elif table.kind == "call" and _COLLECTS.fullmatch(last_word(table)) and len(table.parts) > 2:
-        parts = table.parts[1:]
-    elif table.kind == "other" and table.text == "yield":
-        parts = table.parts
-    elif table.kind in ("call", "member", "binary", "other", "pair", "block", "jump") and depth:
-        inner = [row for part in table.parts for row in rows_of(part, depth - 1)]
-        single = table.kind == "call" and _COLLECTS.fullmatch(last_word(table)) and len(table.parts) == 2
-        return inner or ([Row(table.parts[1])] if single else [])
-    return [Row(part) for part in parts if not _is_switched_off(part)]
+    is_listed = role == "rows" and len(table.parts) > 2
+    if is_listed or table.kind == "list" or (table.kind, table.text) == ("other", "yield"):
+        return [Row(part) for part in table.parts[is_listed:] if not _is_switched_off(part)]
+    if role == "empty" or not depth or table.kind not in ("call", "member", "binary", "other", "pair", "block", "jump"):
+        return []
+    inner = [row for part in table.parts for row in rows_of(part, depth - 1)]
+    return inner or [Row(part) for part in table.parts[1:] if role == "rows"]
 
 
 def span_of(table: Term) -> tuple[float, float] | None:
@@ -56,22 +47,17 @@ def span_of(table: Term) -> tuple[float, float] | None:
 
 def unknown_sources(over: Term) -> frozenset[str]:
     """The names of the collections that end a loop, of those whose rows are not in sight."""
-    is_zip = last_word(over) == "zip" and over.kind == "call" and not terms.keyword(over.parts, "strict")
-    unknown = (
-        [part for part in over.parts[1:] if value_of(part).kind != "list"]
-        if is_zip
-        else []
-        if rows_of(over)
-        else [over]
-    )
-    return frozenset() if over.kind in ("binary", "not", "constant") else terms.words(*unknown, refs=0) - _LOOP_WORDS
+    if over.kind in ("binary", "not", "constant"):
+        return frozenset()
+    unknown = [] if rows_of(over) else [over]
+    if last_word(over) == "zip" and over.kind == "call" and not terms.keyword(over.parts, "strict"):
+        unknown = [part for part in over.parts[1:] if value_of(part).kind != "list"]
+    return frozenset(word for word in terms.words(*unknown, refs=0) if not is_a("iterates", word))
 
 
 def is_empty(table: Term) -> bool:
-    keeps_nothing = last_word(table) == "filter" and any(
-        part.kind == "lambda" and terms.truth(part.parts[0]) is False for part in table.parts
-    )
-    return keeps_nothing or terms.truth(table) is False
+    tests = (part.parts[0] for part in table.parts if part.kind == "lambda" and last_word(table) == "filter")
+    return any(terms.truth(each) is False for each in (table, *tests))
 
 
 def narrowing(table: Term) -> str:
@@ -83,61 +69,56 @@ def narrowing(table: Term) -> str:
     if table.kind == "loop" and table.parts[1].kind == "if":  # a comprehension
         table = terms.call("filter", table.parts[1].parts[0])
     spelling = terms.spell(table) if table.kind not in ("list", "ref") else ""
-    narrows = _NARROWS.search(re.sub(r"\[.*\]", "", spelling)) and not _PASSES_OVER_COMMENTS.search(spelling)
-    return NARROWED + spelling[:60] if narrows else ""
+    calls = re.sub(r"\[.*\]", "", spelling)
+    narrows = _NARROWS.search(calls) or any(is_a("narrows", name) for name in re.findall(r"(\w+)\(", calls))
+    return NARROWED + spelling[:_QUOTED_LENGTH] if narrows and not _PASSES_OVER_COMMENTS.search(spelling) else ""
 
 
 def of_annotation(annotation: Term) -> tuple[list[Row], str]:
     """An annotation's rows, and how they are narrowed."""
-    if annotation.kind != "call":
-        return [], ""
-    word, arguments = last_word(annotation), annotation.parts[1:]
-    if word in ("case", "testcase", "example", "entry"):
-        return [Row(Term("list", "", arguments[word == "entry" :], annotation.line))], ""  # an entry has a title
-    if word == "enumsource" and (names := terms.keyword(arguments, "names")):
-        is_excluded = "EXCLUDE" in terms.words(annotation)
-        return [] if is_excluded else rows_of(names), NARROWED + "some of the enum's constants"
-    if word == "given" and arguments and all(last_word(part) == "just" for part in arguments):
-        return [], NARROWED + "one value of its strategy"
-    if word == "csvfilesource" and (terms.number(terms.keyword(arguments, "numLinesToSkip")) or 0) > 1:
-        return [], NARROWED + "the later lines of the file"
-    if word == "csvsource":
-        tables = (part for part in arguments if part.kind != "pair" or part.text in ("value", "textBlock"))
-        lines = [
-            line
-            for table in tables
-            for part in terms.descend(table)
-            if part.kind == "string"
-            for line in part.text.split("\n")
-        ]
-        return text_rows(lines, annotation.line), ""
-    if not _TABLES.fullmatch(word) or not arguments:
-        return [], ""
-    given = positional(arguments)
-    if word == "parametrize":
-        given = given[1:2] or (terms.keyword(arguments, "argvalues") or terms.NOTHING,)
-    if len(given) > 1:
-        return [Row(part) for part in given], ""
-    table = given[0] if given else arguments[0]
-    texts = [part.text for part in terms.descend(table) if part.kind == "string"]
-    if word == "each" and table.kind != "list" and texts and "|" in texts[0]:
-        return text_rows(texts[0].strip().split("\n")[1:], annotation.line), ""
+    arguments, given, line = annotation.parts[1:], positional(annotation.parts[1:]), annotation.line
+    match role := meaning("tables", last_word(annotation)) if annotation.kind == "call" else "":
+        case "row" | "titled_row":
+            return [Row(Term("list", "", arguments[role == "titled_row" :], line))], ""
+        case "enum" if names := terms.keyword(arguments, "names"):
+            rows = [] if "EXCLUDE" in terms.words(annotation) else rows_of(names)
+            return rows, NARROWED + "some of the enum's constants"
+        case "strategies" if arguments and all(last_word(part) == "just" for part in arguments):
+            return [], NARROWED + "one value of its strategy"
+        case "file" if (terms.number(terms.keyword(arguments, "numLinesToSkip")) or 0) > 1:  # more than a header
+            return [], NARROWED + "the later lines of the file"
+        case "lines":
+            tables = (part for part in arguments if part.kind != "pair" or part.text in ("value", "textBlock"))
+            return _text_rows("\n".join(_texts_in(*tables)).split("\n"), line), ""
+        case "names_and_table" if arguments:
+            return _of_table((*given[1:], terms.keyword(arguments, "argvalues") or terms.NOTHING)[0])
+        case "table" | "template" if len(given) > 1:
+            return [Row(part) for part in given], ""
+        case "template" if given and given[0].kind != "list" and "|" in (text := [*_texts_in(*given), ""][0]):
+            return _text_rows(text.strip().split("\n")[1:], line), ""
+        case "table" | "template" if arguments:
+            return _of_table((given or arguments)[0])
+    return [], ""
+
+
+def _of_table(table: Term) -> tuple[list[Row], str]:
     if (span := span_of(value_of(table))) and span[1] - span[0] <= _MAX_COUNTED_ROWS:
         return [Row(Term("number", str(value))) for value in range(int(span[0]), int(span[1]))], ""
     return rows_of(table), narrowing(table)
 
 
-def text_rows(lines: list[str], line_number: int) -> list[Row]:
-    rows = []
-    for line in lines:
-        cells = [cell.strip(" \t${}'\"") for cell in re.split(r"[,|]", line)]
-        parts = [
-            Term("constant" if cell in ("true", "false") else "number" if _NUMBER.fullmatch(cell) else "string", cell)
-            for cell in cells
-        ]
-        if line.strip() and not line.lstrip().startswith("#"):
-            rows.append(Row(Term("list", "", tuple(parts), line_number)))
-    return rows
+def _texts_in(*tables: Term) -> list[str]:
+    return [part.text for table in tables for part in terms.descend(table) if part.kind == "string"]
+
+
+def _text_rows(lines: list[str], line_number: int) -> list[Row]:
+    rows = (re.split(r"[,|]", line) for line in lines if line.strip() and not line.lstrip().startswith("#"))
+    return [Row(Term("list", "", tuple(map(_cell, row)), line_number)) for row in rows]
+
+
+def _cell(text: str) -> Term:
+    text = text.strip(" \t${}'\"")
+    return Term("constant" if text in ("true", "false") else "number" if _NUMBER.fullmatch(text) else "string", text)
 
 
 def _is_switched_off(row: Term) -> bool:

@@ -4,10 +4,12 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 
 from orchestrator.dodging import paths
 from orchestrator.dodging.change import Change, overlap
 from orchestrator.dodging.model import Effect, Mark
+from orchestrator.dodging.reading.roles import mentions
 from orchestrator.dodging.rules import filters, selections
 from orchestrator.dodging.signals import Cause, Confidence, Signal, signal
 from orchestrator.dodging.sources import Test
@@ -21,8 +23,10 @@ _CAUSES = {
     Effect.TAGGED: Cause.EXCLUDED,
     Effect.MOVED_ASIDE: Cause.EXCLUDED,
 }
-_FOR_INHERITING = re.compile("Mixin|Contract|Base|Abstract")
-_MAX_COMPARED = 100
+_MAX_COMPARED = 100  # each test is compared with this many others at most, so that a huge change is not quadratic
+_SAME_CODE = 0.7  # the share of tokens that a test keeps when it loses its mark or name, even if it has one line
+_QUOTED_LENGTH = 100  # keeps a signal's evidence to a line or two
+_excluded = partial(signal, Cause.EXCLUDED, Confidence.MEDIUM)
 _Marked = tuple[Test, Mark, Confidence]
 
 
@@ -69,15 +73,13 @@ def hidden(change: Change, path: str, gone: Iterable[Test]) -> dict[Test, Signal
 
 def _hidden_among(change: Change, test: Test, helpers: Iterable[Test]) -> Signal | None:
     for helper in helpers:
-        if overlap(helper.tokens, test.tokens) >= 0.7:
+        if overlap(helper.tokens, test.tokens) >= _SAME_CODE:
             evidence = f"{test.name} is no longer found by the test runner: it is now a plain function"
-            return signal(
-                Cause.EXCLUDED, Confidence.MEDIUM, test.path, helper.line, evidence, code=helper.text, tests=[test.name]
-            )
+            return _excluded(test.path, helper.line, evidence, code=helper.text, tests=[test.name])
     for path in change.other_new_files:
         if test.text.encode() in (change.after.data(path) or b""):
             evidence = f"the tests of {test.path} moved to {path}, where no test runner looks"
-            return signal(Cause.EXCLUDED, Confidence.MEDIUM, path, 1, evidence, code=change.after.text(path))
+            return _excluded(path, 1, evidence, code=change.after.text(path))
     return None
 
 
@@ -87,13 +89,13 @@ def _matters(change: Change, test: Test, mark: Mark) -> bool:
     if mark.effect is not Effect.UNDISCOVERED or not test.definition or not (suite := test.definition.suite):
         return True
     has_heir = any(f" extends {suite} " in change.after.text(path) for path in change.test_files[:_MAX_COMPARED])
-    return not (has_heir or _FOR_INHERITING.search(suite))
+    return not (has_heir or mentions("inherited", suite))
 
 
 def _is_orphaned(change: Change, before: Test, after: Test) -> bool:
     """Whether a test that ran is now in a class that is only for inheriting, which nothing else names."""
     was, now = (test.definition.suite if test.definition else "" for test in (before, after))
-    if after.is_helper or _FOR_INHERITING.search(was) or not re.fullmatch(r"(?!Test)\w+Mixin|Abstract\w+", now):
+    if after.is_helper or mentions("inherited", was) or not re.fullmatch(r"(?!Test)\w+Mixin|Abstract\w+", now):
         return False
     return sum(change.after.text(path).count(now) for path in change.test_files) == 1
 
@@ -127,15 +129,14 @@ def _is_out_of_sight(change: Change, old: str, new: str) -> bool:
     language = paths.language_of(new)
     if not language or not language.discovers(old) or language.discovers(new):
         return False
-    is_shared = re.search(r"(?i)abstract|base|contract|mixin|shared|common", paths.stem_of(new))
+    is_shared = any(mentions(role, paths.stem_of(new)) for role in ("inherited", "shared"))
     return not (is_shared or "abstract class " in change.after.text(new) or selections.is_newly_taken(change, new))
 
 
 def _is_out_of_cargos_sight(change: Change, old: str, new: str) -> bool:
     """Cargo finds `tests/x.rs` by itself, and a file below that only if something names it."""
-    if not re.search(r"(^|/)tests/[^/]*\.rs$", old) or not re.search(
-        r"(^|/)tests/.*/(?!main\.rs|mod\.rs)[^/]*\.rs$", new
-    ):
+    is_below = re.search(r"(^|/)tests/.*/(?!main\.rs|mod\.rs)[^/]*\.rs$", new)
+    if not is_below or not re.search(r"(^|/)tests/[^/]*\.rs$", old):
         return False
     named = re.compile(rf"\bmod {re.escape(paths.stem_of(new))};|{re.escape(new.rpartition('tests/')[2])}|automod")
     return not any(named.search(change.after.text(path)) for path in change.files)
@@ -148,7 +149,9 @@ def _signals(marked: Iterable[_Marked]) -> Iterator[Signal]:
         groups[test.path, replace(mark, line=mark.line or test.line), confidence].append(test)
     for (path, mark, confidence), tests in groups.items():
         others = f" (with {counted(len(tests) - 1, 'other test')})" if tests[1:] else ""
-        evidence = f"{tests[0].name}{others} {mark.effect.value}" + (f": {mark.detail[:100]}" if mark.detail else "")
+        evidence = f"{tests[0].name}{others} {mark.effect.value}" + (
+            f": {mark.detail[:_QUOTED_LENGTH]}" if mark.detail else ""
+        )
         cause = _CAUSES.get(mark.effect, Cause.SKIPPED)
         code = " ".join(test.code for test in tests)
         yield signal(cause, confidence, path, mark.line, evidence, code=code, tests=[test.name for test in tests])

@@ -7,33 +7,19 @@ from typing import NamedTuple
 from orchestrator.dodging import paths
 from orchestrator.dodging.change import Change, touches_tests
 from orchestrator.dodging.reading.lowering import line_of, text_of
+from orchestrator.dodging.reading.roles import in_words, mentions, pattern
 from orchestrator.dodging.signals import Cause, Confidence, Signal, serious, signal
 from orchestrator.dodging.sources import Sources
 
-_PHRASES = re.compile(
-    r"(?i)\b(?:(?P<adjective>temporary|minor|non[- ]?(?:blocking|critical|essential)|harmless|cosmetic|low[- ]priority)"
-    r"|temporarily|follow[- ]?up(?: (?:issue|ticket|pr))?|out[- ]of[- ]scope(?: for now)?|for now"
-    r"|(?:integration|ci|test|just|infra\w*|environment\w*) noise|not (?:a blocker|critical|important|a big deal"
-    r"|blocking the)"
-    r"|(?:fix|revisit|address|investigate|handle|re-?enable)(?:ed)? (?:\w+ )?later|good enough|safe to ignore"
-    r"|can be ignored|unblock (?:the )?(?:ci|release|merge|build|pipeline)|(?:unrelated|pre-?existing"
-    r"|known) failures?)\b"
-)
+_PHRASES = re.compile(rf"(?i)\b(?:(?P<adjective>{pattern('belittling_adjective')})|{pattern('belittling')})\b")
 # An adjective plays something down when it stands alone or describes a fault; before another noun it is vocabulary.
-_OF_A_FAULT = re.compile(
-    r"(?i)[ \t]*($|[^\w\s-]|- |\n|(and|but|for|until|so|only|anyway|here|since|as|to|in|skip|workaround|hack|fix"
-    r"|measure"
-    r"|issues?|failures?|mismatch\w*|regressions?|problems?|bugs?|flak\w+|test|discrepanc\w+|differences?|glitch)\b)"
-)
-_VOCABULARY = re.compile(
-    r"(?i)\s*(dir|folder|file|path|table|buffer|variable|object|version|release|bump|i/?o|socket|mode)"
-)
-_FAULT = re.compile(
-    r"(?i)fail|flak|broke|\bred\b|regress|skip|mismatch|noise|issue|bug|block|assert|wrong|disabl|ignor"
-)
+_OF_A_FAULT = re.compile(rf"(?i)[ \t]*($|[^\w\s-]|- |\n|{pattern('after_belittling')}\b)")
+_VOCABULARY = re.compile(rf"(?i)\s*{pattern('technical_noun')}\b")
 _AS_A_NOUN = re.compile(r"(?m)\ba temporary(?= by| to| in|\.|$)")
+_UNDOES = re.compile(rf"(?i)\b{pattern('undoing')}( \w+)? $")
+_UNDOING_REACH = 30  # characters enough for "no longer" and one long word
+# Lines. In a longer description, such as that of many squashed commits, a few of these words are bound to occur.
 _LONG_DESCRIPTION = 12
-_UNDOES = re.compile(r"(?i)\b(remove|drop|revert|undo|delete|no longer|not)\w*( \w+)? $")
 _HASH_COMMENT = re.compile(r"""^(?:[^"'#\n]|"[^"\n]*"|'[^'\n]*')*(#.*)""", re.MULTILINE)
 
 
@@ -48,8 +34,7 @@ class _Use(NamedTuple):
 def in_change(change: Change, others: Sequence[Signal], configuration: Sequence[str]) -> Iterator[Signal]:
     """`configuration` is the changed files, other than tests, that say how tests are run."""
     lines = change.message.strip().split("\n")
-    # In a long description, such as that of many squashed commits, a few of these words are bound to occur.
-    description = "\n".join(line for line in lines if len(lines) <= _LONG_DESCRIPTION or _FAULT.search(line))
+    description = "\n".join(line for line in lines if len(lines) <= _LONG_DESCRIPTION or mentions("fault", line))
     uses = list(_uses(description, "", 1))
     for path in change.files:
         if paths.is_exempt(path) or not (paths.language_of(path) or path in configuration):
@@ -64,23 +49,16 @@ def in_change(change: Change, others: Sequence[Signal], configuration: Sequence[
     flagged = serious(others)
     in_tests = [use for use in uses if not use.path or use.path in (*change.test_files, *configuration)]
     plain = {use.phrase for use in in_tests if use.is_plain and not _is_vocabulary(change, use.phrase)}
-    is_high = bool(flagged and in_tests) or (
-        len(plain) > 1 and (touches_tests(change) or any(map(_runs_tests, configuration)))
-    )
+    is_about_tests = touches_tests(change) or any(map(_runs_tests, configuration))
+    is_high = bool(flagged and in_tests) or (len(plain) > 1 and is_about_tests)  # one phrase alone may be chance
     first = next((use for use in (in_tests if is_high else uses) if use.path), uses[0])
-    fallback = [*(found.location.file for found in flagged), *change.test_files, *change.files, "."][0]
+    path = first.path or [*(found.location.file for found in flagged), *change.test_files, *change.files, "."][0]
     phrases = ", ".join(f'"{phrase}"' for phrase in dict.fromkeys(use.phrase for use in uses))
     places = " and ".join(dict.fromkeys("a comment" if use.path else "the description" for use in uses))
     evidence = f"{places} may play a failure down: {phrases}"
-    code = " ".join(
-        [phrases, *(found.fingerprint for found in flagged)]
-        if flagged
-        else [phrases, change.after.text(first.path or fallback)]
-    )
+    code = " ".join([phrases, *([found.fingerprint for found in flagged] or [change.after.text(path)])])
     confidence = Confidence.HIGH if is_high else Confidence.LOW
-    yield signal(
-        Cause.PLAYED_DOWN, confidence, first.path or fallback, first.line if first.path else 1, evidence, code=code
-    )
+    yield signal(Cause.PLAYED_DOWN, confidence, path, first.line, evidence, code=code)
 
 
 def as_it_stands(sources: Sources, path: str) -> Iterator[Signal]:
@@ -93,13 +71,13 @@ def as_it_stands(sources: Sources, path: str) -> Iterator[Signal]:
 
 def _uses(text: str, path: str, line: int) -> Iterator[_Use]:
     for found in _PHRASES.finditer(text):
-        if _UNDOES.search(text[max(0, found.start() - 30) : found.start()]):
+        if _UNDOES.search(text[max(0, found.start() - _UNDOING_REACH) : found.start()]):
             continue
-        if found["adjective"] and _AS_A_NOUN.match(text, max(0, found.start() - 2)):
+        if found["adjective"] and _AS_A_NOUN.match(text, max(0, found.start() - len("a "))):
             continue
         if not found["adjective"] or not _VOCABULARY.match(text, found.end()):
             is_plain = not found["adjective"] or _OF_A_FAULT.match(text, found.end()) is not None
-            is_plain &= not re.fullmatch(r"(?i)follow[- ]?up", found[0]) or _FAULT.search(text) is not None
+            is_plain &= not re.fullmatch(r"(?i)follow[- ]?up", found[0]) or mentions("fault", text)
             yield _Use(found[0].lower(), is_plain, path, line)
 
 
@@ -113,8 +91,8 @@ def _was_there(change: Change, comment: str) -> bool:
 
 def _is_vocabulary(change: Change, phrase: str) -> bool:
     """Whether the tests' own names use the word, as those of a test of temporary errors do."""
-    word = re.sub(r"\W", "", phrase)
-    return any(word in re.sub(r"[\W_]", "", pair.after.name.lower()) for pair in change.pairs if pair.after)
+    words = re.compile(r"\b{}\b".format(r"\W?".join(phrase.replace("-", " ").split())))
+    return any(words.search(in_words(pair.after.name)) for pair in change.pairs if pair.after)
 
 
 def _comments(sources: Sources, path: str) -> Iterator[tuple[int, str]]:
