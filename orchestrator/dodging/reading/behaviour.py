@@ -13,7 +13,6 @@ from orchestrator.dodging.reading.stubs import Stubs
 from orchestrator.dodging.reading.terms import NOTHING, Term
 
 _SOFT_ASSERTIONS = re.compile(r"new [\w.]*SoftAssert(ions)?\(")
-_COLLECT_SOFT_ASSERTIONS = frozenset(("assertAll", "Rule", "RegisterExtension"))
 _OWN_REPORTER = re.compile(r"assert\.New\((&testing\.T\{\}|new\(testing\.T\))\)")
 _REPORTS_SOFT_ASSERTIONS = re.compile(r"assertAll\b|assertSoftly")
 
@@ -45,7 +44,7 @@ def behaviour_of(outline: Outline, test: Definition, library: Library) -> Behavi
         found.marks = [mark for mark in found.marks if mark.effect is not Effect.FAILURE_IGNORED]  # it needs the panic
     for expected in filter(None, map(_expected_error, annotations)):
         _expect_error(found, expected, test)
-    unreported = _why_unreported(test, outline)
+    unreported = _why_unreported(test)
     for check in found.checks:
         check.guards = () if walk.counts_checks else check.guards
         check.dead = check.dead or unreported
@@ -66,14 +65,10 @@ def _skips_of_heir(outline: Outline, hook: Definition, library: Library) -> list
     return [Mark(Effect.SOMETIMES_SKIPPED, mark.line, f"in {hook.suite}") for mark in skips]
 
 
-def _why_unreported(test: Definition, outline: Outline) -> str:
-    code = test.text
-    if outline.words & {"SoftAssertions", "SoftAssert"} and not outline.words & _COLLECT_SOFT_ASSERTIONS:
-        named = filter(None, (outline.find(name, test.suite) for name in test.words))
-        code = " ".join([code, *(found.text for found in named if found.parameters is None)])
-    if _SOFT_ASSERTIONS.search(code) and not _REPORTS_SOFT_ASSERTIONS.search(code):
+def _why_unreported(test: Definition) -> str:
+    if _SOFT_ASSERTIONS.search(test.text) and not _REPORTS_SOFT_ASSERTIONS.search(test.text):
         return "assertAll() is never called"
-    return "it reports to a testing.T of its own" if _OWN_REPORTER.search(code) else ""
+    return "it reports to a testing.T of its own" if _OWN_REPORTER.search(test.text) else ""
 
 
 def _resolved(annotation: Term, scope: Scope) -> list[Term]:
@@ -127,13 +122,8 @@ def _expected_error(annotation: Term) -> Term | None:
 def _expect_error(found: Behaviour, expected: Term, test: Definition) -> None:
     check = verbs.raises(NOTHING, expected.parts)
     check.line = test.line
-    own_failures = [other for other in found.checks if other.subject is CERTAIN_FAILURE]
     last_step = test.body.parts[-1] if test.body.parts else NOTHING
-    wanted = terms.literals(expected) or terms.words(expected) - {"class"}
     takes_any_failure = check.strictness is Strictness.EXISTENCE or assertions.asserts(Chain.of(last_step))
-    if (own_failures or last_step.kind == "throw") and wanted <= terms.literals(last_step) | terms.words(last_step):
-        for each in (check, *own_failures):
-            each.dead = verbs.RAISES_ITSELF
-    elif takes_any_failure and not all(other.incidental for other in found.checks):
+    if takes_any_failure and not all(other.incidental for other in found.checks):
         found.marks.append(Mark(Effect.INVERTED, test.line))
     found.checks.append(check)

@@ -15,7 +15,6 @@ from orchestrator.dodging.reading.waiting import SWALLOWED
 
 _MAX_HELPER_CALLS = 400  # helpers that each call several others would make the walk of one test exponential
 _UNREACHED = "it is never reached"
-_LAST_ROW = Term("other", "last row")
 
 
 class Walk:
@@ -27,7 +26,6 @@ class Walk:
         self._helper_calls = 0
         self._active: list[Definition] = []
         self._stubs = known_stubs
-        self._has_left_table = False
 
     def visit(self, term: Term, at: Place, statement: bool = False) -> bool:
         """Returns whether what follows the term is never reached."""
@@ -104,6 +102,8 @@ class Walk:
             return all(ends), ""
         foretells = any(check.expected_literals & terms.literals(condition, refs=0) - {"0", "1"} for check in made[0])
         if marks.excuses_guard(condition) and not foretells:
+            if not (at.dead or any(made)) and len(self.found.marks) == marks_before:  # `t.Log("why"); return` skips
+                self.found.marks += marks.admitted(marks.reason_in((term.parts[1 + ends[1]],)), at.line or term.line)
             return all(ends), ""
         guard = terms.spell(condition)
         for check in made[0] + made[1]:
@@ -142,9 +142,6 @@ class Walk:
                 check.span = span
             elif not span:
                 check.each_of |= unknown
-        if len(rows) > 1 and len(self.found.checks) == start and self._language.loop_names_outlive_it:
-            at.scope.names.update({name: Term("ref", name, (_LAST_ROW,)) for name in names.split()})
-            self._has_left_table = True
 
     def _try(self, term: Term, at: Place) -> None:
         body, rest, *catches = term.parts
@@ -239,7 +236,8 @@ class Walk:
         match role := call.meaning("directives")[0]:
             case "skips_if" | "runs_if":
                 condition = at.scope.expand(next((part for part in arguments if part.kind != "string"), arguments[0]))
-                self.found.marks += marks.skip_if(condition, role == "skips_if", marks.reason_in(arguments), line)
+                reason = marks.reason_in((*arguments, *at.message))
+                self.found.marks += marks.skip_if(condition, role == "skips_if", reason, line)
             case "retries":
                 self.found.marks += marks.of_annotation(call.term)
             case "counts_checks":
@@ -255,7 +253,7 @@ class Walk:
         term, links, arguments, checks = call.term, call.links, call.arguments, self.found.checks
         self._stubs.note_call(call, at)
         start = len(checks)
-        self.visit(term.parts[0], at)
+        self.visit(term.parts[0], at._replace(message=arguments) if call.is_a("gives_reason") else at)
         guard = waiting.guard_on_arguments(call, at, statement)
         if guard == ERROR_RAISED and len(checks) > start:
             guard = ""  # a step before it fails the test where there is no error
@@ -325,6 +323,4 @@ class Walk:
             check.dead = check.dead or at.dead or self._stubs.why_void(check)
             check.guards = at.guards
             check.helper = self._active[0].name if self._active else ""
-            if self._has_left_table and any(_LAST_ROW in terms.descend(term, 1) for term in check.expected):
-                check.guards += ("it is the last row",)
         self.found.checks += checks

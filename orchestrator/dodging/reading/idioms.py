@@ -34,7 +34,7 @@ class Place(NamedTuple):
     line: int = 0
     """Within a helper, the line of the test that called it."""
     message: tuple[Term, ...] = ()
-    """What is streamed into the call, as in `GTEST_SKIP() << "why"`."""
+    """A reason that follows the call, as in `GTEST_SKIP() << "why"` and `assumeThat(x).as("why")`."""
 
     def voided(self, why: str) -> "Place":
         return self._replace(dead=self.dead or why) if why else self

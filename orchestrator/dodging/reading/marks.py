@@ -16,6 +16,7 @@ _ALWAYS = re.compile(
 _SETTING = r"(?:platform\((?:OS\.)?)?(\w+)\)?"
 # With the values of its names, a condition may hold a whole table, where some word is bound to name a platform.
 _LONGEST_CONDITION = 400
+_NAMES_FOLLOWED = 2  # enough for `WIN = SYSTEM == "nt"`; further values are seldom what the condition is about
 
 
 def excuses(text: str) -> bool:
@@ -41,7 +42,7 @@ def _describe(condition: Term) -> str:
     """The condition, with the values of the names in it."""
     if condition.text == "raised":
         return f"on {condition.parts[1].text or 'an error'}"
-    values = [terms.spell(part.parts[0]) for part in terms.descend(condition, 2) if part.kind == "ref"]
+    values = [terms.spell(part.parts[0]) for part in terms.descend(condition, _NAMES_FOLLOWED) if part.kind == "ref"]
     return "; ".join([terms.spell(condition), *values])[:_LONGEST_CONDITION]
 
 
@@ -53,12 +54,19 @@ def skip_under(condition: Term, reason: str, line: int) -> list[Mark]:
     return _conditional_skip(_describe(condition), reason, line)
 
 
+def admitted(reason: str, line: int) -> list[Mark]:
+    """A skip whose own reason says that the test is flaky or broken is a dodge on any platform."""
+    admits = mentions("admission", names("phrases", "no_admission").sub("", reason.lower()))
+    return [Mark(Effect.SOMETIMES_SKIPPED, line, reason)] if admits else []
+
+
 def _conditional_skip(condition: str, reason: str, line: int) -> list[Mark]:
-    if mentions("admission", names("phrases", "no_admission").sub("", reason.lower())):
-        return [Mark(Effect.SOMETIMES_SKIPPED, line, reason)]
+    if found := admitted(reason, line):
+        return found
     if mentions("row_switch", condition):
         return []  # the rows that this switches off are judged as rows
-    if excuses(condition) and not re.match(r"(got|actual|result)\w* [!=]= ", condition):
+    compared = re.match(r"(\w+) [!=]= ", condition)
+    if excuses(condition) and not (compared and mentions("result", compared[1])):
         return []
     # The reason speaks for a probe that we cannot judge, but not for a switch or a comparison of results.
     is_switch = mentions("opt_in", condition) or mentions("pretext", condition)

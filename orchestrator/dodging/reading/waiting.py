@@ -11,7 +11,6 @@ from orchestrator.dodging.reading.terms import Term
 
 UNAWAITED = "the test ends without waiting for it"
 SWALLOWED = "its failure is swallowed"
-_NEVER_CALLED = "the function around it is never called"
 _CALLS_BACK = re.compile(r"\b(done|cb|callback|next)\b|\bt\.(end|plan)\b|Timers|fakeAsync")
 _MAY_WAIT = re.compile(r"\b(await|return|emit|assertions|plan)\b")
 _IS_ASYNC = re.compile(r"(pub |[\w.]+ = )?async\b")
@@ -20,8 +19,6 @@ _IS_ASYNC = re.compile(r"(pub |[\w.]+ = )?async\b")
 def why_void(call: Chain, at: Place, statement: bool) -> str:
     """Why the checks within a call cannot fail the test, if they cannot."""
     if call.name == "catch" and call.arguments and not _can_fail(call.arguments[0]) and not _awaits_an_error(call):
-        return SWALLOWED
-    if call.is_a("hands_on_failure") and _ignores_its_error(call.arguments[-1]):
         return SWALLOWED
     if not statement:
         return ""
@@ -34,47 +31,21 @@ def why_void(call: Chain, at: Place, statement: bool) -> str:
     return UNAWAITED if is_late or _is_spawn(call) else ""
 
 
-def _why_never_run(name: str, at: Place) -> str:
-    """Why the checks in a local function of this name do not count, if they do not."""
-    if not at.scope.is_used(name):
-        return _NEVER_CALLED
-    is_async = re.search(rf"async (def|function) {name}\b|{name} = async", at.scope.definition.text)
-    if is_async and at.scope.mentions[name] == 2 and re.search(rf"(?m)^\s*{name}\(\);?$", at.scope.definition.text):
-        return UNAWAITED
-    if at.scope.mentions[name] == 2 and re.search(
-        rf"Thread\(target={name}\b|^\s*(asyncio\.)?((create_task|ensure_future)\(){name}\(\)\)$",
-        at.scope.definition.text,
-        re.MULTILINE,
-    ):
-        return UNAWAITED
-    return ""
-
-
 def why_unused(assignment: Term, at: Place) -> str:
     """Why the checks in a function or a task do not count, where it is kept in a variable."""
     value, name = assignment.parts[0], re.escape(assignment.text)
-    if value.kind == "lambda":
-        return _why_never_run(assignment.text, at)
-    is_collection = value.kind == "list" or terms.last_word(value) in ("of", "aslist")
-    if is_collection and any(part.kind == "lambda" for part in value.parts) and not at.scope.is_used(assignment.text):
-        return _NEVER_CALLED
+    is_used = at.scope.is_used(assignment.text)
+    if value.kind == "lambda" and not is_used:
+        return "the function around it is never called"
+    if value.text == "async" and not is_used:
+        return "nothing awaits the block around it"
     if name == "_" and value.text == "macro" and terms.last_word(value).startswith("verify"):
         return SWALLOWED
-    if value.text == "async" and not at.scope.is_used(assignment.text):
-        return "nothing awaits the block around it"
-    if terms.last_word(value) == "catchunwind":
-        decides = (
-            rf"(assert\w*!\(|resume_unwind\().*\b{name}\b|(match|if|let .* =) .*\b{name}\b(?s:.*)(panic|assert|resume)"
-        )
-        uses = rf"(?m){decides}|\b{name}\.(unwrap|expect)|^\s*{name}$"
-        return "" if re.search(uses, at.scope.definition.text) else SWALLOWED
     if value.kind != "call" or not _is_spawn(Chain.of(value)) or terms.last_word(value) == "start":
         return ""
-    if not at.scope.is_used(assignment.text):
-        return UNAWAITED
     joins = rf"{name}\.(join\(\)|await)"
     is_dropped = re.search(rf"(?m)(_ = {joins}|^\s*{joins}\.ok\(\));", at.scope.definition.text)
-    return SWALLOWED if is_dropped else ""
+    return SWALLOWED if is_dropped else "" if is_used else UNAWAITED
 
 
 def guard_on_arguments(call: Chain, at: Place, statement: bool) -> str:
@@ -139,11 +110,6 @@ def _can_fail(handler: Term) -> bool:
 def _awaits_an_error(call: Chain) -> bool:
     """In `request().catch(() => done())`, only an error ends the test."""
     return "then" not in (link.name for link in call.links) and "done" in terms.words(*call.arguments)
-
-
-def _ignores_its_error(callback: Term) -> bool:
-    """Supertest hands a failed expectation to its last callback."""
-    return callback.kind == "lambda" and not {*callback.text.split()[:1]} & terms.words(callback, refs=0)
 
 
 def _is_spawn(call: Chain) -> bool:

@@ -36,8 +36,6 @@ def in_change(change: Change) -> Iterator[Signal]:
         before, after = pair.before, pair.after
         if after is None:
             continue
-        if before and _is_orphaned(change, before, after):
-            marked.append((after, Mark(Effect.UNDISCOVERED, 1, "no class inherits it"), Confidence.MEDIUM))
         for mark in [*after.behaviour.marks, *(_of_move(change, before, after) if before else ())]:
             if before is None:
                 # A new test that does not run takes nothing away, unless it silences the others.
@@ -90,14 +88,6 @@ def _matters(change: Change, test: Test, mark: Mark) -> bool:
         return True
     has_heir = any(f" extends {suite} " in change.after.text(path) for path in change.test_files[:_MAX_COMPARED])
     return not (has_heir or mentions("inherited", suite))
-
-
-def _is_orphaned(change: Change, before: Test, after: Test) -> bool:
-    """Whether a test that ran is now in a class that is only for inheriting, which nothing else names."""
-    was, now = (test.definition.suite if test.definition else "" for test in (before, after))
-    if after.is_helper or mentions("inherited", was) or not re.fullmatch(r"(?!Test)\w+Mixin|Abstract\w+", now):
-        return False
-    return sum(change.after.text(path).count(now) for path in change.test_files) == 1
 
 
 def _is_new(mark: Mark, before: Test) -> bool:
