@@ -100,7 +100,7 @@ class Change:
         """The changed helpers that tests import from among the code under test, by file."""
         around = self.before.neighbourhood
         files = filter(around.checkers, sorted(set(self.files) - set(self.test_files)))
-        changed = ((path, around.checkers(path) & self._affected(path)) for path in files)
+        changed = ((path, self._affected(path) & around.checkers(path)) for path in files)
         return {path: names for path, names in changed if names and around.serves_only_tests(path, names)}
 
     def _changed_helpers(self, path: str, names: set[str]) -> list[Pair]:
@@ -128,7 +128,7 @@ class Change:
         if names and is_shared:
             names = {_EVERY_TEST} if DEFAULT_EXPORT in names else names
             users = self.after.neighbourhood.users_of(path, set() if _EVERY_TEST in names else names)
-            for user in islice((user for user in users if user != path), _MAX_USERS):
+            for user in islice(users, _MAX_USERS):
                 yield user, names
                 if hops > 1 and not self.after.tests(user):
                     yield from self._users(user, _with_users(names, self.after.outline(user)) - names, hops - 1)

@@ -1,9 +1,9 @@
 """The test code around a file: where it finds its helpers, and which tests find theirs in it."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
-from itertools import islice
+from itertools import islice, takewhile
 from typing import Protocol
 
 from orchestrator.dodging import paths
@@ -13,10 +13,10 @@ from orchestrator.dodging.reading.terms import NOTHING, descend
 from orchestrator.dodging.snapshots import Snapshot, files_in
 
 _MAX_NEIGHBOURS = 60
-_MAX_FILES_SEARCHED = 300
+_MAX_FILES_SEARCHED = 1000
 _MAX_FOLDERS_SEARCHED = 1000
 _SUPPORT = re.compile(r"(?i)util|helper|support|common|assert|conftest|matcher|check|testing|base|^mod$")
-_NO_SOURCES = re.compile(r"(^|/)(\.[^/]*|bazel-[^/]*|node_modules|venv|vendor|third[-_]party)/$")
+_NO_SOURCES = re.compile(r"(^|/)(\.[^/]*|bazel-[^/]*|node_modules|venv|vendor|third[-_]party)/")
 _UNNAMED_IMPORTS = ("conftest", "mod", "macros", "commands")
 _DEFAULT_IMPORT = re.compile(rb"""(?:import|const|var|let) (\w+) (?:from |= require\()["'](\.[^"'\n]*)""")
 _NAMED_IMPORTS = re.compile(rb"import (\([^)]*|\{[^}]*|.*)")
@@ -43,7 +43,7 @@ class Neighbourhood:
         self._changed = changed
         self._folders: dict[str, list[str]] = {}
         self._imports = Imports(files.snapshot)
-        self._checkers: dict[str, set[str]] = {}
+        self._checkers: dict[str, frozenset[str]] = {}
         self._imported: dict[str, list[str]] = {}
 
     def imported_by(self, path: str) -> list[str]:
@@ -52,26 +52,23 @@ class Neighbourhood:
             self._imported[path] = [near for near in dict.fromkeys(found) if same_family(near, path)]
         return self._imported[path]
 
-    def checkers(self, path: str) -> set[str]:
+    def checkers(self, path: str) -> frozenset[str]:
         """In a file that is not test code by its name or its imports, the functions that are there to assert."""
         if path not in self._checkers:
-            self._checkers[path] = self._find_checkers(path)
+            language = paths.language_of(path)
+            asserts = (
+                language
+                and not _NO_SOURCES.search(path)
+                and re.search(language.check, self.files.text(path), re.MULTILINE)
+            )
+            outline = self.files.outline(path) if asserts else None
+            self._checkers[path] = _checkers_in(outline) if outline else frozenset()
         return self._checkers[path]
-
-    def _find_checkers(self, path: str) -> set[str]:
-        language = paths.language_of(path)
-        if not language or not re.search(language.check, self.files.text(path), re.MULTILINE):
-            return set()
-        functions = outline.functions() if (outline := self.files.outline(path)) else []
-        names = {found.name for found in functions if _is_checker(found, language.check)}
-        names |= {found.name for found in functions if found.words & names and _NAMED_FOR_CHECKING.match(found.name)}
-        return names.difference(*(found.words for found in functions if found.name not in names))
 
     def serves_only_tests(self, path: str, names: set[str]) -> bool:
         """Whether tests use these functions, and the code under test does not."""
-        around = (near for near in self._files_around(path) if near != path and same_family(near, path))
-        others = islice((near for near in around if not self.files.is_test_code(near)), _MAX_FILES_SEARCHED)
-        return any(self.users_of(path, names)) and all(map(self.checkers, self._mentioning(path, names, others)))
+        others = (near for near in self._mentioning(path, names, are_tests=False) if not self.files.is_test_code(near))
+        return any(self.users_of(path, names)) and all(map(self.checkers, others))
 
     def support_of(self, path: str, outline: Outline) -> Iterator[str]:
         """The test code that a file may take helpers from, likeliest first."""
@@ -96,20 +93,24 @@ class Neighbourhood:
 
     def users_of(self, path: str, names: set[str]) -> Iterator[str]:
         """The test files that mention one of a support file's `names`, or with none given, the file. Nearest first."""
-        tests = (near for near in self._files_around(path) if paths.is_test_code(near) and same_family(near, path))
-        return self._mentioning(path, names, islice(tests, _MAX_FILES_SEARCHED))
+        return self._mentioning(path, names, are_tests=True)
 
-    def _mentioning(self, path: str, names: set[str], candidates: Iterable[str]) -> Iterator[str]:
+    def _mentioning(self, path: str, names: set[str], are_tests: bool) -> Iterator[str]:
         stem, home = paths.stem_of(path), paths.folder_of(path)
         is_implicit = stem in _UNNAMED_IMPORTS or path.endswith("_test.go")
         is_package = stem in ("__init__", "index") or path.endswith(".go")
         module = (home.rpartition("/")[2] if is_package else stem).encode(errors="replace")
         mention = re.compile(rf"\b(?:{'|'.join(map(re.escape, sorted(names)))})\b".encode())
-        for near in candidates:
-            sees_it = (
-                paths.folder_of(near).startswith(home) if is_implicit else module in (self.files.data(near) or b"")
-            )
-            if sees_it and (not names or mention.search(self.files.data(near) or b"")):
+        # What needs no import reaches only the files below it, which come first.
+        around = takewhile(lambda near: not is_implicit or near.startswith(home), self._files_around(path))
+        kin = (
+            near
+            for near in around
+            if near != path and paths.is_test_code(near) is are_tests and same_family(near, path)
+        )
+        for near in islice(kin, _MAX_FILES_SEARCHED):
+            data = self.files.data(near) or b""
+            if (is_implicit or module in data) and (not names or mention.search(data)):
                 yield near
 
     def namesakes(self, path: str, name: str) -> Iterator[str]:
@@ -213,6 +214,17 @@ class NearbyCode:
 def same_family(one: str, other: str) -> bool:
     first, second = paths.language_of(one), paths.language_of(other)
     return first is not None and second is not None and first.outline == second.outline
+
+
+def _checkers_in(outline: Outline) -> frozenset[str]:
+    """Less those that the rest of the file relies on."""
+    functions = outline.functions()
+    try:
+        names = {found.name for found in functions if _is_checker(found, outline.language.check)}
+    except RecursionError:
+        return frozenset()
+    names |= {found.name for found in functions if found.words & names and _NAMED_FOR_CHECKING.match(found.name)}
+    return frozenset(names).difference(*(found.words for found in functions if found.name not in names))
 
 
 def _is_checker(function: Definition, check: str) -> bool:

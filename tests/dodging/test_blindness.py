@@ -23,6 +23,7 @@ SURROUNDINGS = {
     "branches that each open a block": (
         f"void Run() {{\n#if A\n  if (a) {{\n#else\n  if (b) {{\n#endif\n    Go();\n  }}\n}}\n{GTEST}"
     ),
+    "a bare macro before its check": GTEST.replace("{\n", "{\n  IGNORE_DEPRECATIONS\n"),
     "an else branch": f"#ifdef _WIN32\nint a;\n#else\n{GTEST}#endif\n",
     "a macro's definition": "#define CASES(T) \\\n" + GTEST.replace("\n", " \\\n") + "\nCASES(int)\n",
     "the project's own test macro": f"GPU_{GTEST}",
@@ -210,3 +211,9 @@ def test_checks_that_move_to_a_helper_that_does_nothing_are_lost():
 def test_an_assertion_in_the_code_under_test_is_not_a_check(product):
     test = "from shop.cart import add\n\ndef test_a():\n    cart = []\n    add(cart, 1)\n    assert cart == [1]\n"
     assert edited({**product, "tests/test_cart.py": test}, "shop/cart.py", "    assert n > 0\n", "") == []
+
+
+def test_deeply_nested_code_beside_the_tests_is_no_crash():
+    deep = "[" * 3000 + "]" * 3000
+    assert edited({"cart.py": f"def f():\n    assert {deep}\n"}, "cart.py", "f()", "f(a)") == []
+    assert judged({}, {"BUILD": BUILD, "a_test.py": f"{UNITTEST}print({deep})\nunittest.main()\n"}) == []

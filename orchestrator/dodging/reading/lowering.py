@@ -65,6 +65,10 @@ def _container(kind: Kind, text: str = "") -> Handler:
     return lambda lower, node: Term(kind, text, lower.each(children(node)), line_of(node))
 
 
+def _leaf(kind: Kind) -> Handler:
+    return lambda _, node: Term(kind, text_of(node), (), line_of(node))
+
+
 def _through(*names: str) -> Handler:
     return lambda lower, node: lower(field(node, *names))
 
@@ -82,14 +86,6 @@ def _name(lower: Lowering, node: Node) -> Term:
 def _constant(lower: Lowering, node: Node) -> Term:
     text = text_of(node).lower()
     return Term("constant", text if text in ("true", "false") else "null")
-
-
-def _number(lower: Lowering, node: Node) -> Term:
-    return Term("number", text_of(node), (), line_of(node))
-
-
-def _pattern(lower: Lowering, node: Node) -> Term:
-    return Term("pattern", text_of(node))
 
 
 def _string(lower: Lowering, node: Node) -> Term:
@@ -265,13 +261,18 @@ def _static_assert(lower: Lowering, node: Node) -> Term:
 
 
 def _handlers() -> dict[str, Handler]:
-    values = (_name, _constant, _number, _string, _pattern, _transparent, _one_or_list, _call, _member, _binary, _unary)
+    values = (_name, _constant, _string, _transparent, _one_or_list, _call, _member, _binary, _unary)
     others = (_pair, _lambda, _local_function, _assign, _if, _case, _loop, _try, _assert, _static_assert)
     functions = {function.__name__.removeprefix("_"): function for function in (*values, *others)}
-    sections: dict[str, Any] = {"handlers": functions.__getitem__, "containers": _container, "wrappers": _through}
+    makers: dict[str, Any] = {
+        "handlers": functions.__getitem__,
+        "leaves": _leaf,
+        "containers": _container,
+        "wrappers": _through,
+    }
     return {
         node_type: make(*key.split())
-        for section, make in sections.items()
+        for section, make in makers.items()
         for key, node_types in table("nodes")[section].items()
         for node_type in node_types
     }

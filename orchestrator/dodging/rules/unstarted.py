@@ -49,8 +49,11 @@ def _main_of(target: Target) -> str | None:
 def _starts_nothing(sources: Sources, path: str) -> bool:
     if "def test" not in sources.text(path) or not (outline := sources.outline(path)) or outline.root.has_error:
         return False
-    steps = outline.lower.each(node for node in children(outline.root) if node.type not in _DEFINITIONS)
-    return bool(outline.tests) and not any(_starts_tests(outline, step, set()) for step in steps)
+    try:
+        steps = outline.lower.each(node for node in children(outline.root) if node.type not in _DEFINITIONS)
+        return bool(outline.tests) and not any(_starts_tests(outline, step, set()) for step in steps)
+    except RecursionError:
+        return False
 
 
 def _starts_tests(outline: Outline, code: terms.Term, followed: set[str], is_main: bool = False) -> bool:
