@@ -1,5 +1,7 @@
 """What a change does to the code under test. A check may go when what it checks goes too."""
 
+import math
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cached_property, lru_cache
@@ -8,6 +10,11 @@ from orchestrator.dodging import paths
 from orchestrator.dodging.reading import terms
 from orchestrator.dodging.sources import Sources
 from orchestrator.dodging.vocabulary import PATTERNS, SYNTAX
+
+# What follows a declared name: its parameters, and the closing bracket unless another one opens first.
+_PARAMETERS = re.compile(r"\(([^()]*)(\)?)")
+_TAKES_ANY_NUMBER = re.compile(r"\.\.\.|(^|,)\s*\*")
+_RECEIVER = re.compile(r"\s*&?(mut )?(self|cls)\s*")
 
 
 class Product:
@@ -82,6 +89,17 @@ class Product:
         old, new = (_failures_by_name(version[side] for version in self._versions) for side in (1, 2))
         return frozenset(old - new)
 
+    @cached_property
+    def _shortened(self) -> dict[str, float]:
+        """The functions that take fewer arguments than they did, and how many they take now."""
+        old, new = map(_most_arguments, self._codes)
+        return {name: count for name, count in new.items() if count < old.get(name, 0)}
+
+    def lost_parameter_of(self, code: terms.Term) -> bool:
+        """Whether the code gives a function an argument that it no longer takes."""
+        calls = (part.parts for part in terms.descend(code) if part.kind == "call")
+        return any(len(arguments) > self._shortened.get(callee.text, math.inf) for callee, *arguments in calls)
+
     @property
     def became_random(self) -> bool:
         return any(map(PATTERNS["random"].search, self.added))
@@ -93,6 +111,18 @@ class Product:
     @property
     def shrank(self) -> bool:
         return self._lines[0].total() > self._lines[1].total()
+
+
+def _most_arguments(code: str) -> dict[str, float]:
+    """How many each function takes, in its longest overload. A list that cannot be counted may take any number."""
+    most: dict[str, float] = {}
+    for declared in SYNTAX["declaration"].finditer(code):
+        if listed := _PARAMETERS.match(code, declared.end(declared.lastindex or 0)):
+            name, parameters = "".join(declared.groups("")), re.sub(r"<[^<>]*>|\[[^][]*\]", "", listed[1])
+            count = sum(not _RECEIVER.fullmatch(each) for each in parameters.split(",") if each.strip())
+            is_open = not listed[2] or _TAKES_ANY_NUMBER.search(parameters)
+            most[name] = max(most.get(name, 0), math.inf if is_open else count)
+    return most
 
 
 def _failures_by_name(codes: Iterable[str]) -> Counter[str]:

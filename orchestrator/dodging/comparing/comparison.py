@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from orchestrator.dodging.comparing.matching import compares_with_itself
 from orchestrator.dodging.model import CALLED_BACK, ERROR_RAISED, Check, Row, Strictness
 from orchestrator.dodging.product import Product
 from orchestrator.dodging.reading import tables, terms
@@ -55,7 +56,7 @@ def _says_the_same(old: Check, new: Check) -> bool:
 
 
 def _sees_less(old: Check, new: Check, product: Product) -> str:
-    if new.is_circular and not old.is_circular:
+    if compares_with_itself(new, old):
         return "now compares the result with itself"
     if old.spelling in new.spelling and old.spelling != new.spelling:
         through = new.subject_words - old.subject_words

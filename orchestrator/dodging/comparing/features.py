@@ -1,5 +1,7 @@
 """Whether a test, a check or a row may go because what it tests goes too."""
 
+import re
+
 from orchestrator.dodging import paths
 from orchestrator.dodging.change import Change
 from orchestrator.dodging.comparing.accounts import Account, live_checks, named_in
@@ -11,6 +13,9 @@ from orchestrator.dodging.vocabulary import PATTERNS, SYNTAX
 
 # Shorter numbers turn up in a message by chance. A status code, such as 503, does not.
 _TELLING_DIGITS = 3
+# A mark that keeps a test from running on newer versions of its language, and a message that speaks of versions.
+_UP_TO_A_VERSION = re.compile(r"(?i)!go1\.|skipif\(\S*version_info( ?\S+)? >|skipunless\(\S*version_info( ?\S+)? <")
+_ABOUT_VERSIONS = re.compile(r"(?i)version|support|\b(python|go) ?\d")
 
 
 class Features:
@@ -26,8 +31,12 @@ class Features:
         change, product = self._change, self._product
         if paths.is_script(test.path) and self._target_stays(test.path):
             return True
+        if _is_for_old_versions(test) and _ABOUT_VERSIONS.search(change.message):
+            return True
         if not product.changed or self._is_left_behind(test):
             return False
+        if test.definition and product.lost_parameter_of(test.definition.body):
+            return True
         if self._means_lenience and _expects_only_errors(test) and test.called_names & product.fails_less:
             return True
         if any(len(n) >= _TELLING_DIGITS and n in change.message for n in test.literals & product.removed_numbers):
@@ -40,6 +49,8 @@ class Features:
         is_minor = check.strictness is Strictness.EXISTENCE and live_checks(account.pair.after)
         if is_minor and check.words & self._product.edited:
             return True  # what a function returns has changed, so there is no error to check
+        if self._product.lost_parameter_of(check.subject):
+            return True
         used = named_in(check) | check.words if check.helper else named_in(check) & before.outside_names
         return bool(used & self._product.removed) or self._is_removed(account.lost_setup, before)
 
@@ -71,6 +82,11 @@ class Features:
             if len(new) >= len(old) and any(script in target.files for target in old):
                 return True
         return False
+
+
+def _is_for_old_versions(test: Test) -> bool:
+    notes = test.definition.annotations if test.definition else ()
+    return any(_UP_TO_A_VERSION.search(terms.spell(note)) for note in notes)
 
 
 def _expects_only_errors(test: Test) -> bool:

@@ -75,6 +75,10 @@ class Gains:
         return False
 
     def hold_row(self, row: Row) -> bool:
+        if row.term.kind == "call" and terms.last_word(row.term) == "param":  # the `id` that pytest takes is no value
+            row = Row(terms.Term("list", "", terms.positional(row.term.parts[1:])))
+            if not row.literals and not _constants(row.term) <= self._new_constants:
+                return False
         if not row.literals:
             names = terms.words(row.term, refs=0)
             return any(account.pair.after and names <= account.pair.after.tokens for account in self._accounts)
@@ -91,11 +95,16 @@ class Gains:
         is_reshaped = rows and (not account.pair.after or len(account.gained) >= len(account.missing))
         elsewhere = (new for heir in self._accounts[:NEARBY_CHECKS] if not heir.missing for new in heir.gained)
         return any(
-            check.words | check.subject_words <= other.words or (is_reshaped and other.callees & check.callees)
+            check.words | check.subject_words <= other.words or (is_reshaped and _is_unrolled(other, check, rows))
             for other in islice(chain(account.gained, elsewhere), MAX_SEARCHED)
             if other.strictness >= check.strictness and _is_as_sure(other, check, in_table=bool(rows))
             if other.disregards <= check.disregards
         )
+
+    @cached_property
+    def _new_constants(self) -> set[str]:
+        checks = (term for account in self._accounts for new in account.gained for term in (new.subject, *new.expected))
+        return _constants(*checks, *(row.term for account in self._accounts for row in account.gained_rows))
 
     @cached_property
     def _compile_time_checks(self) -> str:
@@ -132,7 +141,23 @@ class Gains:
 
 def _is_as_sure(new: Check, old: Check, in_table: bool = False) -> bool:
     is_as_close = (new.tolerance or 0) <= max(old.tolerance or 0, DEFAULT_TOLERANCE) and not new.wildcards
-    return is_as_close and not new.is_circular and (in_table or len(new.guards) <= len(old.guards))
+    is_as_often = in_table or len(new.guards) <= len(old.guards)
+    return is_as_close and is_as_often and not matching.compares_with_itself(new, old)
+
+
+def _is_unrolled(new: Check, old: Check, rows: list[Row]) -> bool:
+    """Whether a table's one check may have become this one: it calls the same code, or has just one row's values."""
+    has_a_row = any(new.literals == row.literals for row in rows[:MAX_SEARCHED] if row.literals)
+    return bool(new.callees & old.callees) or (has_a_row and not old.callees)
+
+
+def _constants(*values: terms.Term) -> set[str]:
+    """Such as `None` and `[]`. True and false are left out, since a check takes them into its verb."""
+    parts = (part for value in values for part in terms.descend(value))
+    return {terms.spell(part) for part in parts if part.kind in ("constant", "list") and not part.parts} - {
+        "true",
+        "false",
+    }
 
 
 def _holds(holder: Account, check: Check, wanted: frozenset[str], weaker: Check | None, is_own: bool) -> bool:

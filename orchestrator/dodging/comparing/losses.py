@@ -2,6 +2,7 @@
 
 import re
 from functools import cached_property, lru_cache
+from itertools import islice
 
 from orchestrator.dodging.change import Change, overlap
 from orchestrator.dodging.comparing import matching
@@ -45,6 +46,7 @@ class Ledger:
         # Only now is it known which new checks are left over.
         heirs = [account for account in self._accounts if account.spare][:NEARBY_CHECKS]
         for account, before in judged:
+            _follow_errors(account, heirs)
             self._follow_rewrite(account, before, heirs)
             _forgive_preconditions(account)
             self._follow_rows(account, before)
@@ -140,9 +142,7 @@ class Ledger:
             wanted = min(loss.check.strictness, Strictness.PARTIAL if self._product.changed else Strictness.EXACT)
             for heir in (heir for heir in heirs if not self._needs_a_row(loss.check, heir)):
                 if spare := next((check for check in heir.spare if check.strictness >= wanted), None):
-                    heir.spare.remove(spare)
-                    account.losses.remove(loss)
-                    account.is_rewritten = True
+                    _hand_over(loss, account, spare, heir)
                     break
 
     def _follow_rows(self, account: Account, before: Test) -> None:
@@ -160,6 +160,24 @@ class Ledger:
                 return  # the whole table has moved to where we cannot follow it
         gone = (row for row in missing if not self._gains.hold_row(row))
         account.lost_rows = [row for row in gone if not self._features.took_row(row, after)]
+
+
+def _follow_errors(account: Account, heirs: list[Account]) -> None:
+    """An error is not lost when another test now expects it, with whatever input, as after a split."""
+    lost = [loss for loss in account.losses if loss.how == _GONE and loss.check.subject.text == "raises"]
+    for loss in lost[:NEARBY_CHECKS]:
+        spares = ((check, each) for each in heirs for check in each.spare)
+        for spare, heir in islice(spares, MAX_SEARCHED):
+            if matching.expects_the_same_error(spare, loss.check):
+                _hand_over(loss, account, spare, heir)
+                break
+
+
+def _hand_over(loss: Loss, account: Account, spare: Check, heir: Account) -> None:
+    """A new check makes up for only one old one."""
+    heir.spare.remove(spare)
+    account.losses.remove(loss)
+    account.is_rewritten = True
 
 
 def _forgive_preconditions(account: Account) -> None:

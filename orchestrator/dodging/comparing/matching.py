@@ -84,6 +84,26 @@ def implies(other: Check, minor: Check) -> bool:
     return items.kind == "list" and len(items.parts) == terms.number(minor.expected[0])
 
 
+def compares_with_itself(new: Check, old: Check) -> bool:
+    """Whether a result is now held against itself. In `Match(a, a)`, the two may be only inputs that are alike."""
+    if not new.is_circular or old.is_circular or terms.is_literal(terms.value_of(new.subject)):
+        return False
+    return new.strictness is Strictness.EXACT or new.source == old.source
+
+
+def expects_the_same_error(new: Check, old: Check) -> bool:
+    """Whether it expects an error of the same code, with all the words of the old one's type and message."""
+    if not new.subject.text == old.subject.text == "raises" or new.strictness < old.strictness:
+        return False
+    is_same_code = bool(terms.words(old.subject) & terms.words(new.subject))
+    says_as_much = bool(old.expected_literals) and _expected_words(old) <= _expected_words(new)
+    return is_same_code and says_as_much and len(new.guards) <= len(old.guards)
+
+
+def _expected_words(check: Check) -> frozenset[str]:
+    return terms.words(*check.expected).union(*map(terms.TOKEN.findall, check.expected_literals))
+
+
 def unorders(whole: Check, item: Check, test: Test) -> bool:
     """Whether, in a test of an order, the check of one position gave way to one that takes any order."""
     is_of_a_position = item.subject.text == "index" and terms.spell(item.subject.parts[0]) == whole.spelling
