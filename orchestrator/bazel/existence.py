@@ -25,7 +25,11 @@ def is_broken(bazel: Bazel, root: Path, package: str) -> bool:
     top = root / package.removesuffix("...").strip("/")
     folders = (Path(folder) for folder, _, _ in os.walk(top)) if package.endswith("...") else [top]
     packages = [f"//{'/'.join(folder.relative_to(root).parts)}:*" for folder in folders if is_package(folder)]
-    return bool(packages) and bazel.query(f'kind("^$", {query_set(packages)})').exit_code != 0
+    return bool(packages) and not load(bazel, packages)
+
+
+def load(bazel: Bazel, patterns: Collection[str]) -> bool:
+    return bazel.query(f'kind("^$", {query_set(patterns)})').exit_code == 0
 
 
 def missing_tests(bazel: Bazel, root: Path, tests: Collection[Label]) -> list[Label]:

@@ -216,3 +216,20 @@ def test_without_bazel_a_macro_call_that_names_a_test_is_a_test(folder, call, se
     folder.write("BUILD", call.format(f'srcs = ["server_test.cc"], {setting}') if setting else "")
     signals = folder.testset("dodging", "diff", "--json", "-").json["signals"]
     assert [each["confidence"] for each in signals] == ["medium"]
+
+
+def test_what_does_not_load_is_no_dodge_and_may_be_mended(shop):
+    workspace = shop.workspace
+    shop.declare(f"fail()\n{LIBRARY}")
+    workspace.write("script_test.bzl", "fail()\n" + (workspace.root / "script_test.bzl").read_text())
+    done, _ = shop.prove()
+    assert (done.code, done.json["signals"]) == (0, []), done.output
+
+    workspace.git("restore", ".")
+    module = (workspace.root / "MODULE.bazel").read_text()
+    workspace.write("MODULE.bazel", "not starlark")
+    workspace.commit()
+    workspace.write("MODULE.bazel", module)
+    shop.write(check=check("1 2", 3))
+    done, proved = shop.prove()
+    assert (done.code, proved, len(done.json["crossRun"]["unproved"])) == (0, [], 1), done.output

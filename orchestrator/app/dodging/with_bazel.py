@@ -66,9 +66,19 @@ class WithBazel:
         except CommandError as error:
             if not self._proves:
                 self._project.warn(f"The BUILD files were only read, since Bazel failed: {error.problem}")
-            proof.trouble = f"The cross-run was not finished: {error.problem}. {error.hint}"
+            if isinstance(error, UsageError) or self._mends_the_base():
+                proof.unproved["the change"] = f"Bazel refuses one of its ends: {error.problem}"
+            else:
+                proof.trouble = f"The cross-run was not finished: {error.problem}. {error.hint}"
         detection.signals = in_order(without_repeats(detection.signals, proof.signals))
         detection.proof = proof if self._proves else None
+
+    def _mends_the_base(self) -> bool:
+        """Whether the base does not even load, for a reason that the change may remove."""
+        try:
+            return self.mixes.sides.changes_the_setup and not self.mixes.before.tests
+        except CommandError:
+            return True
 
     def _shared_files(self) -> dict[str, str]:
         after, files = self.mixes.after, self._change.test_files

@@ -63,7 +63,7 @@ def gate(present: Project, request: GateRequest) -> Publication:
     report = _tested(project, request, policy, change, comparison)
     if base and not report.judgement.interrupted:
         is_first = not request.shard or request.shard.number == 1
-        proving = Proving(comparison.patterns, deadline) if is_first else None
+        proving = Proving(comparison.patterns or project.patterns(()), deadline) if is_first else None
         report = _with_dodging(project, report, base, request.record, proving)
     needs_bisect = any(test.attribution and test.attribution.base_fails for test in report.judgement.tests.values())
     facts = BaseFacts(base, base_commit.well_before(repository, base) if base and needs_bisect else None)

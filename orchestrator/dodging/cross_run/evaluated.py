@@ -35,7 +35,9 @@ def in_change(change: Change, sides: Sides, known: Collection[Signal]) -> Iterat
     named = {name for found in known for name in found.tests}
     for found in build_files.compare(change, old, new):
         rule = after.graph.rules.get(found.tests[0]) or before.graph.rules[found.tests[0]]
-        if named.isdisjoint([rule.label, f"{labels.package_of(rule.label)}:{rule.call}"]):
+        if named.isdisjoint(
+            [rule.label, f"{labels.package_of(rule.label)}:{rule.call}"]
+        ) and not sides.is_lost_in_errors(rule.label):
             yield found
 
 

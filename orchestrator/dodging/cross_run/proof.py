@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Iterator
+from itertools import filterfalse
 
 from msgspec.structs import replace
 
@@ -29,7 +30,7 @@ class CrossRun:
     def add_to(self, proof: Proof) -> None:
         if not self._sides.may_touch_old_tests:
             return
-        proof.tests = sorted(self._sides.edited_tests & self._old.tests)
+        proof.tests = sorted(filterfalse(self._sides.is_lost_in_errors, self._sides.edited_tests & self._old.tests))
         mixed = [test for test in proof.tests if test in self._sides.tests_of_changed_code]
         alone = sorted({*proof.tests} - {*mixed})
         proof.signals += self._where_code_changed(mixed)

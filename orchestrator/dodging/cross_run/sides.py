@@ -51,9 +51,16 @@ class Sides:
 
     @cached_property
     def tests_of_changed_code(self) -> set[Label]:
-        if any(_UNDER_EVERYTHING.match(path) and path not in self._rc_files for path in self._changed):
+        if self.changes_the_setup:
             return self.before.tests | self.after.tests
         return self._above(on_test_side=False)
+
+    @property
+    def changes_the_setup(self) -> bool:
+        return any(_UNDER_EVERYTHING.match(path) and path not in self._rc_files for path in self._changed)
+
+    def is_lost_in_errors(self, target: Label) -> bool:
+        return target not in self.after.graph.rules and self.after.is_broken(labels.package_of(target))
 
     def is_shared(self, path: str) -> bool:
         """Whether a target that is not for tests is built from it."""

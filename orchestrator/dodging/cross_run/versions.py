@@ -7,6 +7,7 @@ from orchestrator.bazel.build_file import BuildFile, Statement
 from orchestrator.bazel.client import Bazel
 from orchestrator.bazel.declarations import Declarations, DeclaredRule, path_of_label, rules_in, rules_under
 from orchestrator.bazel.discovery import tests_taken
+from orchestrator.bazel.existence import load
 from orchestrator.bazel.targets import STARLARK_SUFFIXES
 from orchestrator.dodging import paths
 from orchestrator.dodging.sources import Sources
@@ -29,7 +30,7 @@ class Version:
         self.sources, self.workspace, self.changed, self.bazel = sources, workspace, changed, bazel
         self._patterns = patterns
         self.starlark = cache(lambda path: BuildFile.of(self.data(path) or b""))
-        self.build_path = cache(self._build_path)
+        self.build_path, self.is_broken = cache(self._build_path), cache(self._is_broken)
 
     def data(self, path: str) -> bytes | None:
         return self.sources.data(paths.join(self.workspace, path))
@@ -59,6 +60,10 @@ class Version:
         """Those that `bazel test` of the patterns would take, less our own sets. Incompatible ones are among them."""
         taken, rules = tests_taken(self.bazel(), self._patterns, analyse=False), self.graph.rules
         return {test for test in taken if test in rules and not rules[test].kind.startswith("orchestrated_")}
+
+    def _is_broken(self, package: str) -> bool:
+        """Then its targets only seem to be gone."""
+        return bool(self.build_path(package.removeprefix("//"))) and not load(self.bazel(), [f"{package}:*"])
 
     def tests_using(self, path: str) -> set[Label]:
         return {label for label in self.graph.above(self.graph.users_of_file(path)) if self.graph.rules[label].is_test}
