@@ -148,9 +148,8 @@ def _has_own_edits(changes: Changes, merge: LogEntry) -> bool:
 
 
 def _size(tests: Iterable[Test | None], request: Request) -> Counter[str]:
-    running = [
-        test for test in tests if test and not test.is_helper and request.covers(test.path) and test.behaviour.runs
-    ]
+    own = (test for test in tests if test and not test.is_helper and request.covers(test.path))
+    running = [test for test in own if test.behaviour.runs]
     return Counter(tests=len(running), checks=sum(len(test.behaviour.live_checks) for test in running))
 
 

@@ -44,8 +44,9 @@ class Imports:
 
     def _go_packages(self, text: str) -> Iterator[str]:
         """Those that are named for testing, or are handed the test. Where the module begins is found by trying."""
+        given_the_test = set(re.findall(r"\b(\w+)\.\w+\(t[,)]", text))
         for alias, package, name in _GO_IMPORT.findall(text):
-            if re.search("test|assert|check", name) or re.search(rf"\b{re.escape(alias or name)}\.\w+\(t[,)]", text):
+            if re.search("test|assert|check", name) or (alias or name) in given_the_test:
                 steps = package.split("/")
                 folder = next(filter(self.listing, ("/".join(steps[start:]) for start in range(1, len(steps)))), None)
                 yield from (f"{folder}/{file}" for file in sorted(self.listing(folder) if folder else ()))

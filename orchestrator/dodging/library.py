@@ -4,13 +4,16 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
 from itertools import islice, takewhile
-from typing import Protocol
+from typing import TYPE_CHECKING
 
 from orchestrator.dodging import paths
 from orchestrator.dodging.imports import Imports
 from orchestrator.dodging.reading.outline import DEFAULT_EXPORT, Definition, Outline
 from orchestrator.dodging.reading.terms import NOTHING, descend
-from orchestrator.dodging.snapshots import Snapshot, files_in
+from orchestrator.dodging.snapshots import files_in
+
+if TYPE_CHECKING:
+    from orchestrator.dodging.sources import Sources
 
 _MAX_NEIGHBOURS = 60
 _MAX_FILES_SEARCHED = 1000
@@ -23,22 +26,10 @@ _NAMED_IMPORTS = re.compile(rb"import (\([^)]*|\{[^}]*|.*)")
 _NAMED_FOR_CHECKING = re.compile(r"(?i)_?(assert|expect|check|verify)")
 
 
-class Files(Protocol):
-    snapshot: Snapshot
-
-    def data(self, path: str) -> bytes | None: ...
-
-    def text(self, path: str) -> str: ...
-
-    def outline(self, path: str) -> Outline | None: ...
-
-    def is_test_code(self, path: str) -> bool: ...
-
-
 class Neighbourhood:
     """The support files of one snapshot."""
 
-    def __init__(self, files: Files, changed: Sequence[str]) -> None:
+    def __init__(self, files: "Sources", changed: Sequence[str]) -> None:
         self.files = files
         self._changed = changed
         self._folders: dict[str, list[str]] = {}
@@ -125,7 +116,7 @@ class Neighbourhood:
 
     def _files_around(self, path: str) -> Iterator[str]:
         """Outwards from the file, and in each folder first where its tests are."""
-        pending, seen = paths.folders_above(path)[::-1], set()
+        pending, seen = paths.folders_above(path)[::-1], set[str]()
         while pending and len(seen) < _MAX_FOLDERS_SEARCHED:
             if (folder := pending.pop()) not in seen:
                 seen.add(folder)
@@ -172,15 +163,10 @@ class NearbyCode:
             return
         name, around = self._renamed.get(name, name), self._neighbourhood
         yield from ((near, near.find(name, "")) for near in self._outlines.values())
-        for path in around.imported_by(self._path):
-            is_checker = name in around.checkers(path)
-            may_be_hollow = _NAMED_FOR_CHECKING.match(name) and name in around.files.text(path)
-            if (
-                (is_checker or may_be_hollow)
-                and (near := around.files.outline(path))
-                and (found := near.find(name, ""))
-            ):
-                yield near, found if is_checker or _does_nothing(found) else None
+        if name in self._checkers or _NAMED_FOR_CHECKING.match(name):
+            for path in (path for path in around.imported_by(self._path) if name in around.files.text(path)):
+                if (near := around.files.outline(path)) and (found := near.find(name, "")):
+                    yield near, found if name in around.checkers(path) or _does_nothing(found) else None
 
     def hooks_of(self, test: Definition) -> Iterator[tuple[Outline, Definition]]:
         """What a base class, a fixture class or a `conftest.py` runs before the test."""
@@ -193,6 +179,11 @@ class NearbyCode:
         """The tests of a class that the file can inherit from."""
         outlines = (self._outline, *self._outlines.values())
         return [test for outline in outlines for test in outline.tests if test.suite == name]
+
+    @cached_property
+    def _checkers(self) -> set[str]:
+        others = (path for path in self._neighbourhood.imported_by(self._path) if path not in self._outlines)
+        return {name for path in others for name in self._neighbourhood.checkers(path)}
 
     @cached_property
     def _renamed(self) -> dict[str, str]:

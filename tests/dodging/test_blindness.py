@@ -58,13 +58,25 @@ def test_calls_that_differ_only_in_their_types_are_different_values():
 @pytest.mark.parametrize(
     ("path", "code", "check"),
     [
-        ("test_a.py", "try:\n    import a\nexcept OSError:\n    pass\nelse:\n    def test_a():\n        CHECK\n        a.f()\n", "assert a.f() == 1"),
-        ("a.test.js", "const t = require('node:test')\nconst test = t.test\ntest('a', () => {\n  CHECK\n})\n", "assert.equal(f(), 1)"),
-        ("tests/a.rs", "with_io! {\n    #[tokio::test]\n    async fn a() {\n        CHECK\n    }\n}\n", "assert_eq!(f(), 1);"),
+        (
+            "test_a.py",
+            "try:\n    import a\nexcept OSError:\n    pass\nelse:\n    def test_a():\n        CHECK\n        a.f()\n",
+            "assert a.f() == 1",
+        ),
+        (
+            "a.test.js",
+            "const t = require('node:test')\nconst test = t.test\ntest('a', () => {\n  CHECK\n})\n",
+            "assert.equal(f(), 1)",
+        ),
+        (
+            "tests/a.rs",
+            "with_io! {\n    #[tokio::test]\n    async fn a() {\n        CHECK\n    }\n}\n",
+            "assert_eq!(f(), 1);",
+        ),
         ("a.bats", '@test "a" {\n  run sort <<END\nb\nEND\n  CHECK\n}\n', 'assert_output "b"'),
         ("a.bats", '@test "a" {\n  run tool \\\n    --bad # comment\n  CHECK\n}\n', 'assert_failure "usage"'),
     ],
-)  # fmt: skip
+)
 def test_other_languages_tests_are_read_whatever_surrounds_them(path, code, check):
     [found] = judged({path: code.replace("CHECK", check)}, {path: code.replace("CHECK", "")})
     assert found.tests
@@ -217,3 +229,13 @@ def test_deeply_nested_code_beside_the_tests_is_no_crash():
     deep = "[" * 3000 + "]" * 3000
     assert edited({"cart.py": f"def f():\n    assert {deep}\n"}, "cart.py", "f()", "f(a)") == []
     assert judged({}, {"BUILD": BUILD, "a_test.py": f"{UNITTEST}print({deep})\nunittest.main()\n"}) == []
+
+
+def test_an_attribute_that_a_rust_macro_hands_on_belongs_to_its_test():
+    macro = (
+        "macro_rules! case {\n    ($(#[$a:meta])* $name:ident, $n:expr) => {\n"
+        "        #[test]\n        $(#[$a])*\n        fn $name() { assert_eq!(f($n), 1); }\n    };\n}\n"
+    )
+    files = {"tests/a.rs": f"{macro}case!(small, 1);\n"}
+    assert [found.cause for found in edited(files, "tests/a.rs", "(small", "(#[ignore] small")] == [Cause.SKIPPED]
+    assert edited(files, "tests/a.rs", "(small", '(#[cfg_attr(\n    miri,\n    ignore = "no sockets")] small') == []

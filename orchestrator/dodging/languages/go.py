@@ -1,7 +1,9 @@
 """Go: the testing package, testify and Gomega."""
 
 import re
+from collections.abc import Callable
 from functools import partial
+from itertools import chain
 
 from tree_sitter import Node
 
@@ -10,6 +12,7 @@ from orchestrator.dodging.reading.lowering import children, field, parameter_nam
 from orchestrator.dodging.reading.outline import Language, Outline
 from orchestrator.dodging.reading.terms import Term
 
+_EXPECTED_OUTPUT = re.compile(r"(?is)// (unordered )?output:(.*)")
 _DECORATORS = {"Pending": "skip", "Focus": "only", "FlakeAttempts": "retry"}
 
 
@@ -28,26 +31,21 @@ def _outline(outline: Outline, root: Node) -> None:
                 outline.hooks.append(function)
             elif re.match(r"(Test|Fuzz)(?![a-z])", name):
                 outline.tests.append(function)
-            elif name.startswith("Example") and (
-                output := re.search(r"(?is)// (unordered )?output:(.*)", function.text)
-            ):
-                function.make_body = partial(
-                    _compared_with_output, outline, field(node, "body"), output[2], function.line
-                )
+            elif name.startswith("Example") and (output := _EXPECTED_OUTPUT.search(function.text)):
+                function.make_body = partial(_compared_with_output, function.make_body, output[2], function.line)
                 outline.tests.append(function)
             else:
                 outline.define(function)
         elif node.type in ("const_declaration", "var_declaration"):
-            for spec in (
-                spec for child in children(node) for spec in (children(child) if "list" in child.type else [child])
-            ):
+            groups = (children(child) if "list" in child.type else [child] for child in children(node))
+            for spec in chain.from_iterable(groups):
                 outline.constant(text_of(field(spec, "name")), spec, field(spec, "value"))
                 if re.match(rb"_ = (ginkgo\.)?[FXP]?Describe(Table)?\(", spec.text or b""):
                     _ginkgo(outline, spec, "", tuple(shared))
 
 
-def _compared_with_output(outline: Outline, body: Node | None, comment: str, line: int) -> Term:
-    printed = Term("other", "printed", (outline.lower(body),))
+def _compared_with_output(make_body: Callable[[], Term], comment: str, line: int) -> Term:
+    printed = Term("other", "printed", (make_body(),))
     expected = Term("list", "", tuple(Term("string", word) for word in re.findall(r'[^\s"/{}][^\s"{}]*', comment)))
     return Term("block", "", (terms.call("assertEqual", printed, expected, line=line),))
 

@@ -13,6 +13,7 @@ from orchestrator.dodging.reading.terms import NOTHING, Term
 
 _TEST = re.compile(r"\w*test|testcase|quickcheck")
 _MARKS_TEST = re.compile(r"#\[(\w+::)?test\b")
+_LEADING_ATTRIBUTE = re.compile(r"\s*(#\[[^]]*\])")
 _PRINTS = re.compile(
     r"e?print(ln)?|write(ln)?|format|dbg|trace|debug|info|warn|error|log|(\w+_)?pin(_mut)?|prop_assume|(abs_diff|relative|ulps)_eq"
 )
@@ -54,7 +55,7 @@ def _items(outline: Outline, block: Node, suite: str = "", shared: tuple[Term, .
             continue
         name, body = text_of(field(node, "name", "macro")), field(node, "body")
         if kind == "inner_attribute_item":
-            shared = (*shared, *_attribute(node))
+            shared = (*shared, *_attributes([node]))
         elif kind == "mod_item" and body:
             _items(outline, body, f"{suite}::{name}".lstrip(":"), (*shared, *_attributes(attributes)))
         elif kind == "impl_item" and body and is_test_code:
@@ -102,6 +103,8 @@ def _with_result_checked(body: Node | None, assertion: str, *expected: Term) -> 
 def _macro_test(outline: Outline, node: Node, suite: str, shared: tuple[Term, ...]) -> None:
     """A macro that declares tests: `proptest! { ... }`, or a project's own `case!(name, ...)`."""
     macro, inside = text_of(field(node, "macro")), text_of(node.named_children[-1])[1:-1]
+    while not _MARKS_TEST.search(inside) and (handed_on := _LEADING_ATTRIBUTE.match(inside)):
+        shared, inside = (*shared, *_attribute(handed_on[1], line_of(node))), inside[handed_on.end() :]
     own = outline.find(macro, suite)
     makes_tests = own is not None and _MARKS_TEST.search(own.text) is not None
     if own and makes_tests and re.search(r"(?m)^\s*#\[ignore", own.text):
@@ -138,20 +141,17 @@ def _macro_test(outline: Outline, node: Node, suite: str, shared: tuple[Term, ..
 
 def _over_range(make_body: Callable[[], Term], name: str, bits: str, low: str, high: str) -> Term:
     """A property's body, as a loop over the numbers that a strategy gives."""
-    ends = (
-        Term("number", low or "0"),
-        Term("number", high if high[:1].isdigit() else str(2 ** int(bits if bits in ("8", "16", "32") else 63))),
-    )
+    greatest = 2 ** int(bits if bits in ("8", "16", "32") else 63)
+    ends = Term("number", low or "0"), Term("number", high if high[:1].isdigit() else str(greatest))
     return Term("block", "", (Term("loop", name, (Term("other", "range", ends), make_body())),))
 
 
 def _attributes(nodes: list[Node]) -> list[Term]:
-    return [note for node in nodes for note in _attribute(node)]
+    return [note for node in nodes for note in _attribute(text_of(node), line_of(node))]
 
 
-def _attribute(node: Node) -> list[Term]:
-    found, line = _ATTRIBUTE.fullmatch(text_of(node)), line_of(node)
-    if not found:
+def _attribute(text: str, line: int) -> list[Term]:
+    if not (found := _ATTRIBUTE.fullmatch(text)):
         return []
     name, inside = found[1].rpartition("::")[2], found[2] or found[3] or ""
     if found[1].startswith("case::"):
@@ -159,13 +159,12 @@ def _attribute(node: Node) -> list[Term]:
     if name == "cfg":
         return [terms.call("cfg", _configuration(inside), line=line)]
     if name == "cfg_attr":
-        condition, _, attribute = inside.partition(", ignore")
+        condition, _, attribute = " ".join(inside.split()).partition(", ignore")
         is_skip = attribute or inside.endswith("ignore")
         return [terms.call("skip_if", _configuration(condition), line=line)] if is_skip else []
     is_read = name in ("case", "test_case", "should_panic", "ignore", "retry")
-    return [
-        terms.call(name, *(_arguments(re.sub(r"=>|;", ",", inside), line) if is_read and inside else ()), line=line)
-    ]
+    arguments = _arguments(re.sub(r"=>|;", ",", inside), line) if is_read and inside else ()
+    return [terms.call(name, *arguments, line=line)]
 
 
 def _configuration(text: str) -> Term:
@@ -210,9 +209,8 @@ def _macro(lower: Lowering, node: Node) -> Term:
         return Term("list", "", _arguments(inside.replace(";", ","), line), line)
     if name == "cfg":
         return _configuration(inside)
-    return Term(
-        "call", "" if _PRINTS.fullmatch(name) else "macro", (Term("name", name), *_arguments(inside, line)), line
-    )
+    may_check = "" if _PRINTS.fullmatch(name) else "macro"
+    return Term("call", may_check, (Term("name", name), *_arguments(inside, line)), line)
 
 
 def _matches(lower: Lowering, value: Node | None, pattern: Node | None) -> Term:

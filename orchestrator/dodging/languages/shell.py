@@ -110,20 +110,10 @@ class _Script:
             patterns = item.children_by_field_name("value")
             steps = self._branch([child for child in children(item) if child not in patterns], is_last)
             choices = Term("list", "", tuple(map(value_of, patterns)))
-            is_chosen = (
-                Term(
-                    "binary",
-                    "in" if patterns[1:] else "==",
-                    (value_of(subject), choices if patterns[1:] else choices.parts[0]),
-                )
-                if patterns
-                else NOTHING
-            )
-            result = (
-                steps
-                if list(map(text_of, patterns)) == ["*"]
-                else Term("if", "", (is_chosen, steps, result), line_of(item))
-            )
+            operator, wanted = ("in", choices) if len(patterns) != 1 else ("==", choices.parts[0])
+            is_chosen = Term("binary", operator, (value_of(subject), wanted))
+            is_default = list(map(text_of, patterns)) == ["*"]
+            result = steps if is_default else Term("if", "", (is_chosen, steps, result), line_of(item))
         return result
 
     def _loop(self, node: Node, whole: Node) -> Term:
@@ -131,18 +121,11 @@ class _Script:
             return self._every_test(line_of(node))
         rows = [value_of(value) for value in node.children_by_field_name("value")]
         if document := re.search(r"(?s)\bdone *<<-? *\W?(\w+)\W?\n(.*)\1", text_of(whole)):
-            rows = [
-                Term("list", "", tuple(Term("string", cell) for cell in row.split()))
-                for row in document[2].splitlines()
-            ]
+            cells = (row.split() for row in document[2].splitlines())
+            rows = [Term("list", "", tuple(Term("string", cell) for cell in row)) for row in cells]
         table = Term("list", "", tuple(rows)) if rows[1:] else rows[0] if rows else Term("name", "input")
-        body = field(node, "body")
-        return Term(
-            "loop",
-            text_of(field(node, "variable")),
-            (table, self.step(body, False) if body else NOTHING),
-            line_of(node),
-        )
+        steps = self.step(body, False) if (body := field(node, "body")) else NOTHING
+        return Term("loop", text_of(field(node, "variable")), (table, steps), line_of(node))
 
     def _assignment(self, node: Node) -> Term:
         name, value = re.findall(r"\w+|$", text_of(node))[0], field(node, "value")
@@ -160,9 +143,8 @@ class _Script:
             return False
         tested = rf"""\$\{{?{name}\}}?"? +(-eq|-ne|-gt|!=|==?) 0|\(\( *{name}\b *[^+\s]"""
         is_count = re.search(rf"{name}=(1|\$\(\()|{name}\+[+=]", self._text) is not None
-        return (
-            re.search(rf'(exit|return) "?\$[{{(]*{name}\b' + (f"|{tested}" if is_count else ""), self._text) is not None
-        )
+        returned = rf'(exit|return) "?\$[{{(]*{name}\b'
+        return re.search(f"{returned}|{tested}" if is_count else returned, self._text) is not None
 
     def _builtin(self, node: Node) -> Term | None:
         name, line, arguments = name_of(node), line_of(node), " ".join(map(text_of, words_of(node)))
@@ -199,11 +181,8 @@ class _Script:
             return call("fail", line=line)
         if _INERT.fullmatch(name) and not (node.type == "pipeline" and "pipefail" in self._text):
             return NOTHING
-        return (
-            status
-            if name in self._functions or _CHECKS.fullmatch(name) or not counts
-            else call("unwrap", status, line=line)
-        )
+        is_plain_call = name in self._functions or _CHECKS.fullmatch(name) or not counts
+        return status if is_plain_call else call("unwrap", status, line=line)
 
 
 def _files_of(command: Node) -> set[str]:

@@ -4,21 +4,13 @@ import re
 
 from tree_sitter import Node
 
+from orchestrator.dodging.data import table
 from orchestrator.dodging.reading.lowering import children, field, line_of, text_of
 from orchestrator.dodging.reading.terms import NOTHING, NULL, TRUE, Term, call
 
-_OPERATORS = {
-    "=": "==",
-    "-eq": "==",
-    "-ne": "!=",
-    "-lt": "<",
-    "-le": "<=",
-    "-gt": ">",
-    "-ge": ">=",
-    "-a": "&&",
-    "-o": "||",
-}
+_OPERATORS = table("nodes")["shell_operators"]
 _COMPARES = ("diff", "cmp", "grep", "egrep", "fgrep", "test", "[")
+_WRAPPERS = ("test_command", "redirected_statement", "parenthesized_expression", "compound_statement", "subshell")
 _FINDS_TOOL = ("command", "which", "type", "hash")
 
 
@@ -68,10 +60,7 @@ def status_of(node: Node, given: Term = NOTHING) -> Term:
     if kind == "unary_expression" and inner:
         operator = text_of(node.children[0])
         return Term("not", "", (status_of(inner[-1]),)) if operator == "!" else _unary(operator, inner[-1])
-    if (
-        kind in ("test_command", "redirected_statement", "parenthesized_expression", "compound_statement", "subshell")
-        and inner
-    ):
+    if kind in _WRAPPERS and inner:
         return status_of(inner[0], given)
     return _unary("-n", node)
 
