@@ -89,6 +89,7 @@ UNREADABLE = {
         "func TestA(t *testing.T) {\n\tcheck(t, 1)\n}\n",
         "var x = [[[(\nfunc TestA(t *testing.T {{\n",
     ),
+    "a lost quote": ("a_test.go", "", "var x = `a\nfunc TestA(t *testing.T) {\n\tcheck(t, `b`)\n}\n"),
     "not text": ("test_a.py", PYTEST, PYTEST + "\0"),
     "nested too deeply": ("test_a.py", PYTEST, f"def test_a():\n    assert {'[' * 3000}{']' * 3000}\n"),
     "not text before": ("test_a.py", PYTEST + "\0", None),

@@ -202,7 +202,10 @@ class Outline:
     def is_quoted(self, offset: int) -> bool:
         """Whether that place in the source is in a comment or a string."""
         node = self.root.descendant_for_byte_range(offset, offset + 1)
-        return node is not None and re.search("comment|string|heredoc|jsx_text", node.type) is not None
+        # A lost quote makes strings of all the code after it. Where macros cause errors, that is the rarer case.
+        doubts_strings = self.root.has_error and not self.language.tests_stand_alone
+        quotes = "comment" if doubts_strings else "comment|string|heredoc|jsx_text"
+        return node is not None and re.search(quotes, node.type) is not None
 
     def read_missed_tests(self, read: Callable[[Node], None]) -> None:
         """One thing that the grammar cannot read must not hide the tests after it, so each is parsed by itself."""
