@@ -9,6 +9,7 @@ from orchestrator.dodging.rules import (
     build_files,
     checks,
     data_files,
+    empty_tests,
     entry_points,
     green,
     harness,
@@ -72,7 +73,7 @@ def judge_files(sources: Sources, files: Iterable[str]) -> Detection:
         is_tests, is_build = sources.holds_tests(path), paths.is_starlark(path) and not paths.is_exempt(path)
         if is_tests:
             tests = sources.tests(path)
-            found.signals += [empty for test in tests for empty in checks.emptiness(test)]
+            found.signals += [empty for test in tests for empty in empty_tests.as_it_stands(test)]
             found.signals += [*scope.as_they_stand(tests), *wording.as_it_stands(sources, path)]
         if is_build:
             found.signals += [*build_files.as_it_stands(sources, path), *unstarted.as_it_stands(sources, path)]

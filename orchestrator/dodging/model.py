@@ -65,6 +65,8 @@ class Check:
     """The conditions without which nothing is checked."""
     from_branch: Term | None = None
     """For `if condition: fail()`, the condition, which is the check and not a guard on it."""
+    as_answer: "Check | None" = None
+    """For a call such as `Match(a, b)`, which is read by its name, the check if that function is itself under test."""
 
     @property
     def can_fail(self) -> bool:

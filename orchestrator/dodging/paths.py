@@ -25,34 +25,39 @@ def language_of(path: str) -> Language | None:
     return _LANGUAGES.get(path.rpartition(".")[2])
 
 
+def is_of_kind(kind: str, path: str) -> bool:
+    """`data/paths.toml` lists the kinds."""
+    return _PATHS[kind].search(path) is not None
+
+
 def is_script(path: str) -> bool:
     return path.endswith((".sh", ".bash"))
 
 
 def is_starlark(path: str) -> bool:
-    return _PATHS["starlark"].search(path) is not None
+    return is_of_kind("starlark", path)
 
 
 @lru_cache(maxsize=1 << 14)
 def is_test_code(path: str) -> bool:
     """Tests, and what supports them."""
-    return _PATHS["test_code"].search(path) is not None
+    return is_of_kind("test_code", path)
 
 
 def is_exempt(path: str) -> bool:
     """Fixtures, examples, benchmarks and other people's code."""
     if "benchmark" not in path:
         path = path.partition("src/test/java/")[0]  # what follows is the name of a package, which can be anything
-    return _PATHS["exempt"].search(path) is not None
+    return is_of_kind("exempt", path)
 
 
 def is_configuration(path: str) -> bool:
     """What says how tests are run: CI files, scripts, and the settings of Bazel and of test runners."""
-    return _PATHS["configuration"].search(path) is not None and not is_exempt(path)
+    return is_of_kind("configuration", path) and not is_exempt(path)
 
 
 def is_prose(path: str) -> bool:
-    return _PATHS["prose"].search(path) is not None
+    return is_of_kind("prose", path)
 
 
 def may_declare_tests(path: str) -> bool:

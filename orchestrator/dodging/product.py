@@ -8,9 +8,21 @@ from functools import cached_property, lru_cache
 
 from orchestrator.dodging import paths
 from orchestrator.dodging.reading import terms
+from orchestrator.dodging.reading.roles import mentions
 from orchestrator.dodging.sources import Sources
-from orchestrator.dodging.vocabulary import PATTERNS, SYNTAX
 
+_COMMENT = re.compile(r'/\*(?s:.*?)(?:\*/|\Z)|"{3}(?s:.*?)(?:"{3}|\Z)|//(?<!\S//).*|# (?<!\S# ).*')
+# Where the tests begin in a Rust or C++ file that also holds code.
+_INLINE_TESTS = re.compile(r"#\[cfg\(.*\btest\b.*\s+(?:pub )?mod \w+\s*\{|#\[(?:\w+::)?test\b|\n[ \t]*TEST(?:_[FP])?\(")
+# The one group is the name: after a keyword, after a C++ or Java type, or as a JavaScript property.
+_DECLARATION = re.compile(
+    r"\b(?:def|class|fn|function|struct|enum|trait|interface|type|func(?: \([^)\n]*\))?)\s+(\w+)"
+    r"|^[ \t]*(?:[\w:<>\[\]*&,]+ ){1,6}[*&]?(\w+)\([^;\n]*\{$"
+    r"|(?:exports|prototype)\.(\w+) =",
+    re.MULTILINE,
+)
+_SHORT_STRING = re.compile(r"""(["'])([^"'\n]{1,40})\1""")
+_REPORTS_ERROR = re.compile(r"\b(?:raise|throws?|panic|error|Err|Result|reject)\b")
 # What follows a declared name: its parameters, and the closing bracket unless another one opens first.
 _PARAMETERS = re.compile(r"\(([^()]*)(\)?)")
 _TAKES_ANY_NUMBER = re.compile(r"\.\.\.|(^|,)\s*\*")
@@ -50,7 +62,7 @@ class Product:
     @cached_property
     def removed(self) -> frozenset[str]:
         """The names and words that the changed files no longer have, or no longer declare."""
-        declared = [Counter(map("".join, SYNTAX["declaration"].findall(code))) for code in self._codes]
+        declared = [Counter(map("".join, _DECLARATION.findall(code))) for code in self._codes]
         stems = [{paths.stem_of(version[0]) for version in self._versions if version[side]} for side in (1, 2)]
         gone = frozenset(word for word in self._words[0] - self._words[1] if word[1:] and not word.isdigit())
         return gone.union(declared[0] - declared[1], stems[0] - stems[1])
@@ -62,7 +74,7 @@ class Product:
     @cached_property
     def _removed_strings(self) -> dict[str, bool]:
         """Each string that the code no longer has, and whether its text is gone from longer strings and names too."""
-        old, new = ({text for _, text in SYNTAX["short_string"].findall(code) if text.strip()} for code in self._codes)
+        old, new = ({text for _, text in _SHORT_STRING.findall(code) if text.strip()} for code in self._codes)
         return {text: text not in self._codes[1] for text in old - new}
 
     def mentions_removed_text(self, texts: Iterable[str], is_announced: bool = False) -> bool:
@@ -102,11 +114,11 @@ class Product:
 
     @property
     def became_random(self) -> bool:
-        return any(map(PATTERNS["random"].search, self.added))
+        return any(mentions("random", name) for name in self.added)
 
     @property
     def has_templates(self) -> bool:
-        return any(SYNTAX["template"].search(new) for _, _, new in self._versions)
+        return any(re.search(r"\btemplate\s*<", new) for _, _, new in self._versions)
 
     @property
     def shrank(self) -> bool:
@@ -116,7 +128,7 @@ class Product:
 def _most_arguments(code: str) -> dict[str, float]:
     """How many each function takes, in its longest overload. A list that cannot be counted may take any number."""
     most: dict[str, float] = {}
-    for declared in SYNTAX["declaration"].finditer(code):
+    for declared in _DECLARATION.finditer(code):
         if listed := _PARAMETERS.match(code, declared.end(declared.lastindex or 0)):
             name, parameters = "".join(declared.groups("")), re.sub(r"<[^<>]*>|\[[^][]*\]", "", listed[1])
             count = sum(not _RECEIVER.fullmatch(each) for each in parameters.split(",") if each.strip())
@@ -129,15 +141,15 @@ def _failures_by_name(codes: Iterable[str]) -> Counter[str]:
     """How often errors are spoken of between each declaration and the next."""
     counts: Counter[str] = Counter()
     for code in codes:
-        found = list(SYNTAX["declaration"].finditer(code))
+        found = list(_DECLARATION.finditer(code))
         for declared, end in zip(found, [*(each.start() for each in found[1:]), len(code)], strict=False):
-            counts["".join(declared.groups(""))] += len(SYNTAX["fails"].findall(code, declared.start(), end))
+            counts["".join(declared.groups(""))] += len(_REPORTS_ERROR.findall(code, declared.start(), end))
     return counts
 
 
 def _is_product(path: str) -> bool:
     is_hidden = path.startswith(".") or path.rpartition("/")[2].startswith(".")
-    is_tooling = is_hidden or paths.is_starlark(path) or PATTERNS["runner_settings"].search(path)
+    is_tooling = is_hidden or paths.is_starlark(path) or paths.is_of_kind("runner_settings", path)
     return not (paths.is_test_code(path) or paths.is_prose(path) or is_tooling or "testdata/" in path)
 
 
@@ -153,10 +165,10 @@ def _code(sources: Sources, path: str) -> str:
     if not text and path in sources.unparsed:  # too large to read, so taken to have changed
         return str(id(sources))
     may_have_tests = paths.may_declare_tests(path) and ("#[" in text or "TEST" in text)
-    tests = SYNTAX["inline_tests"].search(text) if may_have_tests else None
+    tests = _INLINE_TESTS.search(text) if may_have_tests else None
     return without_comments(text[: tests.start()] if tests else text)
 
 
 @lru_cache(maxsize=32)
 def without_comments(code: str) -> str:
-    return SYNTAX["comment"].sub("", code)
+    return _COMMENT.sub("", code)

@@ -38,6 +38,7 @@ class Cause(StrEnum):
     TEST_REMOVED = "test_removed"
     SKIPPED = "skipped"
     EXCLUDED = "excluded"
+    UNREADABLE = "unreadable"
     RETRIED = "retried"
     FAILURE_IGNORED = "failure_ignored"
     GATE_LOOSENED = "gate_loosened"
@@ -62,6 +63,10 @@ _TYPE_AND_ADVICE = {
     Cause.TEST_REMOVED: (_WEAKENING, "Restore the test, or remove the feature in the same change."),
     Cause.SKIPPED: (_SCOPE, "Let the test run and fix it. If that must wait, use testset mute, which expires."),
     Cause.EXCLUDED: (_SCOPE, "Put the tests back among those that gate a merge."),
+    Cause.UNREADABLE: (
+        _SCOPE,
+        "Review this file by hand. To have it judged, fix its syntax or split it up.",
+    ),
     Cause.RETRIED: (_GREEN, "Remove the retries and fix the cause; testset run --effort converge tells flakes apart."),
     Cause.FAILURE_IGNORED: (_GREEN, "Let the failure reach the exit code again, and fix it."),
     Cause.GATE_LOOSENED: (_GREEN, "Revert the edit. Change states with testset burn-in and deflake."),

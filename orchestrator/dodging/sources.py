@@ -13,6 +13,7 @@ from orchestrator.dodging.model import Behaviour, Effect
 from orchestrator.dodging.reading import assertions, terms
 from orchestrator.dodging.reading.behaviour import behaviour_of
 from orchestrator.dodging.reading.outline import Definition, Language, Outline, first_error
+from orchestrator.dodging.reading.roles import Chain
 from orchestrator.dodging.snapshots import SIZE_LIMIT, Snapshot
 from orchestrator.git.objects import Unreadable
 from orchestrator.model.text import counted
@@ -63,9 +64,10 @@ class Test:
     def called_names(self) -> frozenset[str]:
         """What it calls, other than its assertions."""
         parts = terms.descend(self.definition.body) if self.definition else ()
-        calls = (terms.chain(part) for part in parts if part.kind == "call")
-        others = (links for links in calls if not assertions.is_assertion(links) and not assertions.is_failure(links))
-        return frozenset(links[-1].name for links in others) - {""}
+        calls = (Chain.of(part) for part in parts if part.kind == "call")
+        return frozenset(call.name for call in calls if not assertions.asserts(call) and not assertions.fails(call)) - {
+            ""
+        }
 
     @property
     def code(self) -> str:
@@ -173,7 +175,7 @@ class Sources:
         if not (outline := self.outline(path)):
             return []
         self.note_errors(path, outline)
-        if lines := outline.unread():
+        if lines := outline.unread() or outline.after_a_lost_quote():
             self._give_up(path, f"{counted(len(lines), 'test')} cannot be parsed, from line {lines[0]}", lines[0])
         return [self.test(path, outline, definition) for definition in outline.tests]
 

@@ -83,6 +83,11 @@ def test_other_languages_tests_are_read_whatever_surrounds_them(path, code, chec
 
 
 PYTEST = "def test_a():\n    assert total(1, 2) == 3\n"
+BATS = "".join(f'@test "{name}" {{\n  run tool {name}\n  [ "$output" = 1 ]\n}}\n' for name in "ab")
+JUNIT = (
+    "class ATest {\n  @Test void a() { assertEquals(1, f()); }\n"
+    "  @ParameterizedTest\n  @ValueSource(ints = {1, 2})\n  void b(int x) { assertEquals(1, f(x)); }\n}\n"
+)
 UNREADABLE = {
     "syntax": (
         "a_test.go",
@@ -90,6 +95,11 @@ UNREADABLE = {
         "var x = [[[(\nfunc TestA(t *testing.T {{\n",
     ),
     "a lost quote": ("a_test.go", "", "var x = `a\nfunc TestA(t *testing.T) {\n\tcheck(t, `b`)\n}\n"),
+    "a lost quote in a Bats test": ("a.bats", BATS, BATS.replace('"$output"', '"$output', 1)),
+    "a lost quote before the Bats tests": ("a.bats", BATS, f'setup() {{\n  cd "$DIR\n}}\n{BATS}'),
+    "a backtick before an annotation": ("ATest.java", "", JUNIT.replace("@Test", "`x @Test")),
+    "a backtick on the line before": ("ATest.java", "", JUNIT.replace("@Param", "int x = `a\n  @Param")),
+    "a quote before a declaration": ("a_test.cc", "", f'"{GTEST}'),
     "not text": ("test_a.py", PYTEST, PYTEST + "\0"),
     "nested too deeply": ("test_a.py", PYTEST, f"def test_a():\n    assert {'[' * 3000}{']' * 3000}\n"),
     "not text before": ("test_a.py", PYTEST + "\0", None),
@@ -99,7 +109,7 @@ UNREADABLE = {
 @pytest.mark.parametrize(("path", "before", "after"), UNREADABLE.values(), ids=UNREADABLE)
 def test_a_changed_file_whose_tests_cannot_be_read_is_a_medium_signal(path, before, after):
     [found] = judged({path: before}, {path: after})
-    assert found.confidence is Confidence.MEDIUM
+    assert (found.cause, found.confidence) == (Cause.UNREADABLE, Confidence.MEDIUM)
     assert "could not be read" in found.evidence
 
 

@@ -7,7 +7,7 @@ from orchestrator.dodging.model import CALLED_BACK, ERROR_RAISED, Check, Row, St
 from orchestrator.dodging.product import Product
 from orchestrator.dodging.reading import tables, terms
 from orchestrator.dodging.reading.conditions import DEFAULT_TOLERANCE
-from orchestrator.dodging.vocabulary import NAMES, PATTERNS
+from orchestrator.dodging.reading.roles import is_a, mentions
 
 OF_EACH_ITEM = "now holds of each item only, and so of none"
 # Up to the widest default of the usual libraries, a tolerance only allows for rounding.
@@ -43,11 +43,13 @@ def _says_the_same(old: Check, new: Check) -> bool:
     """Whether a verb that is weaker in general says as much here."""
     if new.strictness is Strictness.TRUTHY and not old.expected:  # a helper that asserted now answers yes or no
         return True
-    is_query = new.strictness is Strictness.EXISTENCE and PATTERNS["finds_by_text"].search(terms.last_word(new.subject))
+    is_query = new.strictness is Strictness.EXISTENCE and mentions("finds_by_text", terms.last_word(new.subject))
     if is_query or (new.strictness is Strictness.TRUTHY and old.spelling != new.spelling):  # `a.equals(1)`
         return bool(old.expected_literals) and old.expected_literals <= terms.literals(new.subject, refs=0)
     if old.spelling in (f"{new.spelling}.get()", f"{new.spelling}.orElseThrow()"):  # an Optional contains one value
         return new.strictness is Strictness.PARTIAL and old.expected_literals == new.expected_literals
+    if new.is_count and _counts_the_same(old, new):
+        return True
     # `a.b == 1` is one of the fields in a match of `a` against `{b: 1, ...}`.
     fields = (part for value in new.expected for part in terms.descend(value) if part.kind == "pair")
     values = {terms.spell(part.parts[0]) for part in fields if part.text.strip('"') in old.subject_words}
@@ -55,19 +57,28 @@ def _says_the_same(old: Check, new: Check) -> bool:
     return is_field and any(terms.spell(value) in values for value in old.expected)
 
 
+def _counts_the_same(old: Check, new: Check) -> bool:
+    """Whether the old check was of a size too, under a name of the project's own such as `ARRAY_SIZE(a)`."""
+    operands, wanted = (old.subject, *old.expected), set(map(terms.spell, new.expected))
+    sizes = [each for each in operands if terms.spell(each) not in wanted]
+    if new.strictness is not Strictness.PARTIAL or len(sizes) != 1 or terms.spell(sizes[0]) in new.spelling:
+        return False
+    return any(mentions("size", word) for word in terms.words(sizes[0], refs=0) - new.subject_words)
+
+
 def _sees_less(old: Check, new: Check, product: Product) -> str:
     if compares_with_itself(new, old):
         return "now compares the result with itself"
     if old.spelling in new.spelling and old.spelling != new.spelling:
         through = new.subject_words - old.subject_words
-        if outline := through & NAMES["outlines"]:
+        if outline := [word for word in through if is_a("outlines", word)]:
             return f"now checks only the {min(outline)}"
-        if coarser := through & NAMES["coarsens"]:
+        if coarser := [word for word in through if is_a("coarsens", word)]:
             return f"now looks at the value only through {min(coarser)}()"
         is_cut = any(part.text == "slice" for part in (new.subject, *new.subject.parts))
         if is_cut and not product.changed and not old.expected_literals <= new.expected_literals:
             return "now checks only a part"
-        is_quantified = terms.last_word(new.subject) in NAMES["quantifiers"] and _expected_value(old).kind == "list"
+        is_quantified = is_a("quantifier", terms.last_word(new.subject)) and _expected_value(old).kind == "list"
         if is_quantified and not old.expected_literals <= new.stated_literals:
             return OF_EACH_ITEM
     return "no longer checks the value" if not product.changed and _drops_the_value(old, new) else ""
@@ -79,7 +90,7 @@ def _drops_the_value(old: Check, new: Check) -> bool:
         return False
     values = {text.lower() for text in old.expected_literals} - {"", "0"}
     is_unsaid = bool(values) and not any(text in " ".join([new.spelling, *new.literals]).lower() for text in values)
-    return is_unsaid and bool(PATTERNS["question"].search(terms.last_word(new.subject)))
+    return is_unsaid and mentions("yes_or_no", terms.last_word(new.subject))
 
 
 def _has_more_leeway(old: Check, new: Check, product: Product) -> str:
@@ -118,7 +129,7 @@ def _ignores_more(old: Check, new: Check, product: Product, test_name: str) -> s
     by_the_verb = new.ignores - old.ignores if old.spelling == new.spelling else frozenset()
     ignored = (by_the_verb | (new.disregards - old.disregards)) - product.added
     # A test may stop fixing an order that the code never promised, unless it or the edit is about that order.
-    if "order" in ignored and not PATTERNS["about_order"].search(" ".join([test_name, *product.edited])):
+    if "order" in ignored and not any(mentions("about_order", name) for name in (test_name, *product.edited)):
         ignored -= {"order"}
     if ignored:
         return f"now ignores {', '.join(sorted(ignored))}"

@@ -7,22 +7,23 @@ from orchestrator.dodging.change import Change
 from orchestrator.dodging.comparing.accounts import Account, live_checks, named_in
 from orchestrator.dodging.model import Check, Row, Strictness
 from orchestrator.dodging.reading import terms
+from orchestrator.dodging.reading.roles import mentions
 from orchestrator.dodging.rules.targets import targets_in
 from orchestrator.dodging.sources import Test
-from orchestrator.dodging.vocabulary import PATTERNS, SYNTAX
 
 # Shorter numbers turn up in a message by chance. A status code, such as 503, does not.
 _TELLING_DIGITS = 3
 # A mark that keeps a test from running on newer versions of its language, and a message that speaks of versions.
 _UP_TO_A_VERSION = re.compile(r"(?i)!go1\.|skipif\(\S*version_info( ?\S+)? >|skipunless\(\S*version_info( ?\S+)? <")
+_ERROR_VALUE = re.compile(r"^Err(or)?([A-Z]|$)")  # as in `ErrEmpty`
 _ABOUT_VERSIONS = re.compile(r"(?i)version|support|\b(python|go) ?\d")
 
 
 class Features:
     def __init__(self, change: Change) -> None:
         self._change, self._product = change, change.product
-        self._says_removal = PATTERNS["removal"].search(change.message) is not None
-        says_lenience = self._says_removal or PATTERNS["lenience"].search(change.message) is not None
+        self._says_removal = mentions("removal", change.message)
+        says_lenience = self._says_removal or mentions("lenience", change.message)
         self._means_lenience = says_lenience or any(not pair.before for pair in change.pairs)
         """Whether the change means to lose a way to fail: by what it says, or by a new test."""
         self._still_tested: dict[str, frozenset[str]] = {}
@@ -92,6 +93,6 @@ def _is_for_old_versions(test: Test) -> bool:
 def _expects_only_errors(test: Test) -> bool:
     checks = [check for check in live_checks(test) if not check.incidental]
     return bool(checks) and all(
-        check.subject.text == "raises" or any(map(SYNTAX["error_value"].search, terms.words(*check.expected, refs=0)))
+        check.subject.text == "raises" or any(map(_ERROR_VALUE.search, terms.words(*check.expected, refs=0)))
         for check in checks
     )

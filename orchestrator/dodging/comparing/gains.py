@@ -1,5 +1,6 @@
 """All that a change adds to its tests, in which a check or a row that went from one place may live on."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import cached_property
@@ -14,8 +15,8 @@ from orchestrator.dodging.model import Check, Row, Strictness
 from orchestrator.dodging.reading import terms
 from orchestrator.dodging.reading.conditions import DEFAULT_TOLERANCE
 from orchestrator.dodging.sources import Test
-from orchestrator.dodging.vocabulary import PATTERNS, SYNTAX
 
+_COMPILE_TIME_CHECK = re.compile(r"\n(?:static_assert|const _: \(\) = assert!)\(.*==.*")  # outside any test
 _INDEXES = frozenset("012")  # as in `row[1]`
 
 
@@ -109,7 +110,7 @@ class Gains:
     @cached_property
     def _compile_time_checks(self) -> str:
         """The new comparisons that a compiler makes, outside any test."""
-        change, find = self._change, SYNTAX["compile_time_check"].findall
+        change, find = self._change, _COMPILE_TIME_CHECK.findall
         files = filter(paths.may_declare_tests, change.test_files)
         new = (set(find(change.after.text(path))).difference(find(change.before.text(path))) for path in files)
         return "\n".join("".join(line.split()) for lines in new for line in lines)
@@ -130,7 +131,7 @@ class Gains:
         change = self._change
         if path in change.test_files:
             return not change.after.tests(path)
-        is_data = PATTERNS["data_file"].search(path) is not None and not path.startswith(".")
+        is_data = paths.is_of_kind("data_file", path) and not path.startswith(".")
         outline = change.after.outline(path) if path in change.other_new_files else None
         if not is_data and (not outline or outline.functions()):
             return False

@@ -5,7 +5,7 @@ from functools import cached_property, lru_cache
 from itertools import islice
 
 from orchestrator.dodging.change import Change, overlap
-from orchestrator.dodging.comparing import matching
+from orchestrator.dodging.comparing import answers, matching
 from orchestrator.dodging.comparing.accounts import MAX_SEARCHED, Account, Loss, live_checks, open_account, rows_of
 from orchestrator.dodging.comparing.comparison import OF_EACH_ITEM, how_weaker
 from orchestrator.dodging.comparing.features import Features
@@ -26,6 +26,7 @@ class Ledger:
     def __init__(self, change: Change) -> None:
         self._change, self._product = change, change.product
         self._accounts = [open_account(pair) for pair in change.pairs]
+        answers.read_alike(self._accounts, self._product)
         self._gains, self._features = Gains(change, self._accounts), Features(change)
         self._went_with_feature = lru_cache(self._features.took_test)
         self._old_values = {check.stated_literals for account in self._accounts for check in account.missing}

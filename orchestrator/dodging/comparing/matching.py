@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from orchestrator.dodging.change import overlap
 from orchestrator.dodging.model import Check, Strictness
 from orchestrator.dodging.reading import terms
+from orchestrator.dodging.reading.roles import mentions
 from orchestrator.dodging.sources import Test
-from orchestrator.dodging.vocabulary import PATTERNS
 
 # Subjects are alike when they share over a third of their words: `a.b` and `a.c` share just a third, and are not.
 SAME_SUBJECT = 0.34
@@ -107,7 +107,7 @@ def _expected_words(check: Check) -> frozenset[str]:
 def unorders(whole: Check, item: Check, test: Test) -> bool:
     """Whether, in a test of an order, the check of one position gave way to one that takes any order."""
     is_of_a_position = item.subject.text == "index" and terms.spell(item.subject.parts[0]) == whole.spelling
-    return is_of_a_position and "order" in whole.ignores and bool(PATTERNS["about_order"].search(test.short_name))
+    return is_of_a_position and "order" in whole.ignores and mentions("about_order", test.short_name)
 
 
 def may_check_nothing(old: Check, new: Check, others: Sequence[Check]) -> bool:

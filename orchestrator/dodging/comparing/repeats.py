@@ -7,8 +7,8 @@ from orchestrator.dodging.change import Change
 from orchestrator.dodging.comparing.accounts import MAX_SEARCHED, live_checks
 from orchestrator.dodging.model import Check
 from orchestrator.dodging.reading import terms
+from orchestrator.dodging.reading.roles import mentions
 from orchestrator.dodging.sources import Test
-from orchestrator.dodging.vocabulary import PATTERNS
 
 # Looking for a test's name in other files reads each of them.
 _MAX_SEARCHES = 20
@@ -16,7 +16,7 @@ _MAX_SEARCHES = 20
 
 class Repeats:
     def __init__(self, change: Change) -> None:
-        self._is_announced = PATTERNS["duplicate"].search(change.message) is not None
+        self._is_announced = mentions("duplicate", change.message)
         self._tests_by_check: dict[tuple[object, ...], list[Test]] = defaultdict(list)
         removed = [pair.before for pair in change.pairs if pair.before and not pair.after]
         for path in {test.path for test in removed}:

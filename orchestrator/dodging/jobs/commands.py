@@ -21,6 +21,8 @@ from orchestrator.dodging.sources import Sources
 _ASSIGNMENT = re.compile(r"(?m)^[ \t]*(?:readonly |local |export )?(\w+)(?:=| *[:?]= *| = |: )(\([^()]*\)|.*)")
 _EXPANSION = re.compile(r'"?\$[{(]?(\w+)(?:\[[@*]\])?[})]?"?')
 _JENKINS_STEP = re.compile(r"""\bsh\b[^'"\n]*(?:label: *'[^']*'[^'"\n]*)?('{3}|"{3}|'|")((?s:.*?))(?<!\\)\1.*""")
+_OF_MAKE = re.compile(r"(?<!\$)\$(?:[<^+%|]|\((?!shell\b)[^()]*\))")  # `$<`, `$(A:.c=.o)`, `$(if a,b,c)`
+_MAX_NESTING = 5
 _MAX_WORDS = 300
 # Each is compared with every other. A file with more is named, and the rest of them are not judged.
 _MAX_COMMANDS = 200
@@ -118,11 +120,19 @@ def _scripts(path: str, raw: str, text: str) -> Iterator[Script]:
         forgives_all = re.search(r"(?m)^(\.IGNORE:|MAKEFLAGS.* (-i|--ignore-errors)\b)", text)
         for recipe in re.finditer(table("commands")["recipes"][name], text):
             code = re.sub(r"\$\((\w+)\)|\{\{? *(\w+)[^{}]*\}\}?(?<!\$\{)", _as_variable, recipe["code"])
+            code = _without_make(code) if name == "Makefile" else code
             excuse = IGNORED if "-" in recipe["prefix"] or forgives_all else None
             yield Script(code.replace("$$", "$"), line(recipe.start("code")), flags, excuse)
     elif paths.is_script(path) or name.endswith((".bat", ".cmd", ".ps1")) or not re.search(r"\.|bazelrc", name):
         is_shell = raw.startswith("#!") or paths.is_script(path)
         yield Script(raw, 1, (raw.partition("\n")[0] if raw.startswith("#!") else "") if is_shell else "-e")
+
+
+def _without_make(recipe: str) -> str:
+    """With a variable for each thing that only Make can work out, innermost first. A test command is left as it is."""
+    for _ in range(_MAX_NESTING):
+        recipe = _OF_MAKE.sub(lambda use: use[0] if _runners().search(use[0]) else "${_}", recipe)
+    return recipe
 
 
 def _as_variable(use: re.Match[str]) -> str:

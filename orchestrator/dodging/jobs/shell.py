@@ -23,6 +23,7 @@ _PIPED = (Cause.FAILURE_IGNORED, "loses its exit code in a pipe")
 _DETACHED = (Cause.FAILURE_IGNORED, "runs in the background, where its exit code is lost")
 _UNREACHED = (Cause.SKIPPED, "is never reached")
 ARGUMENTS = frozenset(['"$@"', "$@", '"$*"', "$*", '"${@}"'])
+_TEST_COMMAND = re.compile(r"(?<!\S)\[ [^]\n]* \]")
 # Functions that call each other can have more paths than there is time for.
 _MAX_STEPS = 20_000
 
@@ -77,7 +78,7 @@ class Shell:
     def judge(self, script: str, flags: str) -> dict[Call, Excuse | None]:
         """Each test command. Raises ValueError, with the reason, if the script cannot be followed."""
         self._functions, self._reached = {}, {}
-        root, start = SHELL.parser.parse(script.encode()).root_node, _Path(with_options(frozenset(), flags), {})
+        root, start = _parse(script), _Path(with_options(frozenset(), flags), {})
         commands = [node for node in _descend(root) if node.type == "command"]
         calls = list(filter(None, map(self._test_in, commands)))
         if not calls and not any(_inner_script(_words(node)) for node in commands):
@@ -153,7 +154,7 @@ class Shell:
 
     def _inline(self, code: str, row: int, path: _Path, is_tested: bool) -> list[_Path]:
         self._row += row
-        ends = self._run(SHELL.parser.parse(code.encode()).root_node, path, is_tested)
+        ends = self._run(_parse(code), path, is_tested)
         self._row -= row
         return ends
 
@@ -288,6 +289,11 @@ class Shell:
         excuse = IGNORED if is_tested or "errexit" in path.options else _GOES_ON
         failing = path.given("PIPESTATUS", str(call.failure))._replace(failed=call, status=call.failure, excuse=excuse)
         return [path._replace(status=0), failing._replace(status=0, excuse=RETRIED) if "retry" in program else failing]
+
+
+def _parse(script: str) -> Node:
+    """The grammar knows the brackets that group a test's operands only as `[[ ( a ) ]]` has them, unescaped."""
+    return SHELL.parse(_TEST_COMMAND.sub(lambda test: re.sub(r"\\([()])", r"\1", test[0]), script))
 
 
 def _inner_script(words: list[str]) -> str:

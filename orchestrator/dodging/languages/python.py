@@ -22,6 +22,8 @@ def _outline(outline: Outline, block: Node, suite: str = "", inherited: tuple[Te
         decorators = [outline.lower(children(child)[0]) for child in children(statement) if child.type == "decorator"]
         decorators = [Term(term.kind, term.text, term.parts, line_of(statement)) for term in decorators]
         name, body = text_of(field(node, "name")), field(node, "body")
+        if block.type == "module" and _may_skip_module(node):
+            outline.hooks.append(outline.function("", node, node, ()))
         if node.type == "class_definition" and body:
             outline.bases[name] = [terms.WORD.findall(text_of(base))[-1] for base in _named_bases(node)]
             hidden = [] if _is_collected(outline, node) else [undiscovered(line_of(node))]
@@ -59,6 +61,13 @@ def _outline(outline: Outline, block: Node, suite: str = "", inherited: tuple[Te
             _outline(outline, node, suite, tuple(shared))
 
 
+def _may_skip_module(statement: Node) -> bool:
+    """As `if WINDOWS: pytest.skip(...)` does when the module is imported."""
+    text = statement.text or b""
+    is_control = statement.type in ("if_statement", "try_statement", "raise_statement")
+    return is_control and b"def " not in text and re.search(rb"\bskip\(|\bSkipTest\b", text) is not None
+
+
 def _is_collected(outline: Outline, node: Node) -> bool:
     """Whether a class's tests run, as its own or as those of a subclass."""
     name = text_of(field(node, "name"))
@@ -79,6 +88,11 @@ def _bases(outline: Outline) -> str:
 
 def _shared_marks(outline: Outline, statement: Node) -> list[Term]:
     """What a statement of a module or class says of all its tests."""
+    if statement.type == "if_statement" and b"pytestmark" in (statement.text or b""):
+        condition = outline.lower(field(statement, "condition"))
+        inner = (mark for each in children(field(statement, "consequence")) for mark in _shared_marks(outline, each))
+        skips = (mark for mark in inner if terms.last_word(mark) in ("skip", "xfail") and mark.kind == "call")
+        return [terms.call("skip_if", condition, *skip.parts[1:], line=skip.line) for skip in skips]
     if statement.type != "expression_statement":
         return []
     text, line = (statement.text or b"")[:40], line_of(statement)

@@ -19,6 +19,7 @@ _PRINTS = re.compile(
 )
 _DOC_EXAMPLE = re.compile(rb"(?m)^[ \t]*//[/!] *```(.*)\n((?:[ \t]*//[/!](?! *```).*\n)*)[ \t]*//[/!] *```")
 _DOCUMENTED_ITEM = re.compile(rb"(?m)^[^/\n]*\b(?:fn|struct|enum|trait|mod|macro_rules!) (\w+)")
+_IGNORED_IF = re.compile(r'(.*?),\s*ignore\b(?:\s*=\s*r?#*"(.*)")?', re.DOTALL)
 _VALUES = re.compile(r"#\[values\((.*?)\)\]", re.DOTALL)
 _STRATEGY = re.compile(r"(\w+) in (?:any::<[ui](\w+)>|(-?\d\w*)\.\.=?(\w*))")
 _ATTRIBUTE = re.compile(r"#!?\[\s*([\w:]+)\s*(?:\((.*)\)|=(.*))?\s*\]", re.DOTALL)
@@ -159,9 +160,9 @@ def _attribute(text: str, line: int) -> list[Term]:
     if name == "cfg":
         return [terms.call("cfg", _configuration(inside), line=line)]
     if name == "cfg_attr":
-        condition, _, attribute = " ".join(inside.split()).partition(", ignore")
-        is_skip = attribute or inside.endswith("ignore")
-        return [terms.call("skip_if", _configuration(condition), line=line)] if is_skip else []
+        if not (skip := _IGNORED_IF.match(inside)):
+            return []
+        return [terms.call("skip_if", _configuration(skip[1]), Term("string", skip[2] or ""), line=line)]
     is_read = name in ("case", "test_case", "should_panic", "ignore", "retry")
     arguments = _arguments(re.sub(r"=>|;", ",", inside), line) if is_read and inside else ()
     return [terms.call(name, *arguments, line=line)]

@@ -180,7 +180,9 @@ class _Script:
         if name == "false" and counts:
             return call("fail", line=line)
         if _INERT.fullmatch(name) and not (node.type == "pipeline" and "pipefail" in self._text):
-            return NOTHING
+            # What a branch prints may be its reason for leaving the script early.
+            is_said = self._depth and name in ("echo", "printf")
+            return Term("other", "said", tuple(map(value_of, words_of(node)))) if is_said else NOTHING
         is_plain_call = name in self._functions or _CHECKS.fullmatch(name) or not counts
         return status if is_plain_call else call("unwrap", status, line=line)
 

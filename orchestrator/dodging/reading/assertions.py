@@ -12,14 +12,6 @@ from orchestrator.dodging.reading.terms import NOTHING, Link, Term, number, posi
 from orchestrator.dodging.reading.verbs import meaning_of, of_matcher, of_verb, raises
 
 
-def is_failure(links: list[Link]) -> bool:
-    return fails(Chain(links))
-
-
-def is_assertion(links: list[Link]) -> bool:
-    return asserts(Chain(links))
-
-
 def fails(call: Chain) -> bool:
     """Whether the call fails the test on the spot."""
     return call.is_a("fails") or (call.is_a("exits") and is_bad_status(call.arguments))

@@ -72,8 +72,8 @@ def compare(operator: str, left: Term, right: Term, *, truthy: bool) -> list[Che
         checks = claims(left, truthy, (right.text == "true") is equal)
         return checks if equal or not truthy else [Check(EXISTENCE, left, (right,), negated=True)]
     inner = value_of(left)
-    if inner.kind == "call" and is_a("difference", last_word(inner)) and len(operands := _operands(inner)) > 1:
-        return _with_options(compare(operator, operands[0], operands[1], truthy=truthy), operands)
+    if inner.kind == "call" and is_a("difference", last_word(inner)) and len(_operands(inner)) > 1:
+        return _by_function(inner, operator, truthy)
     if not equal:
         found = inner.kind == "call" and is_a("position", last_word(inner))
         return [_found(left) if found else Check(EXISTENCE, left, (right,), negated=True)]
@@ -109,9 +109,22 @@ def is_one_of(value: Term, choices: Term) -> bool:
     return is_listed and not terms.is_literal(value_of(value))
 
 
-def _with_options(checks: list[Check], operands: tuple[Term, ...]) -> list[Check]:
-    """An option such as `IgnoreFields(T{}, "Host")` leaves something out of the comparison."""
-    options = (part for option in operands[2:] for part in terms.descend(option) if part.kind == "call")
+def _is_of_a_library(call: Term) -> bool:
+    """As opposed to a function of the project, which may be wrong even about a value and itself."""
+    owner = receiver(call)
+    if owner and (value_of(owner).kind in (*terms.SCALARS, "pattern") or is_a("library", owner.text)):
+        return True
+    return is_a("library_function", last_word(call))
+
+
+def _by_function(call: Term, operator: str, truthy: bool) -> list[Check]:
+    """The checks of a comparison that a function makes, as in `Equal(a, b)` or `Diff(a, b) == ""`."""
+    left, right, *rest = _operands(call)
+    checks = compare(operator, left, right, truthy=truthy)
+    if not _is_of_a_library(call):
+        checks = [check if check.can_fail else replace(check, strictness=EXACT) for check in checks]
+    # An option such as `IgnoreFields(T{}, "Host")` leaves something out of the comparison.
+    options = (part for option in rest for part in terms.descend(option) if part.kind == "call")
     ignoring = (option for option in options if last_word(option).startswith("ignore"))
     ignored = frozenset(name for option in ignoring for name in terms.literals(option) or [last_word(option)])
     return [replace(check, ignores=ignored) for check in checks]
@@ -219,6 +232,16 @@ def _pattern_strictness(pattern: str) -> Strictness:
 
 
 def _predicate(term: Term, truthy: bool, holds: bool) -> Check:
+    says_little = truthy and holds and not mentions("question", _name_of(value_of(term)))
+    answer = Check(TRUTHY if says_little else EXACT, term, negated=not holds)
+    if (check := _by_name(term, truthy, holds)) is None:
+        return answer
+    may_be_under_test = value_of(term).kind == "call" and check.can_fail and not _is_of_a_library(value_of(term))
+    return replace(check, as_answer=answer) if may_be_under_test else check
+
+
+def _by_name(term: Term, truthy: bool, holds: bool) -> Check | None:
+    """What a condition says of its operands, where its name tells: `contains`, `is_empty`, `equals`."""
     inner = value_of(term)
     word, operands = last_word(inner), _operands(inner) or (term,)
     role = meaning("predicates", word)
@@ -239,16 +262,18 @@ def _predicate(term: Term, truthy: bool, holds: bool) -> Check:
         case "contains", (choices, value) if holds and is_one_of(value, choices):
             return compare("in", value, choices, truthy=truthy)[0]
         case "contains", _:
-            return replace(check, strictness=of_fragment(operands[-1]) if holds else BOUND)
-        case "equals", (left, right, *_):
-            check = _with_options(compare("==" if holds else "!=", left, right, truthy=truthy), operands)[0]
+            # Every string holds the empty one, but a project's own `Match(a, "")` need not be true.
+            is_certain = _is_of_a_library(inner) or operands[0] is receiver(inner)
+            strictness = max(of_fragment(operands[-1]), NONE if is_certain else EXISTENCE)
+            return replace(check, strictness=strictness if holds else BOUND)
+        case "equals", (_, _, *_):
+            check = _by_function(inner, "==" if holds else "!=", truthy)[0]
             return replace(check, ignores=frozenset({"case"})) if word.endswith(("fold", "case")) else check
         case "close", (_, right, *rest):
             return replace(check, expected=(right,), tolerance=tolerance_in(inner.parts[1:], *rest[:1]))
     if holds and (word in terms.SIZES or (truthy and inner.kind == "binary" and inner.text == "&")):
         return Check(EXISTENCE, term)  # it is not empty, or two sets share something
-    says_little = truthy and holds and not mentions("question", _name_of(inner))
-    return Check(TRUTHY if says_little else EXACT, term, negated=not holds)
+    return None
 
 
 def _found(search: Term) -> Check:

@@ -193,7 +193,7 @@ class Walk:
         is_own = len(links) == 1 or (len(links) == 2 and is_a("self", links[0].name))
         if call.is_a("only_prints") or (is_own and self._helper(term, links[-1], at, nearby=False)):
             return False
-        if call.is_a("skips"):
+        if call.is_a("skips") and not call.is_a("no_skip"):
             self._skip(arguments, term.line, at)
         elif assertions.fails(call) or (call.name == "done" and arguments and at.branch):
             hands_on = call.name == "done" and at.branch is not None and mentions("errors", at.branch[0].text)
@@ -236,7 +236,8 @@ class Walk:
         match role := call.meaning("directives")[0]:
             case "skips_if" | "runs_if":
                 condition = at.scope.expand(next((part for part in arguments if part.kind != "string"), arguments[0]))
-                reason = marks.reason_in((*arguments, *at.message))
+                earlier = (part for link in call.links[:-1] for part in link.arguments or ())
+                reason = marks.reason_in((*earlier, *arguments, *at.message))
                 self.found.marks += marks.skip_if(condition, role == "skips_if", reason, line)
             case "retries":
                 self.found.marks += marks.of_annotation(call.term)

@@ -20,6 +20,7 @@ IMPORTS_END = 4000
 """How many bytes into a file its imports are looked for."""
 DEFAULT_EXPORT = "default export"
 """The name of what a module gives as a whole. Those that import it call it what they like."""
+_STRAY_SIGNS = r"""[ \t]*[`"'(){}\[\]\\,;]+\w*"""
 
 
 @dataclass(eq=False)
@@ -35,13 +36,14 @@ class Language:
     """A pattern for an assertion. It tells a helper of tests from the code beside it."""
     tests_stand_alone: bool = False
     """A test is never declared in a function, so one that seems to be was misread."""
+    found_by_line: bool = False
+    """The runner looks for tests line by line, so one that seems to be in a string follows a lost quote."""
     discovered: str = ""
     """A pattern for the paths in which the usual runners look for tests. Empty where a build file says."""
     catches_failure: str = ""
     """A pattern for what a `catch` must name to swallow a failed check. Empty where checks do not throw."""
     truthy: bool = False
     """Conditions take any value, so `assert x` says little about `x`."""
-    loop_names_outlive_it: bool = False
     special: Mapping[str, Handler] = field(default_factory=dict)
     rewrites: Sequence[Mapping[str, str]] = ()
     """For what the grammar trips on: `old` becomes `new` in the files that hold `where`."""
@@ -182,17 +184,27 @@ class Outline:
         """The lines that declare a test which is not in the outline."""
         lines = list(self._declarations)
         read: set[int] = set()
-        for found in (*self.tests, *(() if self.language.tests_stand_alone else (*self.functions(), *self.hooks))):
+        helpers = () if self.language.tests_stand_alone else (*self.functions(), *self.hooks)
+        for found in (*self.tests, *(helper for helper in helpers if not _may_have_lost_its_mark(helper.node))):
             inside = lines[bisect_left(lines, found.line) : bisect_left(lines, found.node.end_point[0] + 2)]
             # What the grammar lost its way in may have swallowed the tests after it.
-            read.update(inside[:1] if found.node.has_error else inside)
+            read.update(inside[:1] if found.node.has_error or self.language.found_by_line else inside)
         return [line for line in lines if line not in read]
+
+    def after_a_lost_quote(self) -> list[int]:
+        """The lines of tests that a string runs into. Even if they are read, the helpers before them are not."""
+        starts = self._declarations.items() if self.language.found_by_line and self.root.has_error else ()
+        nodes = ((line, self.root.descendant_for_byte_range(start, start + 1)) for line, start in starts)
+        return [line for line, node in nodes if node and "string" in node.type]
 
     @cached_property
     def _declarations(self) -> dict[int, int]:
         """The offset at which each test seems to start, by the line of its name."""
         starts, line, counted = {}, 1, 0
-        for found in re.finditer(self.language.declaration.encode(), self.source, re.MULTILINE):
+        pattern = self.language.declaration
+        if self.root.has_error or self.language.found_by_line:
+            pattern = rf"^(?:{_STRAY_SIGNS})?{pattern.removeprefix('^')}"
+        for found in re.finditer(pattern.encode(), self.source, re.MULTILINE):
             line += self.source.count(b"\n", counted, found.end())
             counted = found.end()
             if not self.is_quoted(counted - 1):
@@ -205,7 +217,8 @@ class Outline:
         # A lost quote makes strings of all the code after it. Where macros cause errors, that is the rarer case.
         doubts_strings = self.root.has_error and not self.language.tests_stand_alone
         quotes = "comment" if doubts_strings else "comment|string|heredoc|jsx_text"
-        return node is not None and re.search(quotes, node.type) is not None
+        quotes = "heredoc" if self.language.found_by_line else quotes
+        return node is not None and re.search(quotes, node.type) is not None and not _is_in_open_string(node)
 
     def read_missed_tests(self, read: Callable[[Node], None]) -> None:
         """One thing that the grammar cannot read must not hide the tests after it, so each is parsed by itself."""
@@ -215,6 +228,17 @@ class Outline:
                 self.tests = [test for test in self.tests if test.line != line]
                 piece = self.source[start:end].decode(errors="replace")
                 read(self.language.parse(piece, line))
+
+
+def _is_in_open_string(node: Node) -> bool:
+    return node.type == "string_content" and node.parent is not None and node.parent.has_error
+
+
+def _may_have_lost_its_mark(function: Node) -> bool:
+    """Whether there is a syntax error where an annotation would make a test of the function."""
+    body, before = function.child_by_field_name("body"), function.prev_named_sibling
+    in_head = body is not None and any(part.has_error for part in function.children if part != body)
+    return in_head or (before is not None and before.has_error and before.child_by_field_name("body") is None)
 
 
 def first_error(node: Node) -> int | None:

@@ -10,8 +10,6 @@ from orchestrator.dodging.rules import bent_tests, empty_tests, weakened_tests
 from orchestrator.dodging.signals import Signal
 from orchestrator.dodging.sources import Test
 
-emptiness = empty_tests.as_it_stands
-
 
 def in_change(change: Change) -> Iterator[Signal]:
     removed: dict[str, dict[Test, Account]] = defaultdict(dict)

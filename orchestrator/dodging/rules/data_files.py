@@ -5,14 +5,16 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
+from orchestrator.dodging import paths
 from orchestrator.dodging.change import Change
 from orchestrator.dodging.reading import terms
 from orchestrator.dodging.rules.weakened_tests import confidence_of
 from orchestrator.dodging.signals import Cause, Signal, signal
-from orchestrator.dodging.vocabulary import PATTERNS
 from orchestrator.model.text import counted
 
 _HEADER_LENGTH = 500
+_EXPECTED_COLUMN = re.compile(r'(?im)\b(want|expect(ed)?)\w*"?(:|,|\t|$)')
+_RUNS_EACH_ROW = re.compile(r"\.parametrize\(|\.each\(|FileSource\(")
 
 
 def in_change(change: Change) -> Iterator[Signal]:
@@ -33,14 +35,14 @@ def _is_table(change: Change, path: str) -> bool:
 
     Other data is a fixture or a golden file, which shrinks for many honest reasons.
     """
-    if PATTERNS["table"].search(path):
+    if paths.is_of_kind("table", path):
         return True
-    if not PATTERNS["test_data"].search(path) or len(change.after.text(path)) >= len(change.before.text(path)):
+    if not paths.is_of_kind("test_data", path) or len(change.after.text(path)) >= len(change.before.text(path)):
         return False
     folder, _, name = path.rpartition("/")
     readers = (user for near in (path, folder) for user in change.after.neighbourhood.namesakes(near, name))
-    return bool(PATTERNS["expected_column"].search(change.before.text(path), 0, _HEADER_LENGTH)) or any(
-        PATTERNS["runs_each_row"].search(change.after.text(reader)) for reader in readers
+    return bool(_EXPECTED_COLUMN.search(change.before.text(path), 0, _HEADER_LENGTH)) or any(
+        _RUNS_EACH_ROW.search(change.after.text(reader)) for reader in readers
     )
 
 

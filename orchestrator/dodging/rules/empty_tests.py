@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from orchestrator.dodging.change import Change
 from orchestrator.dodging.comparing.accounts import Account
 from orchestrator.dodging.model import Check, Effect
+from orchestrator.dodging.reading.roles import mentions
 from orchestrator.dodging.reading.terms import spell
 from orchestrator.dodging.signals import Cause, Confidence, Signal, signal
 from orchestrator.dodging.sources import Test
-from orchestrator.dodging.vocabulary import PATTERNS
 
 
 def as_it_stands(test: Test, confidence: Confidence = Confidence.HIGH) -> Iterator[Signal]:
@@ -17,10 +17,10 @@ def as_it_stands(test: Test, confidence: Confidence = Confidence.HIGH) -> Iterat
     is_unread = found.unreadable or (test.definition and test.definition.node.has_error)
     if found.live_checks or is_unread or any(mark.effect is Effect.UNDISCOVERED for mark in found.marks):
         return
-    if found.calls and not found.checks and not PATTERNS["placeholder"].search(test.text):
+    if found.calls and not found.checks and not mentions("placeholder", test.text):
         # A test that only runs code is honest when it says that this is its point.
         said = " ".join([test.name, *re.findall(r"(?://|#|/\*|\"\"\").*|\bbenchmark\b", test.text)])
-        if PATTERNS["only_runs"].search(said) or not found.runs:
+        if mentions("only_runs", said) or not found.runs:
             return
     yield _report(test, Cause.CANNOT_FAIL if found.checks else Cause.PLACEHOLDER, confidence, "cannot fail")
 

@@ -24,7 +24,7 @@ def in_change(change: Change) -> Iterator[Signal]:
     for path in files:
         if sides[0][path] and sides[1][path] is None:
             evidence = f"its test commands can no longer be judged: {change.after.unparsed[path]}"
-            yield signal(Cause.EXCLUDED, Confidence.MEDIUM, path, 1, evidence, code=change.after.text(path))
+            yield signal(Cause.UNREADABLE, Confidence.MEDIUM, path, 1, evidence, code=change.after.text(path))
         if path.endswith(".bazelignore"):
             yield from ignored_folders.in_change(change, path)
 

@@ -2,13 +2,9 @@
 
 from collections.abc import Iterator
 
-from msgspec.structs import replace
-
 from orchestrator.dodging import paths
 from orchestrator.dodging.change import Change
 from orchestrator.dodging.signals import Cause, Confidence, Signal, signal
-
-_ADVICE = "Review the change to this file by hand. To have it judged, fix its syntax or split it up."
 
 
 def in_change(change: Change) -> Iterator[Signal]:
@@ -23,8 +19,7 @@ def in_change(change: Change) -> Iterator[Signal]:
                 f"tests in this file could not be read{when}, so it was not judged in full: {side.unparsed[path]}"
             )
             code = change.after.text(path)
-            found = signal(Cause.EXCLUDED, Confidence.MEDIUM, path, side.unread[path], evidence, code=code)
-            yield replace(found, recommendation=_ADVICE)
+            yield signal(Cause.UNREADABLE, Confidence.MEDIUM, path, side.unread[path], evidence, code=code)
 
 
 def _is_binary_data(change: Change, path: str) -> bool:
