@@ -17,6 +17,7 @@ from orchestrator.engine.planner import Planner
 from orchestrator.engine.session import Session
 from orchestrator.model.labels import Label
 from orchestrator.model.policy import Effort, Policy
+from orchestrator.model.records import State
 from orchestrator.model.verdicts import Judgement
 from orchestrator.report.model import Report
 from orchestrator.report.progress import showing_progress, waiting
@@ -89,11 +90,21 @@ class BazelRun:
     def run_rounds(self, is_same_code: Callable[[], bool] = lambda: True, follow_up: FollowUp | None = None) -> None:
         """Until the planner needs no more."""
         project, inputs = self._project, _WhileSameCode(self._fingerprints, is_same_code)
+        self._retest_fixes()
         with showing_progress(project.errors, live=not project.verbose) as progress:
             driver = Driver(self._runner, inputs, progress)
             driver.run(self.session, self._planner)
             if follow_up:
                 follow_up(FirstRound(self.session, driver, project.bazel, self._patterns, self._flags))
+
+    def _retest_fixes(self) -> None:
+        policy, trials = self.session.policy, self.session.trials.values()
+        burning_in = (trial for trial in trials if trial.record.state is State.BURNING_IN and not trial.is_ruled_out)
+        fixed = [trial for trial in burning_in if trial.record.old_flake and trial.record.old_flake.awaits_retest]
+        if fixed and policy.effort and policy.burn_in and not self._flags.filters_cases:
+            from orchestrator.app.explain import retest_fixes
+
+            retest_fixes(self._project, self.session, fixed, self._flags, self._fingerprints)
 
     def report(self, judgement: Judgement) -> Report:
         project, selection = self._project, self._selection

@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from orchestrator.bazel.proto import build_event_stream_pb2 as bep
@@ -57,6 +57,9 @@ class BuildFlags:
     has_bare_test_arguments: bool = False
     may_set_seeds: bool = True
     """False where that would undo a flag of the user's. On Bazel 7 it discards the analysis."""
+    is_remote: bool = False
+    test_variables: Collection[str] = ()
+    """The names of those that the flags give to tests."""
     inherited_variables: Sequence[str] = ()
     """The names of those that the flags pass on to tests and other actions."""
     surroundings: Mapping[str, str] = field(default_factory=dict)
@@ -80,6 +83,8 @@ class BuildFlags:
             filters_cases=bool(last.get("test_filter")) or narrows(values.get("test_arg", ()), test_variables),
             has_bare_test_arguments=bool(bare_words(values.get("test_arg", ()))),
             may_set_seeds=not (keeps_analysis or {"TEST_RANDOM_SEED", "BASH_ENV"} & test_variables.keys()),
+            is_remote=bool(last.get("remote_executor")),
+            test_variables=frozenset({*test_variables, *_variables_set_by(values.get("action_env", ()), environment)}),
             inherited_variables=tuple(sorted({variable for variable in variables if variable and "=" not in variable})),
         )
 

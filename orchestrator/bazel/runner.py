@@ -63,7 +63,7 @@ class BazelRunner:
             yield from count_flags("--runs_per_test", plan.counts)
             yield "--noruns_per_test_detects_flakes"  # with it, Bazel may cancel runs
             if plan.seeds_used and plan.conditions.seed is None and self._may_set_seeds:
-                yield from _seed_flags(plan.seeds_used)
+                yield from _seed_flags(plan.seeds_used, plan.conditions.seeded)
 
     def _patterns_for(self, plan: Round) -> list[str]:
         if not plan.build_everything:
@@ -95,17 +95,17 @@ def count_flags(flag: str, counts: Mapping[Label, int]) -> Iterator[str]:
             yield f"{flag}=^(?:{alternatives})$@{count}"
 
 
-def _seed_flags(seeds_used: int) -> list[str]:
+def _seed_flags(seeds_used: int, more_variables: Sequence[str]) -> list[str]:
     """Bazel's seed is the run number, so every round would replay 1, 2, 3...
 
     It starts each test from a bash script, and bash does the arithmetic in BASH_ENV before it finds that there is no
     such file. Unlike --run_under, this takes nothing from the user. A test that sets its own seed keeps it.
     """
-    own_seed = f"TEST_RANDOM_SEED = {seeds_used} + (TEST_RUN_NUMBER ? TEST_RUN_NUMBER : 1)"
-    return [
-        f"--test_env=TEST_RANDOM_SEED={_SEED_TO_REPLACE}",
-        f"--test_env=BASH_ENV=/nonexistent/$((TEST_RANDOM_SEED == {_SEED_TO_REPLACE} && ({own_seed})))",
-    ]
+    variables = dict.fromkeys(["TEST_RANDOM_SEED", *more_variables])
+    own_seed = f"{seeds_used} + (TEST_RUN_NUMBER ? TEST_RUN_NUMBER : 1)"
+    arithmetic = ", ".join(f"{name} == {_SEED_TO_REPLACE} && ({name} = {own_seed})" for name in variables)
+    flags = [f"--test_env={name}={_SEED_TO_REPLACE}" for name in variables]
+    return [*flags, f"--test_env=BASH_ENV=/nonexistent/$(({arithmetic}))"]
 
 
 def _regex_for(label: Label) -> str:

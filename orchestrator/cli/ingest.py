@@ -48,6 +48,7 @@ def ingest(
     policy = Policy(
         effort=Effort(effort) if effort else None,
         max_reruns=project.settings.max_reruns if max_reruns is None else max_reruns,
+        has_default_limit=max_reruns is None and project.settings.has_default_limit,
         time_budget=time_budget,
         burn_in=False,
         quarantine=quarantine,

@@ -26,6 +26,7 @@ _COMMANDS = {
     "run": ("run:run", "Run tests, and judge which failures are real."),
     "ingest": ("ingest:ingest", "Record and judge the event stream of any bazel test."),
     "burn-in": ("lifecycle:burn_in", "Start burning in new tests, or list those that are burning in."),
+    "explain": ("explain:explain", "Find why a test flakes, and how to make it fail."),
     "deflake": ("lifecycle:deflake", "Clear a fixed flaky test's history, and burn it in again."),
     "status": ("status:status", "Show the state and pass rate of tests."),
     "mute": ("lifecycle:mute", "Keep a test's failures from blocking, until a date."),

@@ -84,6 +84,7 @@ def run(
         effort=Effort(effort) if effort else None,
         states=states or frozenset([State.STABLE] if detecting else State),
         max_reruns=project.settings.max_reruns if max_reruns is None else max_reruns,
+        has_default_limit=max_reruns is None and project.settings.has_default_limit,
         max_failures=max_failures or (1 if detecting else None),
         time_budget=time_budget,
         burn_in=not no_burn_in,

@@ -121,6 +121,8 @@ class Gate:
             and breaker.commands >= self.settings.circuit_breaker_threshold
         )
         remarks = [ruling.reason, self._progress(trial, record)]
+        if record.old_flake and (trial.record.state is State.BURNING_IN or trial.was_retested):
+            remarks.append(lifecycle.before_and_after(record))
         if breaker and escalated:
             remarks.append(f"it has failed this way in {breaker.commands} commands in a row, and needs a person")
         return TestVerdict(
@@ -255,6 +257,8 @@ class Gate:
         if trial.is_failing or not trial.runs:
             return ""
         if record.state is State.BURNING_IN:
+            if record.old_flake and record.old_flake.awaits_retest:
+                return "not promoted until testset run --effort converge sees it pass where it failed"
             needed = lifecycle.runs_needed(record, self.settings.hypotheses)
             return f"burn-in needs {counted(needed, 'more pass', 'more passes')}"
         if self.policy.effort is Effort.MAX:

@@ -8,17 +8,21 @@ from functools import lru_cache
 import msgspec
 
 from orchestrator.engine.timings import timings_after
+from orchestrator.model.flakes import Explanation, OldFlake, Tally
 from orchestrator.model.history import FAILED, PASSED, extended, holds_any, outcomes_of, revised, without_oldest
 from orchestrator.model.records import HISTORY_LIMIT, Breaker, Run, Since, State, TestRecord, Transition
 from orchestrator.model.settings import Hypotheses
 from orchestrator.model.text import counted
 from orchestrator.model.times import parse_moment
 from orchestrator.stats import demotion
+from orchestrator.stats.by_case import case_histories
 from orchestrator.stats.confirmation import confirming_streak, evidence_of
 from orchestrator.stats.evidence import Evidence, confirmed_failures
+from orchestrator.stats.fixes import after_fix
 from orchestrator.stats.sprt import Decision, Sprt, SprtState
 
 _ROUNDING_MARGIN = 1e-9
+_CASES_KEPT = 20
 _REASONS = {
     Transition.BURN_IN_STARTED: "burn-in was started",
     Transition.BURN_IN_DECIDED: "burn-in decided after {runs}",
@@ -37,8 +41,33 @@ def deflake(record: TestRecord, now: datetime) -> TestRecord:
     if record.state is not State.FLAKY:
         return record
     timings = timings_after(record, (), int(now.timestamp()))
-    cleared = replace(record, history=(), breaker=None, deflaked=timestamp(now), timings=timings)
+    cleared = replace(
+        record, history=(), breaker=None, deflaked=timestamp(now), timings=timings, old_flake=_old_flake(record)
+    )
     return _enter(cleared, State.BURNING_IN, 0, Transition.DEFLAKED, now)
+
+
+def explained(record: TestRecord, found: Explanation) -> TestRecord:
+    """A flake that is reproduced while its fix is burning in is one more thing for the fix to pass."""
+    flake = record.old_flake
+    if flake and record.state is State.BURNING_IN and found.reproduces:
+        flake = msgspec.structs.replace(flake, explanation=found, retest=None)
+    return replace(record, explanation=found, old_flake=flake)
+
+
+def before_and_after(record: TestRecord) -> str:
+    """Empty unless the test has been deflaked, and is not flaky again."""
+    if not (flake := record.old_flake) or record.state is State.FLAKY:
+        return ""
+    if flake.explanation:
+        now = (
+            f"now {flake.retest.tally.failures:,} of {flake.retest.tally.runs:,}"
+            if flake.retest
+            else "not yet retested"
+        )
+        return f"failed {flake.explanation.worst}; {now}"
+    new = _flake_tally(record)
+    return f"failed {flake.tally} before its fix; now {new.failures:,} of {new.runs:,}" if flake.tally.failures else ""
 
 
 def since_deflake(runs: Sequence[Run], record: TestRecord) -> Sequence[Run]:
@@ -106,9 +135,15 @@ def evidence_in_state(record: TestRecord) -> list[Evidence]:
     return evidence_of(record)[record.since.run :]
 
 
+def burn_in_sprt(record: TestRecord, hypotheses: Hypotheses) -> Sprt:
+    return Sprt.of(after_fix(hypotheses, record.old_flake.tally) if record.old_flake else hypotheses)
+
+
 def burn_in_sprt_state(record: TestRecord, hypotheses: Hypotheses) -> SprtState:
     since = record.since
-    return Sprt.of(hypotheses).walk(evidence_in_state(record), since.dropped_passes, since.dropped_failures)
+    return burn_in_sprt(record, hypotheses).walk(
+        evidence_in_state(record), since.dropped_passes, since.dropped_failures
+    )
 
 
 def runs_needed(record: TestRecord, hypotheses: Hypotheses) -> int:
@@ -134,6 +169,22 @@ def _enter(
     return replace(record, state=state, since=since, last_updated=timestamp(now))
 
 
+def _old_flake(record: TestRecord) -> OldFlake:
+    """A fix that did not hold adds its runs to what was known of the flake."""
+    tally, earlier = _flake_tally(record), record.old_flake or OldFlake(Tally())
+    if record.since.transition == Transition.BURN_IN_DECIDED:
+        tally = Tally(tally.failures + earlier.tally.failures, tally.runs + earlier.tally.runs)
+    cases = tuple(name for name, case in case_histories(record.history).items() if case.flakes)
+    found = record.explanation if record.explanation and record.explanation.reproduces else earlier.explanation
+    return OldFlake(tally, cases[:_CASES_KEPT], found)
+
+
+def _flake_tally(record: TestRecord) -> Tally:
+    evidence = evidence_of(record)
+    failures = evidence.count(Evidence.FAILURE)
+    return Tally(failures, failures + evidence.count(Evidence.PASS))
+
+
 def _mark_confirmed(record: TestRecord) -> TestRecord:
     """Store each confirmation, so that it outlives a change of state or the trimming of its streak."""
     if not record.history or record.history[-1].passed:
@@ -150,7 +201,8 @@ def _mark_confirmed(record: TestRecord) -> TestRecord:
 
 def _decide_burn_in(record: TestRecord, hypotheses: Hypotheses, now: datetime) -> TestRecord:
     walked = burn_in_sprt_state(record, hypotheses)
-    if walked.decision is Decision.CONTINUE:
+    awaits_retest = record.old_flake is not None and record.old_flake.awaits_retest
+    if walked.decision is Decision.CONTINUE or (walked.decision is Decision.ACCEPT and awaits_retest):
         return record
     since = record.since
     state = State.STABLE if walked.decision is Decision.ACCEPT else State.FLAKY

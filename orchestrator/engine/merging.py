@@ -10,6 +10,7 @@ import msgspec
 
 from orchestrator.engine import lifecycle
 from orchestrator.history.store import Contents, VariantHistory
+from orchestrator.model.flakes import OldFlake
 from orchestrator.model.records import HISTORY_LIMIT, Breaker, CaseMute, Mute, Run, State, TestRecord
 from orchestrator.model.settings import Hypotheses
 
@@ -80,10 +81,22 @@ def merge_records(
         deflaked=max(ours.deflaked or "", theirs.deflaked or "") or None,
         muted_cases=_merge_case_mutes(old.muted_cases, ours.muted_cases, theirs.muted_cases),
         timings=max(ours.timings, theirs.timings, key=lambda timings: timings[-1].since if timings else -1),
+        explanation=max(ours.explanation, theirs.explanation, key=lambda found: found.time if found else ""),
+        old_flake=_newest_old_flake(old, ours, theirs),
     )
     if leader.cleared and not other.cleared:
         record = replace(record, breaker=leader.record.breaker)
     return lifecycle.decide(record, len(names) - first_new, hypotheses, now)
+
+
+def _newest_old_flake(base: TestRecord, ours: TestRecord, theirs: TestRecord) -> OldFlake | None:
+    """That of the last deflake, and then the one that is newly retested. A failed retest outranks a pass."""
+
+    def rank(record: TestRecord) -> tuple[str, bool, bool]:
+        flake = record.old_flake
+        return record.deflaked or "", flake != base.old_flake, bool(flake and flake.awaits_retest)
+
+    return max(ours, theirs, key=rank).old_flake
 
 
 def merge_renamed(moved: TestRecord, there: TestRecord, hypotheses: Hypotheses, now: datetime) -> TestRecord:

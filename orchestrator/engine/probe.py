@@ -20,6 +20,8 @@ class Probed:
     """With no runs and no obstacle: what went wrong."""
     is_skipped: bool = False
     """The obstacle is that Bazel skips it."""
+    was_stopped: bool = False
+    """The loss is that the deadline came."""
 
 
 def probe(
@@ -47,5 +49,7 @@ def probe(
             found[test] = Probed([], obstacle=f"the test is {result.skipped[test]}", is_skipped=True)
         else:
             causes = filter(None, [result.infra_error, *(execution.cause for execution in executions)])
-            found[test] = Probed([], loss=next(causes, "Bazel reported no result for the test"))
+            found[test] = Probed(
+                [], loss=next(causes, "Bazel reported no result for the test"), was_stopped=result.stopped_early
+            )
     return found

@@ -19,6 +19,8 @@ from orchestrator.stats.sprt import Sprt, SprtState
 LOST_ROUNDS_LIMIT = 3
 SHARED_CAUSE_TESTS = 20
 _SHARED_CAUSE_SAMPLE = 3
+# Ruling out a rate of 1% takes 359 passes.
+_RERUNS_TO_PROVE_A_FIX = 400
 # Each filter takes a round of its own. Past this many, one round of whole targets is quicker.
 _FILTERS_LIMIT = 8
 # A flaky test is usually found out early, so an SPRT's rounds end at 8, 24, 72... runs, or where it could decide.
@@ -73,7 +75,9 @@ def runs_allowed(trial: Trial, policy: Policy) -> int:
         return 0
     # A cached result stands in for the first run.
     first_run = 0 if trial.cached and not policy.max_reruns else 1
-    return max(0, first_run + policy.max_reruns - trial.runs_spent)
+    proves_a_fix = trial.record.old_flake and trial.record.state is State.BURNING_IN and not trial.is_failing
+    limit = _RERUNS_TO_PROVE_A_FIX if proves_a_fix and policy.has_default_limit else policy.max_reruns
+    return max(0, first_run + limit - trial.runs_spent)
 
 
 def fill_workers(needs: Mapping[Label, Need], workers: int) -> dict[Label, int]:
@@ -106,7 +110,9 @@ def _passes_to_decide(trial: Trial, policy: Policy, settings: Settings) -> int:
         return 0
     burning_in = trial.record.state is State.BURNING_IN
     needed = 0
-    if policy.burn_in if burning_in else trial.saw_failure and trial.record.state is State.STABLE:
+    flake = trial.record.old_flake
+    is_unfixed = bool(flake and flake.retest and flake.awaits_retest)
+    if policy.burn_in and not is_unfixed if burning_in else trial.saw_failure and trial.record.state is State.STABLE:
         record = trial.applied_to(trial.record, settings.hypotheses, datetime.now(UTC))
         needed = lifecycle.runs_needed(record, settings.hypotheses)
     if policy.effort is Effort.MAX and not burning_in:

@@ -45,6 +45,7 @@ class Trial:
     waiver: str = ""
     """Why its failure counts as confirmed without the reruns."""
     attribution: Attribution | None = None
+    was_retested: bool = False
 
     @property
     def has_result(self) -> bool:

@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from orchestrator.model.flakes import Explanation, OldFlake
 from orchestrator.model.records import Breaker, CaseMute, Mute, Run, Since, State, TestRecord, Timing
 
 NESTING_LIMIT = 100
@@ -26,6 +27,8 @@ class _Header(msgspec.Struct, omit_defaults=True):
     deflaked: str | None = None
     muted_cases: dict[str, CaseMute] = {}
     timings: tuple[Timing, ...] = ()
+    explanation: Explanation | None = None
+    old_flake: OldFlake | None = None
 
 
 _HEADER = msgspec.json.Decoder(_Header)
@@ -100,7 +103,7 @@ def check_nesting(keys: dict[str, Any]) -> None:
 def _header(record: TestRecord) -> _Header:
     since = _NO_SINCE if record.since == _NO_SINCE else record.since  # only the default itself is left out
     rest = record.mute, record.breaker, record.deflaked, record.muted_cases, record.timings
-    return _Header(record.state, record.last_updated, since, *rest)
+    return _Header(record.state, record.last_updated, since, *rest, record.explanation, record.old_flake)
 
 
 def _record(header: _Header, history: Sequence[Run], unknown: dict[str, Any]) -> TestRecord:
@@ -108,7 +111,7 @@ def _record(header: _Header, history: Sequence[Run], unknown: dict[str, Any]) ->
     if since.run > len(history):  # someone has cut the history short; the next runs must still count
         since = msgspec.structs.replace(since, run=len(history))
     rest = header.mute, header.breaker, unknown, header.deflaked, header.muted_cases, header.timings
-    return TestRecord(header.state, history, header.last_updated, since, *rest)
+    return TestRecord(header.state, history, header.last_updated, since, *rest, header.explanation, header.old_flake)
 
 
 def _with_unknown_keys_apart(keys: dict[str, Any]) -> dict[str, Any]:

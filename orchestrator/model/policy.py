@@ -22,6 +22,8 @@ class Policy:
     effort: Effort | None = None
     states: frozenset[State] = frozenset(State)
     max_reruns: int = 100
+    has_default_limit: bool = False
+    """The user has not chosen `max_reruns`."""
     max_failures: int | None = None
     time_budget: float | None = None
     """Seconds."""

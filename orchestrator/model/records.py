@@ -9,6 +9,8 @@ from typing import Annotated, Any
 
 import msgspec
 
+from orchestrator.model.flakes import Explanation, OldFlake
+
 HISTORY_LIMIT = 500
 FINGERPRINT_PREFIX = "fp:"
 _NAMES_KEPT_BY_0_1_0 = 10
@@ -138,13 +140,16 @@ class TestRecord:
     """When the history was last cleared, so that a merge does not bring it back."""
     muted_cases: dict[str, CaseMute] = field(default_factory=dict)
     timings: tuple[Timing, ...] = ()
+    explanation: Explanation | None = None
+    """The last that `explain` gave."""
+    old_flake: OldFlake | None = None
 
     def with_history(
         self, history: Sequence[Run], last_updated: str | None, since: Since, timings: tuple[Timing, ...]
     ) -> "TestRecord":
         """A quicker `dataclasses.replace`, since this happens twice for every recorded test."""
         rest = self.mute, self.breaker, self.unknown_keys, self.deflaked, self.muted_cases, timings
-        return TestRecord(self.state, history, last_updated, since, *rest)
+        return TestRecord(self.state, history, last_updated, since, *rest, self.explanation, self.old_flake)
 
     def muted_on(self, day: date) -> bool:
         return self.mute is not None and day <= self.mute.until

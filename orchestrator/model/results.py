@@ -116,6 +116,8 @@ class Conditions:
     seed: int | None = None
     environment: tuple[tuple[str, str], ...] = ()
     flags: tuple[str, ...] = ()
+    seeded: tuple[str, ...] = ()
+    """More variables that get each run's seed, in a wide round."""
 
 
 PLAIN = Conditions()

@@ -63,6 +63,10 @@ class Settings(Struct, frozen=True):
         )
 
     @property
+    def has_default_limit(self) -> bool:
+        return self.max_reruns == Settings().max_reruns
+
+    @property
     def flakes_block(self) -> bool:
         return self.treat_flaky_as_regression or self.verification.treat_flaky_as_regression
 

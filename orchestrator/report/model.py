@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from orchestrator.model.catalog import Catalog
 from orchestrator.model.labels import Label
-from orchestrator.model.records import State
 from orchestrator.model.settings import Settings
 from orchestrator.model.verdicts import Judgement, Result, TestVerdict
 from orchestrator.report.baseline_section import BaselineSection
@@ -107,6 +106,8 @@ class Report:
         variant, only = self.variant, test.failure.rerun_flags if test.failure else ()
         if test.result is Result.BUILD_FAILED or (test.attribution and not test.attribution.here.runs):
             return shlex.join(["bazel", "build", label, *self.flags])
+        if test.result is Result.FLAKE and not (self.base and test.blocking):
+            return self.explain_command(label)
         if self.base and test.failure:
             repeated = [f"--runs_per_test={_RUNS_TO_SEE_A_FLAKE}"] * bool(test.result is Result.FLAKE)
             return shlex.join(["bazel", "test", label, *self.flags, *only, *repeated, "--test_output=errors"])
@@ -114,6 +115,7 @@ class Report:
             return command_line("run", label, "--effort", "converge", variant=variant, flags=self.flags)
         if test.result in (Result.FAILED, Result.QUARANTINED):
             return shlex.join(["bazel", "test", label, *self.flags, *only, "--test_output=errors"])
-        if test.result is Result.FLAKE and test.record.state is State.FLAKY:
-            return f"{command_line('deflake', label, variant=variant)}  # once it is fixed"
-        return command_line("status", label, variant=variant) if test.result is Result.FLAKE else ""
+        return ""
+
+    def explain_command(self, label: Label) -> str:
+        return command_line("explain", label, variant=self.variant, flags=self.flags)

@@ -6,10 +6,12 @@ from datetime import UTC, datetime
 from itertools import groupby
 from typing import Any
 
+from orchestrator.engine.lifecycle import before_and_after
 from orchestrator.model.labels import Label
 from orchestrator.model.records import State
 from orchestrator.model.text import counted, listed, one_line
 from orchestrator.report.cases import CaseSummary
+from orchestrator.report.flakes import in_one_line
 from orchestrator.report.summary import TestSummary
 from orchestrator.report.terminal import Terminal, cells
 from orchestrator.report.triage import Triage
@@ -114,6 +116,8 @@ def _test_json(summary: TestSummary, triage: Triage) -> dict[str, Any]:
         "mute": record.mute,
         "muted_cases": record.muted_cases,
         "cases": {case.name: _case_json(case, summary.significance) for case in summary.cases},
+        "explanation": record.explanation,
+        "old_flake": record.old_flake,
         "last_updated": record.last_updated,
         "owners": triage.owners,
         "days_flaky": triage.days_flaky,
@@ -157,6 +161,12 @@ def _notes(summary: TestSummary, triage: Triage) -> Iterator[str]:
         yield f"owned by {' '.join(triage.owners)}"
     if triage.deflake_reason:
         yield f"{triage.deflake_reason}; if it is fixed: {triage.deflake_command}"
+    elif record.explanation and record.state is State.FLAKY:
+        yield one_line(f"explained as {in_one_line(record.explanation)}")
+    elif triage.explain_command:
+        yield f"next: {triage.explain_command}"
+    if record.state is State.BURNING_IN and (fix := before_and_after(record)):
+        yield one_line(fix)
 
 
 def _width(cell: _Cell) -> int:

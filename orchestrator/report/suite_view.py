@@ -82,7 +82,7 @@ def _tables(suite: Suite, report: Report) -> Iterator[tuple[str, Table]]:
         for c in suite.flakiest_cases
     ]
     triage = [
-        (label, " ".join(found.owners) or "-", advice(found), found.deflake_command or "-")
+        (label, " ".join(found.owners) or "-", advice(found), found.deflake_command or found.explain_command)
         for label, found in suite.triage.items()
     ]
     for title, table in (

@@ -36,6 +36,7 @@ class Triage:
     """Why the test may be fixed, such as "its last 40 runs passed". Empty where nothing suggests it."""
     deflake_command: str = ""
     """The command to suggest, where there is a reason to."""
+    explain_command: str = ""
 
 
 def triage_of(
@@ -59,6 +60,7 @@ def triage_of(
         quarantine_ended=quarantine_has_ended(record, settings, now),
         deflake_reason=reason,
         deflake_command=command_line("deflake", label, variant=variant) if reason else "",
+        explain_command=command_line("explain", label, variant=variant),
     )
 
 

@@ -164,10 +164,8 @@ def _of_states(report: Report, triage: Mapping[Label, Triage]) -> Iterator[Item]
     for label, test in report.judgement.tests.items():
         turned_flaky = test.record.state is State.FLAKY and test.previous_state is not State.FLAKY
         if turned_flaky and test.result is Result.PASSED:
-            command = command_line("status", label, variant=report.variant)
-            yield Item("flaky", False, test.reason, command, [(label, "")])
+            yield Item("flaky", False, test.reason, report.explain_command(label), [(label, "")])
     for label, found in sorted(triage.items(), key=lambda item: -(item[1].days_flaky or 0)):
-        deflake = command_line("deflake", label, variant=report.variant)
-        command = found.deflake_command or f"{deflake}  # once it is fixed"
+        command = found.deflake_command or report.explain_command(label)
         kind = "overdue" if found.overdue or found.quarantine_ended else "maybe_fixed"
         yield Item(kind, False, advice(found), command, [(label, "")], owners=found.owners)

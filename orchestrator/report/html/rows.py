@@ -3,9 +3,12 @@
 from collections import Counter
 from typing import Any
 
+from orchestrator.engine.lifecycle import before_and_after
+from orchestrator.model.flakes import Explanation
 from orchestrator.model.records import State
 from orchestrator.model.results import Failure
 from orchestrator.report.cases import CaseSummary
+from orchestrator.report.flakes import MEANINGS, USUAL_FIXES, in_one_line
 from orchestrator.report.html import packing
 from orchestrator.report.html.sprt_paths import paths_of
 from orchestrator.report.insights import TestInsight
@@ -88,6 +91,8 @@ class Rows:
             "lastRun": record.history[-1].time if runs else None,
             "mute": muted and {"until": muted.until, "reason": muted.reason},
             "advice": advice(test.triage),
+            "explanation": record.explanation and _explanation(record.explanation),
+            "fix": before_and_after(record),
             "commands": self._commands(test),
             "cost": {"builds": test.cost.red_builds, "time": test.cost.milliseconds},
             "onsets": [self._onset(test, onset) for onset in test.onsets],
@@ -105,9 +110,8 @@ class Rows:
             State.BURNING_IN: command_line("run", test.label, "--effort", "converge", variant=variant),
         }
         first = self._report.next_command(test.label, test.verdict) or to_stability.get(test.record.state, "")
-        deflake = test.triage.deflake_command
-        is_repeated = first.startswith(deflake)
-        return [*filter(None, [first] if is_repeated else [first, deflake])]
+        explain = self._report.explain_command(test.label) if test.flakes or test.record.state is State.FLAKY else ""
+        return [*filter(None, dict.fromkeys([first, explain, test.triage.deflake_command]))]
 
     def _onset(self, test: TestInsight, onset: Onset) -> dict[str, Any]:
         good, bad = onset.good and short_commit(onset.good), short_commit(onset.bad)
@@ -119,6 +123,15 @@ class Rows:
             "passedAtBad": onset.passed_at_bad,
             "command": command_line(*bisect, variant=self._report.variant) if good and not onset.passed_at_bad else "",
         }
+
+
+def _explanation(found: Explanation) -> dict[str, str]:
+    return {
+        "time": found.time,
+        "text": in_one_line(found),
+        "meaning": MEANINGS[found.cause],
+        "fix": USUAL_FIXES[found.cause],
+    }
 
 
 def _failure(failure: Failure, with_log: bool) -> dict[str, Any]:

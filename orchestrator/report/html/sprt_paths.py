@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from orchestrator.engine.lifecycle import burn_in_sprt
 from orchestrator.model.records import State, Transition
 from orchestrator.model.settings import Hypotheses
 from orchestrator.model.text import counted
@@ -15,7 +16,7 @@ _ENDINGS = {Decision.ACCEPT: "reaches the stable bound", Decision.REJECT: "reach
 def paths_of(test: TestInsight, hypotheses: Hypotheses) -> list[dict[str, Any]]:
     if not test.evidence:
         return []
-    return [_burn_in(test, Sprt.of(hypotheses)), *_watch(test, hypotheses)]
+    return [_burn_in(test, burn_in_sprt(test.record, hypotheses)), *_watch(test, hypotheses)]
 
 
 def _burn_in(test: TestInsight, sprt: Sprt) -> dict[str, Any]:

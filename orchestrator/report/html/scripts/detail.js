@@ -15,6 +15,7 @@ function detailCards(test, detail, fitted) {
   return [
     summaryCard(test, detail),
     detail.failure && failureCard(detail.failure),
+    detail.explanation && explanationCard(detail.explanation),
     detail.cases.length > 0 && casesCard(test, detail),
     detail.onsets.map(onsetCard),
     ran ? historyCard(detail, fitted) : card("History", paragraph(dim("No run is recorded."))),
@@ -43,12 +44,17 @@ function summaryCard(test, detail) {
       "Depends on": spaced(dependencies.map((label) => labelLink(nodes.get(label)?.test ?? label))),
       Owner: test.owners.join(", "),
       Muted: mute && `until ${mute.until}: ${mute.reason}`,
+      "Its fix": detail.fix,
       Upkeep: detail.advice,
       "Flakes cost": cost.builds && counted(cost.builds, "red build") + (cost.time ? ` and ${duration(cost.time)}` : ""),
       "Newest run": detail.lastRun && moment(detail.lastRun),
     }),
     detail.commands.map(command),
   );
+}
+
+function explanationCard({ time, text, meaning, fix }) {
+  return card(["Why it flakes ", dim(`as of ${moment(time)}`)], paragraph(text), paragraph(meaning, " ", dim(fix)));
 }
 
 function failureCard({ signature, error, cases, moreCases, tail, log }) {

@@ -1,0 +1,1 @@
+"""Why a test flakes, found by running it under changed conditions."""
