@@ -15,6 +15,8 @@ USUAL, PLAIN = Condition(), Condition(is_plain=True)
 # The risk of naming a cause for a flake of pure chance is shared among the comparisons, and then among the rounds.
 _RISK, _COMPARISONS = 0.05, 6
 _SUGGESTIVE = 0.05
+# A condition that looks promising gets two rounds in three to itself.
+_A_LEAD, _ROUNDS_ON_A_LEAD = 0.15, 3
 # With this many failures and no sign of a difference, a condition is not what makes it fail.
 _FAILURES_TO_DROP, _NO_SIGN = 12, 0.2
 _FIRST_RUNS, _FIRST_SECONDS, _LONGEST_SECONDS = 6, 1.0, 16.0
@@ -74,7 +76,8 @@ class Investigation:
             if self._is_seed():
                 return
             self._isolation()
-            for arm in self._arms[1:][:: (-1) ** number]:
+            leads = [arm for arm in self._arms[1:] if self._sign_of(arm) <= _A_LEAD]
+            for arm in (leads if leads and number % _ROUNDS_ON_A_LEAD != 1 else self._arms[1:])[:: (-1) ** number]:
                 lab.run(arm, self._size(arm, number))
             if self._is_shown(_RISK / _COMPARISONS / (number * (number + 1))):
                 return
@@ -190,13 +193,20 @@ class Investigation:
                 self._arms.append(found.only(USUAL, ()))
         return self._isolations.get(case)
 
+    def _sign_of(self, arm: Condition) -> float:
+        """The p-value of its difference from the usual runs. Alone, a case may fail more or less."""
+        return min(self._lab.p_value(arm, USUAL), self._lab.p_value(USUAL, arm) if arm.cases else 1)
+
     def _drop_arms(self) -> None:
         lab = self._lab
         for arm in self._arms[1:]:
-            sign = min(lab.p_value(arm, USUAL), lab.p_value(USUAL, arm) if arm.cases else 1)
             ours, usual = lab.tally(arm), lab.tally(USUAL)
             telling = min(ours.failures + usual.failures, ours.passes + usual.passes)
-            if telling >= _FAILURES_TO_DROP and ours.runs * usual.rate >= _FAILURES_TO_DROP / 4 and sign > _NO_SIGN:
+            if (
+                telling >= _FAILURES_TO_DROP
+                and ours.runs * usual.rate >= _FAILURES_TO_DROP / 4
+                and self._sign_of(arm) > _NO_SIGN
+            ):
                 self._arms.remove(arm)
         kinds = {
             FlakeCause.ORDER: [arm for arm in lab.seen if arm.cases and not arm.seeds],

@@ -36,11 +36,12 @@ _HEADER = msgspec.json.Decoder(_Header)
 
 def record_from_json(keys: dict[str, Any], history: Sequence[Run]) -> TestRecord:
     """Unknown keys inside `since`, `mute` or `breaker` are kept in `unknown_keys` under that name."""
-    parts = {part: _whole_numbers(keys[part]) for part in _PART_KEYS if isinstance(keys.get(part), dict)}
-    header = msgspec.convert(keys | parts, _Header)
+    known = {key: keys[key] for key in _Header.__struct_fields__ if key in keys}
+    check_nesting(known)
+    header = msgspec.convert(_whole_numbers(known), _Header)
     unknown = {key: value for key, value in keys.items() if key not in _Header.__struct_fields__}
-    for part, known in _PART_KEYS.items():
-        if keys.get(part) and (extra := {key: value for key, value in keys[part].items() if key not in known}):
+    for part, fields in _PART_KEYS.items():
+        if keys.get(part) and (extra := {key: value for key, value in keys[part].items() if key not in fields}):
             unknown[part] = extra
     check_nesting(unknown)
     return _record(header, history, unknown)
@@ -115,12 +116,16 @@ def _record(header: _Header, history: Sequence[Run], unknown: dict[str, Any]) ->
 
 
 def _with_unknown_keys_apart(keys: dict[str, Any]) -> dict[str, Any]:
-    if unknown := {key: keys.pop(key) for key in list(keys) if key not in _RUN_KEYS}:
-        check_nesting(unknown)
-        keys["unknown_keys"] = unknown
-    return {"commit": None, **_whole_numbers(keys)}
+    unknown = {key: keys.pop(key) for key in list(keys) if key not in _RUN_KEYS}
+    check_nesting(unknown)
+    check_nesting(keys)
+    return {"commit": None, **_whole_numbers(keys), "unknown_keys": unknown or None}
 
 
-def _whole_numbers(keys: dict[str, Any]) -> dict[str, Any]:
+def _whole_numbers(value: Any) -> Any:
     """Some tools write 3 as 3.0."""
-    return {key: int(value) if type(value) is float and value.is_integer() else value for key, value in keys.items()}
+    if isinstance(value, dict):
+        return {key: _whole_numbers(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return list(map(_whole_numbers, value))
+    return int(value) if type(value) is float and value.is_integer() else value
