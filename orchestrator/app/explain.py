@@ -24,7 +24,7 @@ from orchestrator.explain.investigation import PLAIN, Investigation
 from orchestrator.explain.lab import Lab
 from orchestrator.explain.observing import Observer
 from orchestrator.explain.retest import retest
-from orchestrator.explain.view import Answer
+from orchestrator.explain.view import ExplainReport
 from orchestrator.model.cases import stored_name
 from orchestrator.model.errors import CommandError, ExitCode, UsageError, did_you_mean
 from orchestrator.model.flakes import FlakeCause, Load, Retest
@@ -53,7 +53,7 @@ def explain(project: Project, name: str, case: str, budget: float, record: bool)
     for cause, load in ((FlakeCause.LOAD, Load.BUSY), (FlakeCause.CONCURRENCY, Load.COPIES)):
         found.untried |= {cause: why} if (why := machine.why_not(load)) else {}
     now, users_flags = lifecycle.timestamp(datetime.now(UTC)), to_reproduce(project.bazel.flags)
-    answer = Answer(test, lab, found, machine, users_flags, project.owners.of_test(test), now)
+    answer = ExplainReport(test, lab, found, machine, users_flags, project.owners.of_test(test), now)
     if record and (explanation := answer.explanation) and not interrupts.interrupted():
         try:
             project.store.update([test], lambda _, stored: lifecycle.explained(stored, explanation))

@@ -34,7 +34,7 @@ class _QueriedRule:
         return [labels.normalize(text) for name in names for text in self.texts(name)]
 
 
-class _Declarations:
+class _CatalogRules:
     """The wrappers, sets, suites and aliases of some packages, and of every package that they lead to."""
 
     def __init__(self, bazel: Bazel, patterns: Iterable[str]) -> None:
@@ -75,7 +75,7 @@ class _Declarations:
 
 def load_catalog(bazel: Bazel, patterns: Iterable[str]) -> Catalog:
     """What is declared in the packages of these patterns, and in any package that those declarations lead to."""
-    declared = _Declarations(bazel, patterns)
+    declared = _CatalogRules(bazel, patterns)
     wrappers: dict[Label, Wrapper] = {}
     sets: dict[Label, TestSet] = {}
     suites: dict[Label, tuple[Label, ...]] = {}

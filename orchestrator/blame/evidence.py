@@ -9,9 +9,10 @@ from orchestrator.blame.edits import Touch
 from orchestrator.engine.failing_cases import FailingCases
 from orchestrator.engine.probe import Probed
 from orchestrator.engine.trial import Trial
+from orchestrator.model.flakes import RunCount
 from orchestrator.model.records import Run, State, TestRecord
 from orchestrator.model.results import Execution, Failure, Outcome
-from orchestrator.model.verdicts import Attribution, Blame, Result, RunCount
+from orchestrator.model.verdicts import Attribution, Blame, Result
 from orchestrator.stats.by_case import KNOWN_FLAKY_FLAKES, KNOWN_FLAKY_WINDOW, known_flaky_cases
 from orchestrator.stats.confirmation import evidence_of
 from orchestrator.stats.evidence import Evidence, weigh

@@ -50,7 +50,7 @@ _ROUND_ENDED_BADLY = "it failed in a round that did not end well, so some of its
 
 
 @dataclass(frozen=True)
-class _Shard:
+class _ShardFiles:
     passed: bool
     log: Path | None
     has_files: bool
@@ -103,7 +103,7 @@ class OutputReader:
             failure = replace(failure, incomplete=why)
         return replace(execution, cases=cases, failure=failure)
 
-    def _failure(self, label: Label, execution: Execution, shards: list[_Shard]) -> Failure:
+    def _failure(self, label: Label, execution: Execution, shards: list[_ShardFiles]) -> Failure:
         logs = [shard.log for shard in shards if shard.log]
         if not logs and not any(shard.failing for shard in shards):
             return Failure()  # with nothing to read, one failure cannot be told from another
@@ -122,7 +122,7 @@ class OutputReader:
             log_path=self._logs.keep(label, logs, failure.cases) if logs else None,
         )
 
-    def _screened(self, failure: Failure, shards: list[_Shard]) -> Failure:
+    def _screened(self, failure: Failure, shards: list[_ShardFiles]) -> Failure:
         if not self._never_flaky:
             return failure
         is_unscreened = not shards or not all(shard.log for shard in shards)
@@ -136,7 +136,7 @@ class OutputReader:
                 is_unscreened = True
         return replace(failure, is_unscreened=is_unscreened)
 
-    def _shard(self, output: ShardOutput, execution: Execution) -> _Shard:
+    def _shard(self, output: ShardOutput, execution: Execution) -> _ShardFiles:
         from orchestrator.cases.logs import read_log  # its patterns are slow to compile
 
         xml, log = self._if_current(output.xml, execution), self._if_current(output.log, execution)
@@ -155,7 +155,7 @@ class OutputReader:
         reading.cases, reading.incomplete = with_masked_names(reading.cases), reading.incomplete or damage
         exit_code = output.exit_code or (report.exit_code if report else None) or execution.exit_code
         stopped = bool(report and report.stopped_at_failure)
-        shard = _Shard(output.passed, log, bool(xml or log), reading, exit_code, damage, stopped)
+        shard = _ShardFiles(output.passed, log, bool(xml or log), reading, exit_code, damage, stopped)
         is_of_another_run = self._written_by is not None and shard.passed and shard.failing
         return replace(shard, reading=Reading()) if is_of_another_run else shard
 
@@ -190,7 +190,7 @@ def cases_last_run(testlogs: Path, label: Label) -> set[str] | None:
     return {stored_name(case.name) for case in report.cases if not case.is_target}
 
 
-def _joined(label: Label, execution: Execution, shards: list[_Shard]) -> CaseReport:
+def _joined(label: Label, execution: Execution, shards: list[_ShardFiles]) -> CaseReport:
     """A failure that no case explains is a failing case with the target's own name."""
     cases = [structs.replace(case, file=label) for shard in shards for case in shard.reading.cases]
     failed = [shard for shard in shards if not shard.passed and shard.has_files]
@@ -219,7 +219,7 @@ def _joined(label: Label, execution: Execution, shards: list[_Shard]) -> CaseRep
 
 
 def _why_incomplete(
-    execution: Execution, failure: Failure, report: CaseReport, failed: list[_Shard], fails_fast: bool
+    execution: Execution, failure: Failure, report: CaseReport, failed: list[_ShardFiles], fails_fast: bool
 ) -> str:
     if failure.crash or execution.timed_out:
         return failure.crash or "it timed out"
@@ -233,14 +233,14 @@ def _why_incomplete(
     return report.crash and f"it did not run to its end: {gist(report.crash)}"
 
 
-def _is_explained(shard: _Shard, log_end: bytes) -> bool:
+def _is_explained(shard: _ShardFiles, log_end: bytes) -> bool:
     failures = len(shard.failing)
     is_usual_code = shard.exit_code in _EXIT_CODES_OF_FAILING_CASES or shard.exit_code == failures
     ended_early = any(case.fatal for case in shard.failing) or bool(shard.reading.crashes)
     return failures > 0 and (ended_early or (is_usual_code and not _OUTSIDE_ANY_CASE.search(log_end)))
 
 
-def _sign_of_crash(shard: _Shard, log_end: bytes) -> str:
+def _sign_of_crash(shard: _ShardFiles, log_end: bytes) -> str:
     last_words = (line.decode(errors="replace") for line in _CRASH.findall(log_end))
     return shortened(next(filter(None, [*shard.reading.crashes.values(), shard.reading.incomplete, *last_words]), ""))
 

@@ -27,13 +27,13 @@ _FULL_HASH = re.compile(r"[0-9a-f]{40,64}")
 
 
 @dataclass(frozen=True)
-class _Job:
+class _WorkflowJob:
     inputs: dict[str, str]
     project: Project
     repository: git.Repository
 
     @classmethod
-    def here(cls) -> "_Job":
+    def here(cls) -> "_WorkflowJob":
         # Taken out of the environment, which Bazel writes to its logs.
         inputs = {name: str(value).strip() for name, value in json.loads(os.environ.pop("GATE_INPUTS")).items()}
         project = Project(Options())
@@ -51,7 +51,7 @@ class _Job:
         return files[0] if name and not is_tracked else None
 
 
-def prepare(job: _Job) -> int:
+def prepare(job: _WorkflowJob) -> int:
     _gate_arguments(job)  # so that a mistake is found before a long fetch
     is_its_own_commit = os.environ.get("GITHUB_SHA") == git.head_commit(job.repository.top)
     if os.environ.get("GITHUB_EVENT_NAME") == "pull_request_target" and is_its_own_commit:
@@ -65,7 +65,7 @@ def prepare(job: _Job) -> int:
     return ExitCode.OK
 
 
-def gate(job: _Job) -> int:
+def gate(job: _WorkflowJob) -> int:
     cached, records = job.cached_file, base_commit.is_job_of_default_branch(job.repository, os.environ)
     if cached and cached.exists() and job.inputs["shard"]:
         open_store(job.project.settings, job.project.workspace.root, "", job.project.warn).rewrite(_forget_durations)
@@ -88,7 +88,7 @@ def _testset(*arguments: str) -> int:
         return int(end.code) if isinstance(end.code, int) else ExitCode.INCONCLUSIVE.value
 
 
-def _gate_arguments(job: _Job) -> list[str]:
+def _gate_arguments(job: _WorkflowJob) -> list[str]:
     if (affected := job.inputs["affected"].lower()) not in ("true", "false", ""):
         raise UsageError(f"affected: {affected!r} is neither true nor false")
     patterns = _words(job, "patterns")
@@ -101,7 +101,7 @@ def _gate_arguments(job: _Job) -> list[str]:
     return [*options, *(["--affected"] if affected == "true" else []), "--", *patterns, *_words(job, "bazel-flags")]
 
 
-def _words(job: _Job, name: str) -> list[str]:
+def _words(job: _WorkflowJob, name: str) -> list[str]:
     try:
         return shlex.split(job.inputs[name])
     except ValueError as error:
@@ -149,7 +149,7 @@ def _refspecs(ref: str) -> list[str]:
     return ["+refs/heads/*:refs/remotes/origin/*", "+refs/tags/*:refs/tags/*"]
 
 
-def _key_prefix(job: _Job) -> str:
+def _key_prefix(job: _WorkflowJob) -> str:
     """Jobs that run side by side get different ones, since of two saves only the later is ever restored."""
     if not re.fullmatch(r"[\w./-]{0,200}", prefix := job.inputs["cache-key"], re.ASCII):
         raise UsageError(f"cache-key: {prefix!r} is not a key", "Use up to 200 letters, digits and . / - _")
@@ -192,7 +192,7 @@ def _no_report(code: int) -> bytes:
 
 def main() -> int:
     try:
-        return {"prepare": prepare, "gate": gate}[sys.argv[1]](_Job.here())
+        return {"prepare": prepare, "gate": gate}[sys.argv[1]](_WorkflowJob.here())
     except CommandError as error:
         errors = Terminal(sys.stderr)
         errors.line(("Error: ", "red"), error.problem)

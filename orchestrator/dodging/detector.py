@@ -22,7 +22,7 @@ from orchestrator.dodging.rules import (
     unstarted,
     wording,
 )
-from orchestrator.dodging.signals import Cause, Confidence, Proof, Signal
+from orchestrator.dodging.signals import Cause, Confidence, CrossRunResult, Signal
 from orchestrator.dodging.sources import Sources
 
 
@@ -32,7 +32,7 @@ class Detection:
     unparsed: dict[str, str] = field(default_factory=dict)
     """The files that could not be judged in full, and why."""
     files: int = 0
-    proof: Proof | None = None
+    proof: CrossRunResult | None = None
 
 
 def judge_change(change: Change, history: green.PastRuns | None = None, workspace: str = "") -> Detection:

@@ -12,7 +12,7 @@ from orchestrator.dodging.analysis import Analysis, analyse
 from orchestrator.dodging.change import Change
 from orchestrator.dodging.detector import Detection
 from orchestrator.dodging.incidents import Incident
-from orchestrator.dodging.signals import Cause, Confidence, Proof, Signal, is_violation, serious
+from orchestrator.dodging.signals import Cause, Confidence, CrossRunResult, Signal, is_violation, serious
 from orchestrator.model.errors import UsageError
 
 # Each patch costs a comparison of the whole file. With more signals than this, only the file gets one.
@@ -34,7 +34,7 @@ class Findings:
     unparsed: Mapping[str, str]
     files_judged: int
     has_violations: bool
-    proof: Proof | None = None
+    proof: CrossRunResult | None = None
     incidents: list[Incident] = field(default_factory=list)
     timestamp: datetime = field(default_factory=lambda: datetime.now(UTC).replace(microsecond=0))
 

@@ -104,7 +104,7 @@ class Signal(msgspec.Struct, frozen=True):
     """The command that shows a proved signal."""
 
 
-class Proof(msgspec.Struct):
+class CrossRunResult(msgspec.Struct):
     """What came of a cross-run."""
 
     signals: list[Signal] = []

@@ -8,7 +8,7 @@ from functools import lru_cache
 import msgspec
 
 from orchestrator.engine.timings import timings_after
-from orchestrator.model.flakes import Explanation, OldFlake, Tally
+from orchestrator.model.flakes import Explanation, OldFlake, RunCount
 from orchestrator.model.history import FAILED, PASSED, extended, holds_any, outcomes_of, revised, without_oldest
 from orchestrator.model.records import HISTORY_LIMIT, Breaker, Run, Since, State, TestRecord, Transition
 from orchestrator.model.settings import Hypotheses
@@ -171,18 +171,18 @@ def _enter(
 
 def _old_flake(record: TestRecord) -> OldFlake:
     """A fix that did not hold adds its runs to what was known of the flake."""
-    tally, earlier = _flake_tally(record), record.old_flake or OldFlake(Tally())
+    tally, earlier = _flake_tally(record), record.old_flake or OldFlake(RunCount())
     if record.since.transition == Transition.BURN_IN_DECIDED:
-        tally = Tally(tally.failures + earlier.tally.failures, tally.runs + earlier.tally.runs)
+        tally = RunCount(tally.failures + earlier.tally.failures, tally.runs + earlier.tally.runs)
     cases = tuple(name for name, case in case_histories(record.history).items() if case.flakes)
     found = record.explanation if record.explanation and record.explanation.reproduces else earlier.explanation
     return OldFlake(tally, cases[:_CASES_KEPT], found)
 
 
-def _flake_tally(record: TestRecord) -> Tally:
+def _flake_tally(record: TestRecord) -> RunCount:
     evidence = evidence_of(record)
     failures = evidence.count(Evidence.FAILURE)
-    return Tally(failures, failures + evidence.count(Evidence.PASS))
+    return RunCount(failures, failures + evidence.count(Evidence.PASS))
 
 
 def _mark_confirmed(record: TestRecord) -> TestRecord:

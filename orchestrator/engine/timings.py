@@ -24,10 +24,12 @@ def duration_as_of(record: TestRecord, moment: float) -> int | None:
 
 def timings_after(record: TestRecord, runs: Sequence[Run], now: int) -> tuple[Timing, ...]:
     """`record` does not hold the runs yet."""
-    timings = record.timings
+    timings, ms = record.timings, _typical(runs)
+    if runs and ms is None:  # which spares a look at the older runs
+        return timings
     if not timings and (earlier := record.history[-_RUNS_READ:]) and (before := _typical(earlier)) is not None:
         timings = (Timing(max(run.time or 0 for run in earlier), before),)  # until now, these runs have stood in
-    ms, known = _typical(runs), timings[-1].ms if timings else None
+    known = timings[-1].ms if timings else None
     if ms is None or (known is not None and max(ms, known) <= _NOTABLE_RATIO * min(ms, known) + _NOTABLE_MS):
         return timings
     settled = sum(timing.since < now - _KEPT_SECONDS for timing in timings)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from statistics import median
 
 from orchestrator.explain.observing import Observation
-from orchestrator.model.flakes import Condition, Finding, Tally
+from orchestrator.model.flakes import Condition, RunCount, Sample
 from orchestrator.stats.fisher import chance_of_so_many
 from orchestrator.system import interrupts
 
@@ -44,7 +44,7 @@ class Lab:
     def settle_on(self, case: str) -> None:
         self._named_case = case
 
-    def run(self, condition: Condition, runs: int) -> Tally:
+    def run(self, condition: Condition, runs: int) -> RunCount:
         """Gives the tally of these runs alone."""
         made: list[Observation] = []
         while len(made) < runs:
@@ -60,11 +60,11 @@ class Lab:
         """Whether so many more runs all fail, or all pass."""
         return self.run(condition, runs).failures == runs * fails
 
-    def tally(self, condition: Condition) -> Tally:
+    def tally(self, condition: Condition) -> RunCount:
         return self._tally(self.seen.get(condition, []))
 
-    def finding(self, condition: Condition) -> Finding:
-        return Finding(condition, self.tally(condition))
+    def sample(self, condition: Condition) -> Sample:
+        return Sample(condition, self.tally(condition))
 
     def p_value(self, worse: Condition, better: Condition) -> float:
         one, other = self.tally(worse), self.tally(better)
@@ -82,6 +82,6 @@ class Lab:
     def seconds_left(self) -> float:
         return self._deadline - time.monotonic()
 
-    def _tally(self, runs: list[Observation]) -> Tally:
+    def _tally(self, runs: list[Observation]) -> RunCount:
         case = self.case
-        return Tally(sum(run.fails_in(case) for run in runs), len(runs))
+        return RunCount(sum(run.fails_in(case) for run in runs), len(runs))

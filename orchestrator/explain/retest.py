@@ -4,12 +4,12 @@ from msgspec.structs import replace
 
 from orchestrator.explain.observing import Observer
 from orchestrator.model.cases import stored_name
-from orchestrator.model.flakes import Condition, Explanation, Tally
+from orchestrator.model.flakes import Condition, Explanation, RunCount
 from orchestrator.model.settings import Hypotheses
 from orchestrator.stats.fixes import retest_runs
 
 
-def retest(observe: Observer, found: Explanation, hypotheses: Hypotheses) -> Tally | None:
+def retest(observe: Observer, found: Explanation, hypotheses: Hypotheses) -> RunCount | None:
     """None if it was stopped before it could tell."""
     condition, wanted = found.worst.condition, retest_runs(found.worst.tally, hypotheses)
     runs = observe(condition, wanted)
@@ -22,5 +22,5 @@ def retest(observe: Observer, found: Explanation, hypotheses: Hypotheses) -> Tal
         len(runs) < wanted and not any(run.failure for run in runs) and (more := observe(condition, wanted - len(runs)))
     ):
         runs += more
-    tally = Tally(sum(run.failure is not None for run in runs), len(runs))
+    tally = RunCount(sum(run.failure is not None for run in runs), len(runs))
     return tally if tally.failures or tally.runs >= wanted else None

@@ -8,7 +8,7 @@ from typing import Any
 from orchestrator.explain.conditions import COPIES, Machine
 from orchestrator.explain.investigation import USUAL, Conclusion
 from orchestrator.explain.lab import Lab
-from orchestrator.model.flakes import Explanation, Finding, FlakeCause, Load
+from orchestrator.model.flakes import Explanation, FlakeCause, Load, Sample
 from orchestrator.model.labels import Label
 from orchestrator.model.text import listed, one_line
 from orchestrator.report import markdown
@@ -22,7 +22,7 @@ _RUNS_OF_A_CERTAINTY = 8
 
 
 @dataclass(frozen=True)
-class Answer:
+class ExplainReport:
     test: Label
     lab: Lab
     found: Conclusion
@@ -37,9 +37,9 @@ class Answer:
         found, lab = self.found, self.lab
         if not (found.cause and found.worst):
             return None
-        control = lab.finding(found.control) if found.control else None
+        control = lab.sample(found.control) if found.control else None
         cases = (lab.case,) if lab.case else ()
-        return Explanation(self.time, found.cause, lab.finding(found.worst), control, cases, tuple(found.polluters))
+        return Explanation(self.time, found.cause, lab.sample(found.worst), control, cases, tuple(found.polluters))
 
     @property
     def reproduce(self) -> list[str] | None:
@@ -126,13 +126,13 @@ class Answer:
         is_open = found.cause in (None, FlakeCause.UNKNOWN)
         tried = [each for each in lab.seen if not each.seeds and not each.is_plain and len(each.cases) < 2]
         shown = tried if is_open else dict.fromkeys(filter(None, [found.worst, found.control, USUAL]))
-        findings: list[Finding] = [lab.finding(each) for each in shown if lab.tally(each).runs]
+        samples: list[Sample] = [lab.sample(each) for each in shown if lab.tally(each).runs]
         is_victim = bool(found.control and len(found.control.cases) == 1)
         facts = {
             "case": lab.case,
             "error": one_line(next(errors, ""))[:200],
             "fails after" if is_victim else "needs": listed(found.polluters, 5) if found.polluters else "",
-            "failed": "; ".join(map(str, findings)),
+            "failed": "; ".join(map(str, samples)),
             "ruled out": ", ".join(self._ruled_out) if is_open else "",
             "not tried": "; ".join(f"{cause}, as {why}" for cause, why in found.untried.items()),
             "cut short": "a longer --time-budget may tell more" if found.is_cut_short else "",

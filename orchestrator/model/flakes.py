@@ -28,7 +28,7 @@ class Load(StrEnum):
     COPIES = "beside copies of itself"
 
 
-class Tally(Struct, frozen=True):
+class RunCount(Struct, frozen=True):
     failures: _Count = 0
     runs: _Count = 0
 
@@ -69,11 +69,11 @@ class Condition(Struct, frozen=True, omit_defaults=True):
         return ", ".join(filter(None, parts)) or "as usual"
 
 
-class Finding(Struct, frozen=True, omit_defaults=True):
+class Sample(Struct, frozen=True, omit_defaults=True):
     """How often a test failed under one condition."""
 
     condition: Condition
-    tally: Tally
+    tally: RunCount
 
     def __str__(self) -> str:
         return f"{self.tally} {self.condition}"
@@ -82,9 +82,9 @@ class Finding(Struct, frozen=True, omit_defaults=True):
 class Explanation(Struct, frozen=True, omit_defaults=True):
     time: str
     cause: FlakeCause
-    worst: Finding
+    worst: Sample
     """Under the condition that shows the cause, or else that under which it failed most."""
-    control: Finding | None = None
+    control: Sample | None = None
     """Without that condition."""
     cases: tuple[str, ...] = ()
     polluters: tuple[str, ...] = ()
@@ -97,14 +97,14 @@ class Explanation(Struct, frozen=True, omit_defaults=True):
 class Retest(Struct, frozen=True):
     """Runs of a fixed test under the condition that made it fail."""
 
-    tally: Tally
+    tally: RunCount
     inputs: str
 
 
 class OldFlake(Struct, frozen=True, omit_defaults=True):
     """What `deflake` keeps of the history that it clears."""
 
-    tally: Tally
+    tally: RunCount
     cases: tuple[str, ...] = ()
     explanation: Explanation | None = None
     """One that reproduced it."""

@@ -3,14 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import NamedTuple
 
 from orchestrator.model.cases import Case
 from orchestrator.model.errors import ExitCode
+from orchestrator.model.flakes import RunCount
 from orchestrator.model.labels import Label
 from orchestrator.model.records import Run, State, TestRecord
 from orchestrator.model.results import Failure
-from orchestrator.model.text import counted
 
 
 class Result(StrEnum):
@@ -48,11 +47,6 @@ class Blame(StrEnum):
     OUTSIDE = "outside"
 
 
-class RunCount(NamedTuple):
-    failures: int = 0
-    runs: int = 0
-
-
 @dataclass(frozen=True)
 class Attribution:
     """What a comparison with the base made of a failure."""
@@ -66,7 +60,7 @@ class Attribution:
 
     @property
     def evidence(self) -> str:
-        here = f"{self.here.failures} of {counted(self.here.runs, 'run')} failed here" if self.here.runs else ""
+        here = f"{self.here} failed here" if self.here.runs else ""
         at_base = f", {self.at_base.failures} of {self.at_base.runs} at the base" if self.at_base.runs else ""
         return here + at_base
 

@@ -12,7 +12,7 @@ from orchestrator.report.model import Report
 from orchestrator.report.wording import command_line, short_commit
 
 
-class Culprit(StrEnum):
+class Fault(StrEnum):
     CHANGE = "Caused by this change"
     BASE = "Already broken or flaky at the base"
     UNKNOWN = "No verdict"
@@ -20,7 +20,7 @@ class Culprit(StrEnum):
 
 @dataclass(frozen=True)
 class BlameGroup:
-    cause: Culprit
+    cause: Fault
     problems: Sequence[str]
     """Those that belong to no target."""
     failures: Sequence[FailureGroup]
@@ -28,16 +28,16 @@ class BlameGroup:
 
 def blame_groups(report: Report) -> list[BlameGroup]:
     judgement, groups = report.judgement, failure_groups(report, apart=cause_of)
-    problems = {Culprit.CHANGE: judgement.blockers, Culprit.BASE: (), Culprit.UNKNOWN: judgement.inconclusive}
-    return [BlameGroup(cause, problems[cause], [each for each in groups if each.kind is cause]) for cause in Culprit]
+    problems = {Fault.CHANGE: judgement.blockers, Fault.BASE: (), Fault.UNKNOWN: judgement.inconclusive}
+    return [BlameGroup(cause, problems[cause], [each for each in groups if each.kind is cause]) for cause in Fault]
 
 
-def cause_of(result: Result, found: Attribution | None) -> Culprit:
+def cause_of(result: Result, found: Attribution | None) -> Fault:
     blame = found.blame if found else None
     if blame is Blame.CHANGE:
-        return Culprit.CHANGE
+        return Fault.CHANGE
     is_known = blame is Blame.BASE or (found and found.base_fails and result is not Result.INCONCLUSIVE)
-    return Culprit.BASE if is_known or result in (Result.FLAKE, Result.QUARANTINED) else Culprit.UNKNOWN
+    return Fault.BASE if is_known or result in (Result.FLAKE, Result.QUARANTINED) else Fault.UNKNOWN
 
 
 def leads(report: Report, label: Label, test: TestVerdict) -> Iterator[tuple[str, str]]:

@@ -8,7 +8,7 @@ from orchestrator.model.results import Failure
 from orchestrator.model.text import counted
 from orchestrator.model.verdicts import Blame, Judgement, Result, TestVerdict, Verdict
 from orchestrator.report.baseline_section import BaselineSection
-from orchestrator.report.blame import Culprit, blame_groups, leads
+from orchestrator.report.blame import Fault, blame_groups, leads
 from orchestrator.report.failure_groups import FailureGroup, failure_groups
 from orchestrator.report.model import Report
 from orchestrator.report.terminal import Terminal
@@ -78,7 +78,7 @@ def _in_words(test: TestVerdict) -> str:
 def _show_by_blame(report: Report, out: Terminal) -> None:
     for group in blame_groups(report):
         out.line((f"{group.cause}:", "bold"), "" if group.problems or group.failures else " nothing")
-        _show_problems(out, _BLOCKED if group.cause is Culprit.CHANGE else _NO_VERDICT, group.problems)
+        _show_problems(out, _BLOCKED if group.cause is Fault.CHANGE else _NO_VERDICT, group.problems)
         _show_groups(out, group.failures, report)
 
 

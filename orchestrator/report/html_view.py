@@ -19,7 +19,7 @@ from orchestrator.model.text import counted, printable
 from orchestrator.model.verdicts import Result
 from orchestrator.report import wording
 from orchestrator.report.baseline_section import advice
-from orchestrator.report.blame import Culprit
+from orchestrator.report.blame import Fault
 from orchestrator.report.html import attention, packing
 from orchestrator.report.html.graph import graph_of
 from orchestrator.report.html.rows import COLUMNS, Rows
@@ -77,7 +77,7 @@ class Page:
             suite=self.suite,
             headline=attention.headline(report),
             attention=attention.items(report, self.suite.triage, self._leads),
-            causes=list(Culprit),
+            causes=list(Fault),
             sets=sets,
             graph=graph_of(report),
             trend=trend_of(report.incidents, report.created.date()),

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from orchestrator.model.labels import Label
 from orchestrator.model.verdicts import TestVerdict
-from orchestrator.report.blame import Culprit, blame_groups, leads
+from orchestrator.report.blame import Fault, blame_groups, leads
 from orchestrator.report.cases import CaseSummary, cases_of_command
 from orchestrator.report.console import headline, summary
 from orchestrator.report.failure_groups import FailureGroup, failure_groups
@@ -42,7 +42,7 @@ def _by_blame(report: Report) -> Iterator[str]:
     for group in blame_groups(report):
         yield f"### {group.cause}"
         blocks = [*map(fenced, group.problems), *_failures(group.failures, report)] or ["Nothing."]
-        yield from within((_PROBLEMS_SIZE + _FAILURES_SIZE) // len(Culprit), blocks, "failure")
+        yield from within((_PROBLEMS_SIZE + _FAILURES_SIZE) // len(Fault), blocks, "failure")
 
 
 def _problems(report: Report) -> Iterator[str]:

@@ -56,7 +56,9 @@ def show(summaries: Mapping[Label, TestSummary], out: Terminal, triage: Mapping[
             continue
         out.line(*parts)
         for remark in remarks:
-            out.paragraph(remark, _INDENT * 2, "yellow")
+            label = row["TEST"][0][0]
+            fits = cells(_INDENT * 2 + label) <= out.width
+            out.paragraph(remark if fits else remark.replace(label, "TEST"), _INDENT * 2, "yellow")
     if out.is_interactive:
         _show_footer(summaries, out)
 

@@ -3,7 +3,7 @@
 import math
 from functools import lru_cache
 
-from orchestrator.model.flakes import Tally
+from orchestrator.model.flakes import RunCount
 from orchestrator.model.settings import Hypotheses
 from orchestrator.stats.interval import pass_rate_interval
 
@@ -16,7 +16,7 @@ _FEWEST_RETESTS, _MOST_RETESTS = 20, 300
 
 
 @lru_cache(maxsize=256)
-def after_fix(hypotheses: Hypotheses, old: Tally) -> Hypotheses:
+def after_fix(hypotheses: Hypotheses, old: RunCount) -> Hypotheses:
     """A burn-in that rules out the old rate too, where that is under the rate of `p1`."""
     rate, usual = _least_rate(old), 1 - hypotheses.p1
     if not old.failures or rate >= usual:
@@ -25,7 +25,7 @@ def after_fix(hypotheses: Hypotheses, old: Tally) -> Hypotheses:
     return Hypotheses(p0, 1 - rate, hypotheses.alpha * _SHARE_OF_ALPHA, hypotheses.beta)
 
 
-def retest_runs(old: Tally, hypotheses: Hypotheses) -> int:
+def retest_runs(old: RunCount, hypotheses: Hypotheses) -> int:
     """Passes in a row that rule out this rate."""
     return min(max(runs_to_see(_least_rate(old), hypotheses.alpha), _FEWEST_RETESTS), _MOST_RETESTS)
 
@@ -35,6 +35,6 @@ def runs_to_see(rate: float, risk: float) -> int:
     return math.ceil(math.log(risk, 1 - rate)) if rate < 1 else 1
 
 
-def _least_rate(old: Tally) -> float:
+def _least_rate(old: RunCount) -> float:
     _, highest_pass_rate = pass_rate_interval(max(0, old.passes), old.runs, _CONFIDENCE)
     return max(1 - highest_pass_rate, _LOWEST_RATE)

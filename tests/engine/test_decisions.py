@@ -309,5 +309,5 @@ def test_order_and_batching_never_change_a_verdict(scripts, states, data):
 
 def test_a_record_keeps_all_else_when_its_history_is_replaced():
     record = TestRecord(**{field.name: field.name for field in dataclasses.fields(TestRecord)})
-    changed = dataclasses.replace(record, history="runs", last_updated="now", since="then")
-    assert record.with_history("runs", "now", "then") == changed
+    changed = dataclasses.replace(record, history="runs", last_updated="now", since="then", timings="new")
+    assert record.with_history("runs", "now", "then", "new") == changed

@@ -47,5 +47,5 @@ def test_the_code_is_blamed_only_when_the_round_itself_was_sound():
         ({"build_errors": ["one", "two"]}, "it does not build: one\ntwo"),
         ({"skipped": {"t": "incompatible"}}, "the test is incompatible"),
     ]:
-        assert probed(round_of(**parts)) == Probed([], obstacle=obstacle)
+        assert probed(round_of(**parts)) == Probed([], obstacle=obstacle, is_skipped="skipped" in parts)
         assert probed(round_of(t="L", infra_error="Bazel died", **parts)) == Probed([], loss="Bazel died")

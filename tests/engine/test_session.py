@@ -33,7 +33,7 @@ def test_only_tests_in_the_chosen_states_run():
 
 def test_choosing_by_state_needs_the_store():
     class Down(MemoryStore):
-        def require(self):
+        def require(self, purpose):
             raise Unreachable("down")
 
     Session(Down(), Settings(), Policy()).admit("a", {})

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from msgspec import structs
 
 from orchestrator.engine import lifecycle
+from orchestrator.model.flakes import OldFlake, RunCount
 from orchestrator.model.records import Breaker, Run, Since, State, TestRecord
 from orchestrator.model.settings import Settings
 from tests.engine.suite import history, spelled
@@ -27,7 +28,8 @@ def test_only_a_new_test_starts_burn_in_and_only_a_flaky_one_is_deflaked():
     started = Since(2, STAMP, "burn-in was started", transition="burn_in_started")
     assert lifecycle.start_burn_in(new, NOW) == TestRecord(State.BURNING_IN, new.history, STAMP, started)
     deflaked = Since(0, STAMP, "deflaked", transition="deflaked")
-    assert lifecycle.deflake(flaky, NOW) == TestRecord(State.BURNING_IN, (), STAMP, deflaked, deflaked=STAMP)
+    kept = {"deflaked": STAMP, "old_flake": OldFlake(RunCount(1, 2))}
+    assert lifecycle.deflake(flaky, NOW) == TestRecord(State.BURNING_IN, (), STAMP, deflaked, **kept)
     assert (lifecycle.start_burn_in(flaky, NOW), lifecycle.deflake(new, NOW)) == (flaky, new)
 
 

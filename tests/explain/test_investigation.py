@@ -1,5 +1,6 @@
 """The real investigation and the real lifecycle, on simulated runs."""
 
+import json
 import random
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -12,13 +13,14 @@ from benchmarks.simulated_flakes import CASES, investigate
 from orchestrator.cases.frameworks import PYTEST, framework_of, seeds_in
 from orchestrator.engine import lifecycle
 from orchestrator.engine.merging import merge_records
+from orchestrator.history.encoding import decode_header, encode_header, record_from_json
 from orchestrator.model.cases import PASSED, Case
-from orchestrator.model.flakes import Condition, Explanation, Finding, FlakeCause, Load, OldFlake, Retest, Tally
-from orchestrator.model.records import Run, State, TestRecord
+from orchestrator.model.flakes import Condition, Explanation, FlakeCause, Load, OldFlake, Retest, RunCount, Sample
+from orchestrator.model.records import Run, State, TestRecord, Timing
 from orchestrator.model.settings import Settings
 
 NOW, HYPOTHESES = datetime(2026, 1, 1, tzinfo=UTC), Settings().hypotheses
-ON_ONE_CORE = Explanation("2026", FlakeCause.LOAD, Finding(Condition(Load.ONE_CORE), Tally(31, 50)))
+ON_ONE_CORE = Explanation("2026", FlakeCause.LOAD, Sample(Condition(Load.ONE_CORE), RunCount(31, 50)))
 
 
 @settings(max_examples=25)
@@ -89,9 +91,15 @@ def test_a_fix_is_not_promoted_before_it_passes_where_it_failed():
     assert lifecycle.before_and_after(record) == "failed 31 of 50 runs on one core; not yet retested"
     retested = {}
     for failures, state in ((3, "burning_in"), (0, "stable")):
-        flake = OldFlake(record.old_flake.tally, (), ON_ONE_CORE, Retest(Tally(failures, 20), "fp:1"))
+        flake = OldFlake(record.old_flake.tally, (), ON_ONE_CORE, Retest(RunCount(failures, 20), "fp:1"))
         retested[failures] = lifecycle.decide(replace(record, old_flake=flake), 0, HYPOTHESES, NOW)
         assert retested[failures].state == state
     assert lifecycle.before_and_after(retested[0]) == "failed 31 of 50 runs on one core; now 0 of 20"
     for ours, theirs in ((retested[3], after_passes(record, 1)), (after_passes(record, 1), retested[3])):
         assert merge_records(record, ours, theirs, HYPOTHESES, NOW).old_flake == retested[3].old_flake
+
+
+def test_what_is_kept_of_a_flake_is_read_back_even_with_points_in_its_numbers():
+    record = replace(deflaked(30, 100, ON_ONE_CORE), timings=(Timing(5, 120),))
+    text = encode_header(record)
+    assert decode_header(text, ()) == record == record_from_json(json.loads(text, parse_int=float), ())

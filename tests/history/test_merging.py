@@ -128,7 +128,7 @@ def test_runs_from_before_burn_in_began_do_not_count_towards_it():
 
 @pytest.mark.parametrize("named", [True, False])
 @pytest.mark.parametrize("says_when", [True, False])
-@pytest.mark.parametrize(("passes", "state"), [(0, State.BURNING_IN), (5, State.BURNING_IN), (63, State.STABLE)])
+@pytest.mark.parametrize(("passes", "state"), [(0, State.BURNING_IN), (5, State.BURNING_IN), (90, State.STABLE)])
 def test_a_deflake_holds_against_failures_from_before_the_fix(named, says_when, passes, state):
     base = after(TestRecord(State.FLAKY), runs("PFPF", "b" if named else None))
     fixed = after(lifecycle.deflake(base, NOW), runs("P" * passes, "o" if named else None, "fixed"))

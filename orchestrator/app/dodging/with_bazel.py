@@ -18,7 +18,7 @@ from orchestrator.dodging.cross_run.outcomes import WHOLE
 from orchestrator.dodging.cross_run.proof import CrossRun
 from orchestrator.dodging.detector import Detection, in_order
 from orchestrator.dodging.review import Records
-from orchestrator.dodging.signals import Proof, Signal, serious, without_repeats
+from orchestrator.dodging.signals import CrossRunResult, Signal, serious, without_repeats
 from orchestrator.model import labels
 from orchestrator.model.errors import CommandError, ExitCode, InfrastructureError, UsageError, did_you_mean
 from orchestrator.model.labels import Label
@@ -53,7 +53,7 @@ class WithBazel:
         return version.tests_using(inside)
 
     def add_to(self, detection: Detection, records: Records) -> None:
-        proof = Proof()
+        proof = CrossRunResult()
         try:
             detection.signals += evaluated.in_change(self._change, self.mixes.sides, detection.signals)
             detection.signals = [self._with_targets(found) for found in detection.signals]

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from orchestrator.dodging import paths
 from orchestrator.dodging.cross_run.mixes import Mixes
 from orchestrator.dodging.cross_run.outcomes import WHOLE, Outcomes
-from orchestrator.dodging.signals import Cause, Confidence, Proof, Signal, bare_name, signal
+from orchestrator.dodging.signals import Cause, Confidence, CrossRunResult, Signal, bare_name, signal
 from orchestrator.model.labels import Label
 from orchestrator.model.text import listed
 
@@ -27,7 +27,7 @@ class CrossRun:
         self._at_base, self._now = mixes.of(self._old, self._old), mixes.of(self._new, self._new)
         self._old_on_new, self._new_on_old = mixes.of(self._old, self._new), mixes.of(self._new, self._old)
 
-    def add_to(self, proof: Proof) -> None:
+    def add_to(self, proof: CrossRunResult) -> None:
         if not self._sides.may_touch_old_tests:
             return
         proof.tests = sorted(filterfalse(self._sides.is_lost_in_errors, self._sides.edited_tests & self._old.tests))

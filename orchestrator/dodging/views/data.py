@@ -9,7 +9,7 @@ from msgspec import to_builtins
 
 from orchestrator.dodging.findings import Findings
 from orchestrator.dodging.incidents import Incident, Status, resolution_rate
-from orchestrator.dodging.signals import Confidence, Proof, SignalType, tally
+from orchestrator.dodging.signals import Confidence, CrossRunResult, SignalType, tally
 from orchestrator.dodging.views.console import advice
 
 _LEVELS = {Confidence.HIGH: "error", Confidence.MEDIUM: "warning", Confidence.LOW: "note"}
@@ -45,7 +45,7 @@ def of_findings(findings: Findings) -> dict[str, Any]:
     }
 
 
-def _of_proof(proof: Proof) -> dict[str, Any]:
+def _of_proof(proof: CrossRunResult) -> dict[str, Any]:
     unproved = [{"subject": subject, "reason": why} for subject, why in proof.unproved.items()]
     return {"tests": proof.tests, "unproved": unproved, "trouble": proof.trouble or None}
 

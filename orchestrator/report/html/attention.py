@@ -12,7 +12,7 @@ from orchestrator.model.text import counted
 from orchestrator.model.verdicts import Result, TestVerdict, Verdict
 from orchestrator.report import blame
 from orchestrator.report.baseline_section import BaselineSection
-from orchestrator.report.blame import Culprit, cause_of
+from orchestrator.report.blame import Fault, cause_of
 from orchestrator.report.failure_groups import failure_groups
 from orchestrator.report.model import Report
 from orchestrator.report.onset import Onset
@@ -58,7 +58,7 @@ class Item:
     owners: Sequence[str] = ()
     section: str = ""
     """The part of the page that says more."""
-    cause: Culprit | None = None
+    cause: Fault | None = None
     leads: Sequence[tuple[str, str]] = ()
 
 
@@ -87,7 +87,7 @@ def items(report: Report, triage: Mapping[Label, Triage], leads: Mapping[Label, 
     if unresolved := sum(incident.is_open for incident in report.incidents):
         reason = f"{counted(unresolved, 'dodging incident')} not yet resolved."
         found.append(Item("dodging", False, reason, command_line("dodging", "incidents"), section="incidents"))
-    places = {cause: place for place, cause in enumerate([*Culprit, None])}
+    places = {cause: place for place, cause in enumerate([*Fault, None])}
     return sorted(found, key=lambda item: (places[item.cause], not item.blocking))
 
 
@@ -107,11 +107,11 @@ def _of_command(report: Report) -> Iterator[Item]:
         yield _of_baseline(report.baseline, "; ".join(judgement.blockers))
     else:
         command = command_line("dodging", "incidents") if report.halted_on_dodging else ""
-        cause = Culprit.CHANGE if report.base else None
+        cause = Fault.CHANGE if report.base else None
         yield from (Item("blocked", True, blocker, command, cause=cause) for blocker in judgement.blockers)
     for reason in judgement.inconclusive:
         command = "testset run //... --verbose  # shows Bazel's own output"
-        yield Item(Result.INCONCLUSIVE, False, reason, command, cause=Culprit.UNKNOWN if report.base else None)
+        yield Item(Result.INCONCLUSIVE, False, reason, command, cause=Fault.UNKNOWN if report.base else None)
 
 
 def _of_baseline(baseline: BaselineSection, reason: str) -> Item:
@@ -125,7 +125,7 @@ def _of_baseline(baseline: BaselineSection, reason: str) -> Item:
 def _of_results(report: Report, leads: Mapping[Label, Lead]) -> Iterator[Item]:
     groups: defaultdict[tuple[object, ...], list[tuple[Label, TestVerdict]]] = defaultdict(list)
     for alike in failure_groups(report, cause_of) if report.base else failure_groups(report):
-        kind = Culprit(str(alike.kind)) if report.base else None
+        kind = Fault(str(alike.kind)) if report.base else None
         if alike.is_of_a_build:
             command = shlex.join(["bazel", "build", "--keep_going", *(alike.labels[:1] or ["//..."]), *report.flags])
             unbuilt = [(label, alike.build_heading) for label, _ in alike.tests]
