@@ -47,7 +47,7 @@ def _outline(outline: Outline, root: Node) -> None:
     outline.tests += filter(None, (outline.find(name.decode(), "") for name in listed))
     if disabling := outline.find("NDEBUG", ""):
         outline.define(Definition("assert", disabling.node, lambda: NOTHING, ["condition"]))
-    conditions, tables = preprocessor.Conditions(outline), list(_instantiations(outline))
+    conditions, tables = preprocessor.Branches(outline), list(_instantiations(outline))
     for test in outline.tests:
         own = (table for suite, table in tables if suite == test.suite)
         test.annotations = [*conditions.at(test.line), *test.annotations, *own]

@@ -18,7 +18,7 @@ _DESCRIBES_BUILD = re.compile(r"(^|\W)_|(\b|_)(HAS|HAVE|USE|WITH|SUPPORTS?|NDEBU
 _CONSTANTS = {"0": "false", "false": "false", "1": "true", "true": "true"}
 
 
-class Conditions:
+class Branches:
     """Read from the lines themselves, since a branch may end where the grammar allows none to."""
 
     def __init__(self, outline: Outline) -> None:

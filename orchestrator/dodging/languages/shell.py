@@ -31,7 +31,7 @@ def _outline(outline: Outline, root: Node) -> None:
 
 
 def steps_of(script: str, functions: list[str], node: Node | None, stops_on_error: bool) -> Term:
-    return _Script(script, functions, stops_on_error).step(node, is_last=True) if node else NOTHING
+    return _ShellFile(script, functions, stops_on_error).step(node, is_last=True) if node else NOTHING
 
 
 @lru_cache(maxsize=4)
@@ -40,7 +40,7 @@ def _traits_of(script: str) -> tuple[frozenset[str], bool]:
     return frozenset(re.findall(r"(?m)^[ \t]*(\w+)=0\b", script)), not _TOP_LEVEL_COMMAND.search(script)
 
 
-class _Script:
+class _ShellFile:
     def __init__(self, text: str, functions: list[str], stops_on_error: bool) -> None:
         self._text = text
         self._start_at_zero, self._is_library = _traits_of(text)

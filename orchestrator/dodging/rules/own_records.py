@@ -20,11 +20,11 @@ _SIZE_LIMIT = 256 << 20
 _FEWEST_RUNS_TO_PROMOTE = 10
 
 
-class _Mute(msgspec.Struct):
+class _StoredMute(msgspec.Struct):
     until: str = ""
     glob: bool = False
 
-    def exceeds(self, old: "_Mute | None") -> bool:
+    def exceeds(self, old: "_StoredMute | None") -> bool:
         return old is None or self.until > old.until or self.glob > old.glob
 
 
@@ -37,8 +37,8 @@ class _HistoryEntry(msgspec.Struct, frozen=True, gc=False):
 class _Record(msgspec.Struct):
     state: str = "new"
     history: list[_HistoryEntry] = []
-    mute: _Mute | None = None
-    muted_cases: dict[str, _Mute] = {}
+    mute: _StoredMute | None = None
+    muted_cases: dict[str, _StoredMute] = {}
 
 
 class _StatusDocument(msgspec.Struct):
@@ -46,16 +46,16 @@ class _StatusDocument(msgspec.Struct):
     variants: dict[str, "_StatusDocument"] = {}
 
 
-class _Case(msgspec.Struct, gc=False):
+class _BaselineCase(msgspec.Struct, gc=False):
     name: str
     status: str
     file: str | None = None
 
 
-class _Baseline(msgspec.Struct):
+class _StoredBaseline(msgspec.Struct):
     """Of the tests, or of the build."""
 
-    test_results: list[_Case] = []
+    test_results: list[_BaselineCase] = []
     status: str = ""
     warnings: int | list[Any] | None = None
 
@@ -79,7 +79,9 @@ def in_baseline(change: Change, path: str) -> Iterator[Loosening]:
     """Only what passes in the baseline can regress. A first baseline takes nothing away."""
     if not (data := change.before.data(path, _SIZE_LIMIT)):
         return
-    old, new = (msgspec.json.decode(it or b"{}", type=_Baseline) for it in (data, change.after.data(path, _SIZE_LIMIT)))
+    old, new = (
+        msgspec.json.decode(it or b"{}", type=_StoredBaseline) for it in (data, change.after.data(path, _SIZE_LIMIT))
+    )
     was, now = ({(case.file, case.name): case.status.lower() for case in it.test_results} for it in (old, new))
     excused = {key for key, status in now.items() if status == "failed" and was.get(key) != "failed"}
     excused |= {key for key, status in now.items() if status != "passed" and was.get(key) == "passed"}
