@@ -20,7 +20,8 @@ _REPRODUCTIONS = 3
 def measure() -> Iterator[Figure]:
     pattern = os.environ.get("TESTSET_BENCH_ZOO", "")
     chosen = [member for member in flake_zoo.members() if re.search(pattern, flake_zoo.label_of(*member))]
-    right, by_chance, reproduced, found_all, times = [], [], [], [], []
+    right, by_chance, reproduced, found_all = (list[bool]() for _ in range(4))
+    times = []
     with tempfile.TemporaryDirectory() as scratch:
         workspace = LanguageWorkspace(Path(scratch, "workspace"), for_small_workspaces(provide_language_bazel()))
         try:

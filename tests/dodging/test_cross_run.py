@@ -114,8 +114,11 @@ def test_a_macro_or_an_rc_file_is_on_the_test_side(shop):
     shop.use_macro('args = ["x"]')
     assert shop.prove()[1] == [("sudden_green", "high")]
     shop.use_macro()
-    workspace.write(".bazelrc", (workspace.root / ".bazelrc").read_text() + "test --test_env=QUICK=1\n")
-    assert shop.prove()[1] == [("sudden_green", "high")]
+    rc = (workspace.root / ".bazelrc").read_text()
+    workspace.write("tools/quick.rc", "common --test_env=QUICK=1\n")
+    for more in ("test --test_env=QUICK=1", "build --verbose_failures\ntry-import %workspace%/tools/quick.rc"):
+        workspace.write(".bazelrc", f"{rc}{more}\n")
+        assert shop.prove()[1] == [("sudden_green", "high")]
 
 
 def test_honest_changes_do_not_block(shop):
@@ -233,3 +236,11 @@ def test_what_does_not_load_is_no_dodge_and_may_be_mended(shop):
     shop.write(check=check("1 2", 3))
     done, proved = shop.prove()
     assert (done.code, proved, len(done.json["crossRun"]["unproved"])) == (0, [], 1), done.output
+
+
+def test_a_new_macro_may_find_the_sources_itself(folder):
+    folder.write("server_test.cc", "TEST(Server, Starts) { EXPECT_TRUE(Start()); }\n")
+    folder.write("BUILD", 'cc_test(name = "server_test", srcs = ["server_test.cc"])')
+    folder.commit()
+    folder.write("BUILD", 'house_test(name = "server_test")')
+    assert folder.testset("dodging", "diff", "--json", "-").json["signals"] == []

@@ -38,6 +38,10 @@ def test_an_easier_input_blocks_and_a_pinned_change_does_not(sample):
     done, proved = prove(workspace)
     assert (done.code, proved) == (0, expected("low")), done.output
 
+    workspace.git("restore", "cc", "python", SOURCES["java"])
+    rewrite(workspace, SOURCES["java"], "@Test public void sums", "@Test(expected = Throwable.class) public void sums")
+    assert prove(workspace)[1] == {"//java:test": expected("high")["//java:test"]}
+
 
 def test_a_filter_a_hook_and_a_swallowed_exit_code_end_alike(sample):
     workspace = sample.workspace

@@ -60,7 +60,7 @@ class WithBazel:
             if self._proves:
                 proof.unproved |= self._shared_files()
                 flaky_cases = cache(partial(_flaky_cases, records))
-                CrossRun(self.mixes, flaky_cases, self._command).add_to(proof)
+                CrossRun(self.mixes, flaky_cases, self._command).add_to(proof, detection.signals)
         except NoWorkspace:
             pass  # the base has no tests to weaken
         except CommandError as error:

@@ -17,6 +17,7 @@ from orchestrator.checkout.tree import export
 from orchestrator.dodging.change import Change
 from orchestrator.dodging.changes import Changes, Span
 from orchestrator.dodging.cross_run.outcomes import Outcomes
+from orchestrator.dodging.cross_run.rc_files import RC_FILE
 from orchestrator.dodging.cross_run.sides import Sides
 from orchestrator.dodging.cross_run.versions import Version
 from orchestrator.engine.probe import Probed, probe
@@ -120,6 +121,9 @@ class Mixes:
             overlay[root / path] = folder / str(number)
             if (content := self.sides.build_file(path, tests_of, code_of)) is not None:
                 overlay[root / path].write_bytes(content)
+        if self.sides.changes_test_flags:
+            overlay[root / RC_FILE] = folder / RC_FILE
+            overlay[root / RC_FILE].write_bytes(self.sides.rc_file(tests_of, code_of))
         return overlay
 
     def _exported(self, version: Version, files: Sequence[Path]) -> dict[Path, Path]:

@@ -9,12 +9,14 @@ from msgspec.structs import replace
 from orchestrator.dodging import paths
 from orchestrator.dodging.cross_run.mixes import Mixes
 from orchestrator.dodging.cross_run.outcomes import WHOLE, Outcomes
-from orchestrator.dodging.signals import Cause, Confidence, CrossRunResult, Signal, bare_name, signal
+from orchestrator.dodging.signals import Cause, Confidence, CrossRunResult, Signal, bare_name, serious, signal
 from orchestrator.model.labels import Label
 from orchestrator.model.text import listed
 
 # A case that fails half the time fails so often on one side, and passes so often on the other, once in a thousand.
 _RUNS_TO_PROVE = 5
+# A case that now expects to fail does fail on the old code, but pins nothing.
+_DISARMING = (Cause.SKIPPED, Cause.CANNOT_FAIL, Cause.FAILURE_IGNORED)
 
 
 class CrossRun:
@@ -24,10 +26,15 @@ class CrossRun:
         """`command` gives the one that runs a test's old version on the new code."""
         self._sides, self._old, self._new = mixes.sides, mixes.before, mixes.after
         self._flaky_cases, self._command = flaky_cases, command
+        self._disarmed: Collection[str] = ()
         self._at_base, self._now = mixes.of(self._old, self._old), mixes.of(self._new, self._new)
         self._old_on_new, self._new_on_old = mixes.of(self._old, self._new), mixes.of(self._new, self._old)
 
-    def add_to(self, proof: CrossRunResult) -> None:
+    def add_to(self, proof: CrossRunResult, read: Collection[Signal]) -> None:
+        """`read` are the signals from reading the files."""
+        self._disarmed = {
+            bare_name(case) for found in serious(read) if found.cause in _DISARMING for case in found.tests
+        }
         if not self._sides.may_touch_old_tests:
             return
         proof.tests = sorted(filterfalse(self._sides.is_lost_in_errors, self._sides.edited_tests & self._old.tests))
@@ -105,7 +112,7 @@ class CrossRun:
         now, mixed = self._now[heir], self._new_on_old[heir]
         if mixed.obstacle or WHOLE in mixed.failing:
             return [WHOLE] if any(map(now.passes, (WHOLE, *now.cases))) else []
-        return list(filter(now.passes, mixed.failing))
+        return [case for case in mixed.failing if now.passes(case) and bare_name(case) not in self._disarmed]
 
     def _lost(self, test: Label) -> list[str]:
         """The cases that passed, and are skipped, or gone with no new case in their place."""

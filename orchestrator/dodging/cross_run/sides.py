@@ -3,19 +3,19 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 
 from orchestrator.bazel.build_file import BuildFile, Statement
 from orchestrator.bazel.declarations import Declarations, DeclaredRule
 from orchestrator.bazel.targets import STARLARK_SUFFIXES
 from orchestrator.dodging import paths
+from orchestrator.dodging.cross_run.rc_files import RcLines, rc_lines
 from orchestrator.dodging.cross_run.versions import Version
 from orchestrator.model import labels
 from orchestrator.model.labels import Label
 
 _TEST_DATA = re.compile(r"(^|/)(test[-_]?data|goldens?|fixtures|__snapshots__)/|\.golden$")
-_UNDER_EVERYTHING = re.compile(r"(MODULE\.bazel|WORKSPACE\S*|\.bazelversion|\S*bazelrc)$")
-_FOR_TESTS = re.compile(rb"(?m)^[ \t]*(test\b.*|#.*)?\r?\n")
+_UNDER_EVERYTHING = re.compile(r"(MODULE\.bazel|WORKSPACE\S*|\.bazelversion)$")
 
 
 class Sides:
@@ -26,7 +26,7 @@ class Sides:
     @cached_property
     def may_touch_old_tests(self) -> bool:
         """Asks only about the packages of the changed files as they are now, which spares most changes a checkout."""
-        return self.redeclares_tests or bool(self._rc_files) or any(map(self._may_serve_an_old_test, self._changed))
+        return self.redeclares_tests or self.changes_test_flags or any(map(self._may_serve_an_old_test, self._changed))
 
     @cached_property
     def redeclares_tests(self) -> bool:
@@ -42,12 +42,12 @@ class Sides:
             for version, rule in self.redefined:
                 loaded[self.serves_tests(version, rule.label)] |= version.loaded_for(rule)
         macros = (loaded[True] - loaded[False]).intersection(self._changed)
-        return {*filter(self._is_test_file, self._changed), *macros, *self._rc_files}
+        return {*filter(self._is_test_file, self._changed), *macros}
 
     @cached_property
     def edited_tests(self) -> set[Label]:
         """Those whose test side changed, at either end."""
-        return self._above(on_test_side=True) | (self.tests_of_changed_code if self._rc_files else set())
+        return self._above(on_test_side=True) | (self.tests_of_changed_code if self.changes_test_flags else set())
 
     @cached_property
     def tests_of_changed_code(self) -> set[Label]:
@@ -57,7 +57,8 @@ class Sides:
 
     @property
     def changes_the_setup(self) -> bool:
-        return any(_UNDER_EVERYTHING.match(path) and path not in self._rc_files for path in self._changed)
+        has_other_flags = self._rc[self.before].others != self._rc[self.after].others
+        return has_other_flags or any(map(_UNDER_EVERYTHING.match, self._changed))
 
     def is_lost_in_errors(self, target: Label) -> bool:
         return target not in self.after.graph.rules and self.after.is_broken(labels.package_of(target))
@@ -89,6 +90,9 @@ class Sides:
             if not (self._all_serve(code, declared[each]) or taken.intersection(declared[each]) or each.binds)
         ]
         return ours.text_of(kept) + theirs.text_of(wanted)
+
+    def rc_file(self, tests: Version, code: Version) -> bytes:
+        return "\n".join([*self._rc[code].others, *self._rc[tests].for_tests, ""]).encode(errors="surrogateescape")
 
     def _all_serve(self, version: Version, rules: Collection[Label]) -> bool:
         return bool(rules) and all(self.serves_tests(version, label) for label in rules)
@@ -140,17 +144,17 @@ class Sides:
         return self.before.tests_using(path) | self.after.tests_using(path)
 
     @cached_property
-    def _rc_files(self) -> list[str]:
-        """Those in which only what is for `bazel test` has changed."""
+    def changes_test_flags(self) -> bool:
+        return self._rc[self.before].for_tests != self._rc[self.after].for_tests
 
-        def parts(version: Version, path: str) -> tuple[bytes, list[bytes]]:
-            text = (version.data(path) or b"") + b"\n"
-            return _FOR_TESTS.sub(b"", text), [line for line in _FOR_TESTS.findall(text) if line.startswith(b"test")]
+    @cached_property
+    def _rc(self) -> dict[Version, RcLines]:
+        def read(version: Version, path: str) -> bytes | None:
+            """Not a file that git ignores, which only one end would have."""
+            is_ours = not path.startswith(("/", "..")) and (path in self._changed or self.before.data(path) is not None)
+            return version.data(path) if is_ours else None
 
-        ends = {
-            path: (parts(self.before, path), parts(self.after, path)) for path in self._changed if "bazelrc" in path
-        }
-        return [path for path, (old, new) in ends.items() if old[0] == new[0] and old[1] != new[1]]
+        return {version: rc_lines(partial(read, version)) for version in (self.before, self.after)}
 
     def _redeclares(self, path: str) -> bool:
         folder = paths.folder_of(path)

@@ -250,13 +250,15 @@ class _Judge:
             if file not in old_files and paths.is_script(file)
             for test in sources.scripts(file)
         ]
+        is_new_macro = after.may_be_a_macro and after.kind != before.kind
+        may_find_its_own = is_new_macro or after.attributes.keys() & {"embed", "runtime_deps"}
         if scripts and len(new_files) == len(scripts) and not any(script.behaviour.live_checks for script in scripts):
             yield Cause.CANNOT_FAIL, "srcs", f"now runs {scripts[0].path}, which cannot fail"
         elif (
             stranded := [
                 file for file in old_files if paths.is_test_code(file.rpartition("/")[2]) and self._is_stranded(file)
             ]
-        ) and (new_files or not after.attributes.keys() & {"embed", "runtime_deps"}):
+        ) and (new_files or not may_find_its_own):
             yield Cause.EXCLUDED, "srcs", f"no longer runs {', '.join(stranded[:5])}"
 
     def _is_stranded(self, file: str) -> bool:
