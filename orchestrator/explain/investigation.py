@@ -23,8 +23,9 @@ _FIRST_RUNS, _FIRST_SECONDS, _LONGEST_SECONDS = 6, 1.0, 16.0
 _MOST_RUNS = 600
 _RUNS_OF_A_BREAKAGE = 40
 _REPLAYS = 4
+_RARE = 0.25
 _TIMEOUTS, _NEAR_THE_LIMIT = 2, 0.5
-_RISK_OF_MISSING_A_POLLUTER = 0.03
+_RISK_OF_MISSING_A_POLLUTER, _DISCOUNT = 0.01, 0.6
 _RUNS_TO_CONFIRM = (8, 16, 32)
 
 
@@ -75,7 +76,8 @@ class Investigation:
             lab.run(USUAL, self._size(USUAL, number))
             if self._is_seed():
                 return
-            self._isolation()
+            if (isolation := self._isolation()) and self._is_neighbour(isolation):
+                return
             leads = [arm for arm in self._arms[1:] if self._sign_of(arm) <= _A_LEAD]
             for arm in (leads if leads and number % _ROUNDS_ON_A_LEAD != 1 else self._arms[1:])[:: (-1) ** number]:
                 lab.run(arm, self._size(arm, number))
@@ -153,7 +155,8 @@ class Investigation:
         name(whole)
         if lab.tally(alone).failures if fails else lab.tally(alone).passes:
             return True  # that would make any set of others look guilty
-        rate = (tally.failures if fails else tally.passes) / tally.runs
+        # It was lucky runs that drew attention to the order, so their rate is too high.
+        rate = 1 if is_seeded else (tally.failures if fails else tally.passes) / tally.runs * _DISCOUNT
         most_runs = runs_to_see(rate, _RISK_OF_MISSING_A_POLLUTER)
         isolation.narrow_down(whole, suspects, fails, most_runs, name)
         if not self._found.polluters:
@@ -166,20 +169,40 @@ class Investigation:
             lab.run(self._found.worst, _RUNS_TO_CONFIRM[0])
         return True
 
+    def _is_neighbour(self, isolation: Isolation) -> bool:
+        """A rare pollution is often one that the next case cleans up. Between just those two cases it is common."""
+        lab, alone = self._lab, isolation.only(USUAL, ())
+        nearest = (earlier[-1] for earlier in self._earlier_cases(isolation, USUAL, fails=True) if earlier)
+        pairs = (isolation.only(USUAL, [name]) for name in nearest)
+        pair = next((each for each in pairs if each not in lab.seen), None)
+        is_rare = lab.tally(USUAL).rate < _RARE and not lab.tally(alone).failures
+        if not (pair and is_rare and lab.run(pair, _FIRST_RUNS).failures and self._differ(pair, alone)):
+            return False
+        lab.settle_on(isolation.case)
+        self._found.polluters = sorted(isolation.ran_under(pair) - {isolation.case})
+        return self._name(FlakeCause.ORDER, pair, alone)
+
     def _suspects(self, isolation: Isolation, whole: Condition, fails: bool) -> list[str]:
         """The cases that ran before it, in the run that leaves the fewest."""
+        return min(self._earlier_cases(isolation, whole, fails), key=len, default=[]) or isolation.others
+
+    def _earlier_cases(self, isolation: Isolation, whole: Condition, fails: bool) -> list[list[str]]:
         telling = (run for run in self._lab.runs_under(whole) if run.fails_in(isolation.case) is fails)
         orders = ([stored_name(case.name) for case in run.cases] for run in telling)
-        earlier = (order[: order.index(isolation.case)] for order in orders if isolation.case in order)
-        return min(earlier, key=len, default=[]) or isolation.others
+        return [order[: order.index(isolation.case)] for order in orders if isolation.case in order]
 
     def _holds_for_any_seed(self, isolation: Isolation, fails: bool) -> bool:
-        pair = isolation.only(USUAL, self._found.polluters), isolation.only(USUAL, ())
+        together, alone = isolation.only(USUAL, self._found.polluters), isolation.only(USUAL, ())
+        return self._differ(together, alone) if fails else self._differ(alone, together)
+
+    def _differ(self, worse: Condition, better: Condition) -> bool:
         for runs in _RUNS_TO_CONFIRM:
-            for condition in pair:
+            for condition in (worse, better):
                 self._lab.run(condition, runs)
-            if self._lab.p_value(*(pair if fails else pair[::-1])) <= _RISK / _COMPARISONS:
+            if self._lab.p_value(worse, better) <= _RISK / _COMPARISONS / len(_RUNS_TO_CONFIRM):
                 return True
+            if self._lab.tally(better).failures and self._lab.p_value(worse, better) > _NO_SIGN:
+                break
         return False
 
     def _isolation(self) -> Isolation | None:
@@ -209,7 +232,7 @@ class Investigation:
             ):
                 self._arms.remove(arm)
         kinds = {
-            FlakeCause.ORDER: [arm for arm in lab.seen if arm.cases and not arm.seeds],
+            FlakeCause.ORDER: [arm for arm in lab.seen if len(arm.cases) == 1 and not arm.seeds],
             FlakeCause.LOAD: [arm for arm in lab.seen if arm.load in (Load.ONE_CORE, Load.BUSY)],
             FlakeCause.CONCURRENCY: [arm for arm in lab.seen if arm.load is Load.COPIES],
         }

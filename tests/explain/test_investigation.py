@@ -52,6 +52,11 @@ def test_each_cause(rate, cause):
     assert (found.cause, found.polluters) == (cause, ())
 
 
+def test_a_rare_pollution_is_found_through_the_case_just_before():
+    found, lab = investigate(lambda before, *_: before[-1:] == [CASES[5]], random.Random(2))
+    assert (found.cause, found.polluters, lab.tally(found.worst).rate > 0.25) == ("order", [CASES[5]], True)
+
+
 def test_cases_that_share_a_generator_are_no_polluters():
     for seed in range(5):
         found, _ = investigate(lambda before, seed, _: hash((seed, len(before))) % 10 == 0, random.Random(seed), True)
