@@ -58,6 +58,7 @@ py_library(
 # Old commits must run on today's Python and pytest. The project's own settings would make errors of their warnings.
 _RUNNER = """\
 import collections.abc
+import contextlib
 import os
 import sys
 
@@ -69,10 +70,9 @@ vars(collections).update({name: getattr(collections.abc, name) for name in colle
 os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
 settings = ["-c", os.devnull, "--rootdir=.", "-p", "no:cacheprovider", "-m", "not stress", "--tb=short"]
 arguments = [*sys.argv[1:], *settings, "--junitxml", os.environ["XML_OUTPUT_FILE"]]
-try:
+with contextlib.suppress(pluggy.PluginValidationError):  # conftest.py has a hook of an older pytest
     sys.exit(pytest.main(arguments))
-except pluggy.PluginValidationError:  # conftest.py has a hook of an older pytest
-    sys.exit(pytest.main([*arguments, "--noconftest"]))
+sys.exit(pytest.main([*arguments, "--noconftest"]))
 """
 
 
