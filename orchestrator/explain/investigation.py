@@ -201,7 +201,8 @@ class Investigation:
                 self._lab.run(condition, runs)
             if self._lab.p_value(worse, better) <= _RISK / _COMPARISONS / len(_RUNS_TO_CONFIRM):
                 return True
-            if self._lab.tally(better).failures and self._lab.p_value(worse, better) > _NO_SIGN:
+            is_mixed = self._lab.tally(better).failures and self._lab.tally(worse).passes
+            if is_mixed and self._lab.p_value(worse, better) > _NO_SIGN:
                 break
         return False
 
