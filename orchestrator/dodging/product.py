@@ -68,6 +68,11 @@ class Product:
         return gone.union(declared[0] - declared[1], stems[0] - stems[1])
 
     @cached_property
+    def declared(self) -> frozenset[str]:
+        """The functions and types that the changed files now declare."""
+        return frozenset(map("".join, _DECLARATION.findall(self._codes[1])))
+
+    @cached_property
     def removed_numbers(self) -> frozenset[str]:
         return frozenset(filter(str.isdigit, self._words[0] - self._words[1]))
 

@@ -27,7 +27,7 @@ _NOW = {
 def how_weaker(old: Check, new: Check, product: Product, new_rows: Sequence[Row], test_name: str) -> str:
     if product.changed and old.negated != new.negated and old.stated_literals & new.expected_literals:
         return ""  # what was there is now not, or the other way round
-    if new.strictness < old.strictness and not _says_the_same(old, new):
+    if new.strictness < old.strictness and not (_says_the_same(old, new) or _is_accessor(old, new, product)):
         return _NOW[new.strictness]
     is_in_a_row = any(old.expected_literals <= new.literals | row.literals for row in new_rows)
     return (
@@ -66,9 +66,39 @@ def _counts_the_same(old: Check, new: Check) -> bool:
     return any(mentions("size", word) for word in terms.words(sizes[0], refs=0) - new.subject_words)
 
 
+def _is_accessor(old: Check, new: Check, product: Product) -> bool:
+    """Whether what is called `count` or `size` gives the value that was checked, and is no measure of that value."""
+    asked = terms.value_of(new.subject)
+    if new.strictness is not Strictness.PARTIAL or terms.last_word(asked) not in terms.SIZES or old.negated:
+        return False
+    owner, arguments = terms.receiver(asked), asked.parts[1:] if asked.kind == "call" else ()
+    if {old.spelling, old.source} & {terms.spell(part) for part in terms.descend(asked)}:
+        return False  # `text.count("a")` says less than `text`
+    if arguments and asked.parts[0].text in product.declared:
+        return terms.number(_expected_value(old)) is not None or _expects_the_same(old, new)
+    if owner is None or not _expects_the_same(old, new):
+        return False
+    if arguments:  # `std::size(a)` is no method of what was checked, and a map's `count(key)` only finds the key
+        return bool(terms.words(owner, refs=0) & old.words) and terms.number(_expected_value(new)) != 1
+    inputs = old.subject.parts[1:] if old.subject.kind == "call" else ()
+    return product.changed or terms.spell(owner) not in map(terms.spell, inputs)  # `a.size()` is not `sum(a)`
+
+
+def _expects_the_same(old: Check, new: Check) -> bool:
+    return terms.spell(_expected_value(old)) == terms.spell(_expected_value(new))
+
+
 def _sees_less(old: Check, new: Check, product: Product) -> str:
     if compares_with_itself(new, old):
         return "now compares the result with itself"
+    is_same_failure = old.negated and new.negated and old.spelling == new.spelling
+    if (
+        is_same_failure
+        and old.strictness is Strictness.EXACT
+        and terms.number(_expected_value(old))
+        and not new.expected
+    ):
+        return "now accepts any failure"
     if old.spelling in new.spelling and old.spelling != new.spelling:
         through = new.subject_words - old.subject_words
         if outline := [word for word in through if is_a("outlines", word)]:

@@ -5,13 +5,25 @@ from functools import lru_cache, partial
 
 from tree_sitter import Node
 
-from orchestrator.dodging.languages.shell_words import is_comparison, name_of, status_of, value_of, words_of
+from orchestrator.dodging.languages.shell_words import (
+    contents_of,
+    exit_status_of,
+    is_comparison,
+    name_of,
+    output_of,
+    status_of,
+    value_of,
+    words_of,
+)
 from orchestrator.dodging.reading.lowering import children, field, line_of, text_of
 from orchestrator.dodging.reading.outline import Definition, Language, Outline
-from orchestrator.dodging.reading.terms import NOTHING, TRUE, Term, call
+from orchestrator.dodging.reading.terms import CONTENTS, EVERY_TEST, NOTHING, TRUE, Term, call, every_test, spell
 
 _INERT = re.compile(r"echo|printf|set|export|cd|source|shift|trap|mkdir|rm|cp|mv|touch|sleep|cat|tee|true|read|[:.]")
 _CHECKS = re.compile(r"(assert|expect|check|verify)\w*")
+_RUNNER = re.compile(r"run_(all_)?(tests?|suite)")
+_LISTS_FUNCTIONS = re.compile(r"""compgen -A function(?: +(?:-- +)?["']?(\w+))?|declare -F""")
+_RUNS_VARIABLE = re.compile(r"""(?m)(?:^|\b(?:do|if) |[!(])[ \t]*"?\$\{?[a-z_]+\}?"?[ \t]*(?:$|[;|&)])""")
 _STOPS_ON_ERROR = re.compile(r"([-+])(?:[a-z]*e|o errexit)")
 COUNTS_FAILURE = re.compile(r"(?i)\b(\w*(?:fail|error)\w*)=\$\(\(.*\+ *1")
 _TOP_LEVEL_COMMAND = re.compile(r'(?m)^(?!source |set |export |readonly )[\w"$./]+(?![\w="$./]| *\()')
@@ -47,6 +59,8 @@ class _ShellFile:
         self._functions = functions
         self._stops_on_error = stops_on_error
         self._copies: list[set[str]] = []
+        self._outputs: dict[str, Term] = {}
+        """The commands whose output was sent to a file, by the spelling of that file's contents."""
         self._depth = 0
         """How many conditions the present step is under."""
 
@@ -56,6 +70,7 @@ class _ShellFile:
         if kind in _BLOCKS:
             return self._block(children(node), is_last)
         if kind == "redirected_statement" and (body := field(node, "body")):
+            self._note_output(body, node.children_by_field_name("redirect"))
             return self._loop(body, node) if body.type == "while_statement" else self.step(body, is_last)
         if kind in ("for_statement", "while_statement", "c_style_for_statement"):
             return self._loop(node, node)
@@ -65,6 +80,8 @@ class _ShellFile:
             return self._case(field(node, "value"), children(node)[1:], is_last)
         if kind == "list" and len(sides := children(node)) == 2:
             rest = self._branch([sides[1]], is_last)
+            if "$?" in text_of(sides[1]):
+                rest = Term("block", "", (_keep_status(sides[0]), *rest.parts))
             if any(child.type == "||" for child in node.children):
                 return Term("if", "", (status_of(sides[0]), NOTHING, rest), line)
             return Term("if", "", (status_of(sides[0]), rest, call("fail", line=line) if is_last else NOTHING), line)
@@ -84,8 +101,19 @@ class _ShellFile:
             is_read = following is not None and re.search(
                 r"\$\?|PIPESTATUS|^exit$", text_of(following).partition("\n")[0]
             )
-            steps.append(self.step(node, is_last if following is None else bool(is_read)))
+            outputs = self._outputs
+            step = self.step(node, is_last if following is None else bool(is_read))
+            steps.append(_with_outputs(step, outputs) if outputs else step)
+            if is_read and is_read[0] == "$?":
+                steps.append(_keep_status(node))
         return Term("block", "", tuple(steps))
+
+    def _note_output(self, command: Node, redirects: list[Node]) -> None:
+        for redirect in redirects:
+            if re.match(r"[1&]?>(?![>&])", text_of(redirect)) and (file := field(redirect, "destination")):
+                is_input = _INERT.fullmatch(name_of(command))  # as `echo` writes it, for the code to work on
+                made = contents_of(file) if is_input else output_of(command)
+                self._outputs = {**self._outputs, spell(contents_of(file)): made}
 
     def _branch(self, nodes: list[Node], is_last: bool) -> Term:
         self._depth += 1
@@ -117,8 +145,10 @@ class _ShellFile:
         return result
 
     def _loop(self, node: Node, whole: Node) -> Term:
-        if re.search(r"compgen -A function|declare -F", text_of(field(node, "value"))):
-            return self._every_test(line_of(node))
+        # The list may be made ahead of the loop, or be fed to it.
+        source = self._text if _RUNS_VARIABLE.search(text_of(node)) else text_of(field(node, "value"))
+        if listed := _LISTS_FUNCTIONS.search(source):
+            return every_test(line_of(node), listed[1] or "test_")
         rows = [value_of(value) for value in node.children_by_field_name("value")]
         if document := re.search(r"(?s)\bdone *<<-? *\W?(\w+)\W?\n(.*)\1", text_of(whole)):
             cells = (row.split() for row in document[2].splitlines())
@@ -161,10 +191,18 @@ class _ShellFile:
             return call("skip", *map(value_of, words_of(node)), line=line)
         if name == "cp" and not self._depth:
             self._copies.append(_files_of(node))
-        return self._every_test(line) if name == "run_suite" else None  # Bazel's own unittest.bash
+        return self._runner(name, arguments.split(), line)
 
-    def _every_test(self, line: int) -> Term:
-        return Term("block", "", tuple(call(test, line=line) for test in self._functions if test.startswith("test_")))
+    def _runner(self, name: str, arguments: list[str], line: int) -> Term | None:
+        """The command of a harness that runs the tests that it is given, or else all of them."""
+        if name == "run_suite":  # Bazel's own unittest.bash
+            return every_test(line)
+        tests = [function for function in self._functions if function.startswith("test_")]
+        if not (tests and _RUNNER.fullmatch(name)):
+            return None
+        if named := [test for test in tests if test in arguments]:
+            return Term("block", "", tuple(call(test, line=line) for test in named))
+        return None if arguments else Term("call", EVERY_TEST, (Term("name", name),), line)
 
     def _command(self, node: Node, counts: bool) -> Term:
         line = line_of(node)
@@ -185,6 +223,19 @@ class _ShellFile:
             return Term("other", "said", tuple(map(value_of, words_of(node)))) if is_said else NOTHING
         is_plain_call = name in self._functions or _CHECKS.fullmatch(name) or not counts
         return status if is_plain_call else call("unwrap", status, line=line)
+
+
+def _keep_status(command: Node) -> Term:
+    return Term("assign", "?", (exit_status_of(command),))
+
+
+def _with_outputs(term: Term, outputs: dict[str, Term]) -> Term:
+    """Ties each file that is read to the command that wrote it, as a variable is tied to its value."""
+    if term.text == CONTENTS and (made := outputs.get(spell(term), term)) != term:
+        return Term("ref", spell(term), (made,))
+    if term.kind == "ref" or not term.parts:
+        return term
+    return Term(term.kind, term.text, tuple(_with_outputs(part, outputs) for part in term.parts), term.line)
 
 
 def _files_of(command: Node) -> set[str]:

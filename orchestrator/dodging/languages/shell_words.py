@@ -6,7 +6,7 @@ from tree_sitter import Node
 
 from orchestrator.dodging.data import table
 from orchestrator.dodging.reading.lowering import children, field, line_of, text_of
-from orchestrator.dodging.reading.terms import NOTHING, NULL, TRUE, Term, call
+from orchestrator.dodging.reading.terms import CONTENTS, EXIT_STATUS, NOTHING, NULL, TRUE, Term, call
 
 _OPERATORS = table("nodes")["shell_operators"]
 _COMPARES = ("diff", "cmp", "grep", "egrep", "fgrep", "test", "[")
@@ -36,7 +36,7 @@ def value_of(node: Node | None) -> Term:
     if kind in ("simple_expansion", "expansion", "variable_name"):
         return Term("name", text_of(inner[0]) if inner else text)
     if kind in ("command_substitution", "process_substitution") and inner:
-        return _output_of(inner[-1])
+        return output_of(inner[-1])
     if kind in ("string", "concatenation") and any(part.type != "string_content" for part in inner):
         return value_of(inner[0]) if len(inner) == 1 else Term("other", "", tuple(map(value_of, inner)))
     text = text.strip("'\"")
@@ -49,7 +49,8 @@ def status_of(node: Node, given: Term = NOTHING) -> Term:
     if kind == "command":
         return _command(node, given)
     if kind == "pipeline" and len(inner) > 1:
-        return status_of(inner[-1], Term("other", "", tuple(map(_output_of, inner[:-1]))))
+        piped = tuple(map(output_of, inner[:-1]))
+        return status_of(inner[-1], Term("other", "", piped) if piped[1:] else piped[0])
     if kind == "negated_command" and inner:
         return Term("not", "", (status_of(inner[0]),))
     if kind == "list" and len(inner) == 2:
@@ -65,9 +66,33 @@ def status_of(node: Node, given: Term = NOTHING) -> Term:
     return _unary("-n", node)
 
 
-def _output_of(node: Node) -> Term:
+def exit_status_of(node: Node) -> Term:
+    """What `$?` stands for after this step."""
+    if node.type == "variable_assignment" and (made := value_of(field(node, "value"))).kind == "call":
+        return Term("other", EXIT_STATUS, (made,))
+    if node.type == "command" and name_of(node) in ("echo", "printf"):
+        return Term("other", EXIT_STATUS, (TRUE,))
+    is_command = node.type in ("command", "pipeline", "negated_command", *_WRAPPERS)
+    return Term("other", EXIT_STATUS, (status_of(node),)) if is_command else Term("name", "status")
+
+
+def contents_of(file: Node) -> Term:
+    if file.type == "process_substitution":
+        return value_of(file)
+    return Term("call", CONTENTS, (Term("name", "read"), value_of(file)))
+
+
+def output_of(node: Node) -> Term:
+    if node.type == "file_redirect" and text_of(node).startswith("<") and children(node):
+        return contents_of(children(node)[-1])
+    if node.type == "redirected_statement" and (body := field(node, "body")):
+        redirects = node.children_by_field_name("redirect")
+        if all(text_of(redirect).startswith("2>") for redirect in redirects):
+            return output_of(body)
+    if node.type == "command" and name_of(node) == "cat" and len(words_of(node)) == 1:
+        return contents_of(words_of(node)[0])
     if node.type != "command":
-        return Term("other", "", tuple(map(_output_of, children(node)))) if children(node) else value_of(node)
+        return Term("other", "", tuple(map(output_of, children(node)))) if children(node) else value_of(node)
     name = "platform" if name_of(node) == "uname" else name_of(node)
     return call(name, *map(value_of, words_of(node)), line=line_of(node))
 
@@ -75,26 +100,29 @@ def _output_of(node: Node) -> Term:
 def _command(node: Node, given: Term) -> Term:
     name, words = name_of(node), words_of(node)
     flags = "".join(text_of(word) for word in words if text_of(word).startswith("-"))
-    operands = [value_of(word) for word in words if not text_of(word).startswith("-")]
+    named = [word for word in words if not text_of(word).startswith("-")]
+    operands, compared = list(map(value_of, named)), (given, *map(contents_of, named))[-2:]
     if name == "test" and len(words) in (2, 3):
         return (
             _unary(text_of(words[0]), words[1]) if len(words) == 2 else _binary(text_of(words[1]), words[0], words[2])
         )
     if name == "diff" and operands and re.search("-I|--ignore-matching", flags):
-        return call("contains", *(call("read", file) for file in (given, *operands)[-2:]))
+        return call("equals", *compared, call("ignore", Term("string", "some lines")))
     if name in ("diff", "cmp") and operands:
-        return Term("binary", "==", tuple(call("read", file) for file in (given, *operands)[-2:]))
+        return Term("binary", "==", compared)
     if name.endswith("grep") and operands:
         redirected = (
             value_of(part) for redirect in node.children_by_field_name("redirect") for part in children(redirect)
         )
         text = call("read", *operands[1:], *redirected, *([] if given is NOTHING else [given]))
+        if len(text.parts) == 2 and (named[1:] or given is not NOTHING):
+            text = compared[-1] if named[1:] else given
         return (
             call("search", text, _as_pattern(operands[0])) if "v" not in flags else Term("binary", "!=", (text, NULL))
         )
     if name in ("true", ":"):
         return TRUE
-    return call("which", *operands) if name in _FINDS_TOOL else _output_of(node)
+    return call("which", *operands) if name in _FINDS_TOOL else output_of(node)
 
 
 def _as_pattern(word: Term) -> Term:

@@ -65,6 +65,8 @@ def compare(operator: str, left: Term, right: Term, *, truthy: bool) -> list[Che
     same = operator in ("==", "<=", ">=") and spell(left) == spell(right)
     if same or terms.truth(Term("binary", operator, (left, right))):
         return [Check(NONE, left, (right,))]
+    if of_status := _of_exit_status(operator, value_of(left), right):
+        return of_status
     if operator in _MIRRORED:
         return [_ordering(operator, left, right)]
     equal = operator == "=="
@@ -130,6 +132,17 @@ def _by_function(call: Term, operator: str, truthy: bool) -> list[Check]:
     return [replace(check, ignores=ignored) for check in checks]
 
 
+def _of_exit_status(operator: str, status: Term, wanted: Term) -> list[Check]:
+    """A check of `$?` is one of the command before it: that it succeeds, that it fails, or how it fails."""
+    if (status.kind, status.text) != ("other", terms.EXIT_STATUS):
+        return []
+    if number(wanted) == 0 and operator in ("==", "!=", ">"):
+        return claims(status.parts[0], False, operator == "==")
+    if number(wanted) and operator == "==":
+        return [replace(check, expected=check.expected or (wanted,)) for check in claims(status.parts[0], False, False)]
+    return []
+
+
 def _are_opposites(a: Term, b: Term) -> bool:
     if {last_word(a), last_word(b)} in ({"isok", "iserr"}, {"issome", "isnone"}):
         return spell(receiver(a) or a) == spell(receiver(b) or b)
@@ -146,6 +159,8 @@ def _expectedness(term: Term) -> int:
     if mentions("expected", _name_of(term)):
         return 2
     if term.kind == "call" and is_a("makes_value", last_word(term)) and all(map(terms.is_literal, term.parts[1:])):
+        return 1
+    if (inner.kind, inner.text) == ("call", terms.CONTENTS):  # a golden file, beside what a command prints
         return 1
     return -1 if last_word(term) in terms.SIZES else int(inner.kind == "list" and inner is term)
 

@@ -8,7 +8,7 @@ from orchestrator.dodging.reading import assertions, conditions, idioms, marks, 
 from orchestrator.dodging.reading.idioms import Place
 from orchestrator.dodging.reading.outline import Definition, Language
 from orchestrator.dodging.reading.roles import Chain, is_a, mentions
-from orchestrator.dodging.reading.scope import MAX_HELPER_DEPTH, result_of
+from orchestrator.dodging.reading.scope import MAX_HELPER_DEPTH, Scope, result_of
 from orchestrator.dodging.reading.terms import NOTHING, Link, Term
 from orchestrator.dodging.reading.verbs import RAISES_ITSELF
 from orchestrator.dodging.reading.waiting import SWALLOWED
@@ -65,6 +65,9 @@ class Walk:
         return term.kind == "jump"
 
     def _other(self, term: Term, at: Place) -> None:
+        if (term.kind, term.text) == ("other", terms.EVERY_TEST):
+            self._every_test(term, at)
+            return
         hands_back = term.kind == "jump" and at.result_is_used
         if at.branch and (idioms.is_own_failure(term, at) or (hands_back and idioms.returns_error(term))):
             self._add(idioms.failure_at(at), term.line, at)
@@ -73,6 +76,14 @@ class Walk:
         at = at.voided(waiting.UNAWAITED if term.text == "go" and waiting.is_left_running(at) else "")
         for part in term.parts:
             self.visit(part, at, part.kind == "member" and (term.kind == "jump" or term.text == "await"))
+
+    def _every_test(self, term: Term, at: Place) -> None:
+        """A harness finds its tests in the script that loaded it, among the functions that are defined by then."""
+        script, prefix = at.scope.test_file, term.parts[0].text
+        inside = at._replace(scope=Scope(script, at.scope.definition, at.scope.library), line=0)
+        for test in script.functions():
+            if test.name.startswith(prefix) and test.line <= (at.line or term.line):
+                self._helper(terms.call(test.name), Link(test.name, ()), inside, nearby=False)
 
     def _block(self, block: Term, at: Place) -> bool:
         ended = False
@@ -268,6 +279,8 @@ class Walk:
             for check in checks[before_helper:] if is_getter else ():
                 check.incidental = True  # a fixture's method that gives a value checks only its own footing
             return
+        if term.text == terms.EVERY_TEST:  # a runner from a harness that is out of sight
+            self._every_test(terms.every_test(term.line), at)
         if call.is_a("runs_function") and self._subtest(term, arguments[-1], at):
             return
         passes_runner = any(part.kind == "name" and is_a("reporter", part.text) for part in arguments)

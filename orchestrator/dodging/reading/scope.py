@@ -29,6 +29,8 @@ class Scope:
         self.outline = outline
         self.definition = definition
         self.depth = depth
+        self.test_file = outline
+        """Where the test is, however far away the helper that it called."""
         self.names: dict[str, Term] = {name: Term("name", name) for name in definition.parameters or ()}
 
     @cached_property
@@ -71,6 +73,7 @@ class Scope:
     def enter(self, outline: Outline, helper: Definition, arguments: tuple[Term, ...]) -> "Scope":
         """The scope of a helper that is called with these expanded arguments."""
         inner = Scope(outline, helper, self.library, self.depth + 1)
+        inner.test_file = self.test_file
         inner.names.update(helper.defaults)
         inner.names.update(zip(helper.parameters or (), positional(arguments), strict=False))
         if helper.parameters and len(rest := positional(arguments)[len(helper.parameters) - 1 :]) > 1:

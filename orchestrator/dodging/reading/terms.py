@@ -52,6 +52,15 @@ STEPS: Final = "steps"
 """The text of a block that one statement was lowered to. Its steps belong to the block around it."""
 CHOICE: Final = "?:"
 """The text of a conditional expression. Its parts are in the order of the source."""
+CONTENTS: Final = "contents"
+"""The text of a call that gives what a file holds, as `$(<file)` does."""
+EXIT_STATUS: Final = "exit status"
+"""The text of what `$?` stands for. Its one part is the condition that the command succeeded."""
+EVERY_TEST: Final = "every test"
+"""The text of a step that calls each function of the test's script whose name starts with its one part.
+
+A call with this text is taken to do so, unless its function can be read.
+"""
 STATIC_ASSERT: Final = "static_assert"
 SIZES: Final = ("len", "length", "size", "count", "callcount")
 NOTHING: Final = Term("block")
@@ -74,6 +83,10 @@ class Link(NamedTuple):
 
 def call(name: str, *arguments: Term, line: int = 0) -> Term:
     return Term("call", "", (Term("name", name), *arguments), line)
+
+
+def every_test(line: int, prefix: str = "test_") -> Term:
+    return Term("other", EVERY_TEST, (Term("string", prefix),), line)
 
 
 def chain(term: Term) -> list[Link]:
