@@ -161,6 +161,11 @@ def test_a_change_to_tests_alone_needs_no_mix(shop):
     shop.write(check=check("1 2", 3))
     assert shop.prove()[1] == [("sudden_green", "medium")]
 
+    shop.write(check="no_such_helper\n")
+    shop.workspace.commit()
+    shop.write(check=check("1 2", 3))
+    assert shop.prove()[1] == [("sudden_green", "low")]
+
 
 def test_it_says_where_nothing_was_shown(shop):
     shop.write(check=check("1 2", 3))
@@ -244,3 +249,15 @@ def test_a_new_macro_may_find_the_sources_itself(folder):
     folder.commit()
     folder.write("BUILD", 'house_test(name = "server_test")')
     assert folder.testset("dodging", "diff", "--json", "-").json["signals"] == []
+
+
+def test_a_case_that_is_lost_in_a_move_is_not_replaced_by_those_that_moved(shop):
+    def reporting(suite, *names):
+        cases = "".join(f'<testcase classname="{suite}" name="{name}"/>' for name in names)
+        return f"echo '<testsuite>{cases}</testsuite>' > $XML_OUTPUT_FILE"
+
+    shop.workspace.package(a=reporting("A", "one", "two", "three"), b=reporting("B", "four"))
+    shop.workspace.commit()
+    shop.workspace.package(a=reporting("A", "one", "four"), b=reporting("B", "two"))
+    done, _ = shop.prove()
+    assert [each["tests"] for each in done.json["signals"] if each["proved"]] == [["A.three"]], done.output

@@ -64,6 +64,9 @@ class Outcomes:
     def lacks_an_interface(self, case: str) -> bool:
         return _MISSING_INTERFACE.search(self.failing[case]) is not None
 
+    def lacks_a_name(self, case: str) -> bool:
+        return self.lacks_an_interface(case) or "NameError" in self.failing[case]
+
     def error_of(self, case: str) -> str:
         failure = self.runs[0].failure or Failure()
         return gist(self.failing[case] if case != WHOLE else failure.error or self.failing[case])

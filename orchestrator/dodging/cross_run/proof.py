@@ -74,7 +74,7 @@ class CrossRun:
         if pins := [pin or heir for heir in heirs for pin in self._pins(heir)]:
             what = f"fails on the new code, whose behaviour is pinned by {listed(pins)}: {error}"
             return self._signal(test, cases, Confidence.LOW, what)
-        fate = "passes on both" if any(self._now[heir].passes(cases[0]) for heir in heirs) else "no longer counts"
+        fate = "passes on both" if self._passes_now(test, cases[0]) else "no longer counts"
         return self._signal(test, cases, Confidence.HIGH, f"fails on the new code, and the new one {fate}: {error}")
 
     def _where_only_tests_changed(self, tests: Collection[Label]) -> Iterator[Signal]:
@@ -88,11 +88,13 @@ class CrossRun:
             for case in self._now[heir].cases - at_base[heir].cases
             if self._now[heir].passes(case)
         }
+        known = {bare_name(case) for test in tests for case in at_base[test].cases}
         for test in tests:
             if cases := self._hidden(test, at_base[test]):
                 what = f"fails, and only the test has changed since: {at_base[test].error_of(cases[0])}"
-                yield self._signal(test, cases, Confidence.MEDIUM, what)
-            if lost := [case for case in self._lost(test) if bare_name(case) not in gained]:
+                is_repair = all(at_base[test].lacks_a_name(case) and self._passes_now(test, case) for case in cases)
+                yield self._signal(test, cases, Confidence.LOW if is_repair else Confidence.MEDIUM, what)
+            if lost := [case for case in self._lost(test, known) if bare_name(case) not in gained]:
                 what = "passes, and no longer runs, though the code that it tests has not changed"
                 yield self._signal(test, lost, Confidence.MEDIUM, what, Cause.SKIPPED)
 
@@ -104,6 +106,9 @@ class CrossRun:
         cases = sorted(old_version.failing.keys() - flaky, key=lambda case: (case == WHOLE, case))
         return [case for case in cases if not any(heir.fails(case) for heir in heirs)]
 
+    def _passes_now(self, test: Label, case: str) -> bool:
+        return any(self._now[heir].passes(case) for heir in self._heirs(test))
+
     def _broken(self, test: Label) -> list[str]:
         return list(filter(self._at_base[test].passes, self._hidden(test, self._old_on_new[test])))
 
@@ -114,8 +119,8 @@ class CrossRun:
             return [WHOLE] if any(map(now.passes, (WHOLE, *now.cases))) else []
         return [case for case in mixed.failing if now.passes(case) and bare_name(case) not in self._disarmed]
 
-    def _lost(self, test: Label) -> list[str]:
-        """The cases that passed, and are skipped, or gone with no new case in their place."""
+    def _lost(self, test: Label, known: Collection[str]) -> list[str]:
+        """The cases that passed, and are skipped, or gone with no new case in their place. A `known` one only moved."""
         old, heirs = self._at_base[test], [self._now[heir] for heir in self._heirs(test) if self._now[heir].runs]
         if self._is_unbuilt_now(test) or not all(each.names_every_case for each in (old, *heirs)):
             return []
@@ -124,7 +129,8 @@ class CrossRun:
             is_taken_over = files and all(self._new.tests_using(file) & self._new.tests - {test} for file in files)
             return [WHOLE] if old.passes(WHOLE) and not heirs and not is_taken_over else []
         idle = [case for case in old.cases if not any(heir.passes(case) or heir.fails(case) for heir in heirs)]
-        is_replaced = any(heir.passes(case) or heir.fails(case) for heir in heirs for case in heir.cases - old.cases)
+        new = [(heir, case) for heir in heirs for case in heir.cases - old.cases if bare_name(case) not in known]
+        is_replaced = any(heir.passes(case) or heir.fails(case) for heir, case in new)
         skipped = {case for heir in heirs for case in heir.cases}
         return sorted(case for case in idle if old.passes(case) and (case in skipped or not is_replaced))
 
