@@ -49,7 +49,7 @@ def explain(project: Project, name: str, case: str, budget: float, record: bool)
     loads = [load for load in Load if not machine.why_not(load)]
     with interrupts.deferred():
         investigation = Investigation(lab, loads, machine.may_tell_pytest, _logged_seeds(known, case or usual_case))
-        found = investigation.conclude(lambda: _check_case(lab, test, case))
+        found = investigation.conclude(lambda: _find_case(lab, test, case))
     for cause, load in ((FlakeCause.LOAD, Load.BUSY), (FlakeCause.CONCURRENCY, Load.COPIES)):
         found.untried |= {cause: why} if (why := machine.why_not(load)) else {}
     now, users_flags = lifecycle.timestamp(datetime.now(UTC)), to_reproduce(project.bazel.flags)
@@ -126,8 +126,16 @@ def _logged_seeds(record: TestRecord, case: str) -> list[dict[str, int]]:
     return [seeds for log in logs if (seeds := seeds_in(end_of(log, _LOG_SIZE)))]
 
 
-def _check_case(lab: Lab, test: Label, case: str) -> None:
+def _find_case(lab: Lab, test: Label, case: str) -> None:
+    """The end of a name will do, and so will pytest's own spelling."""
     run = next(lab.runs_under(PLAIN))
     names = [stored_name(each.name) for each in run.cases]
-    if case and names and case not in names and (not run.failure or run.failure.is_complete):
+    if not case or not names or case in names:
+        return
+    ending = "." + case.partition(".py::")[2 if ".py::" in case else 0].replace("::", ".")
+    if len(matches := [name for name in names if name.endswith(ending)]) == 1:
+        lab.settle_on(matches[0])
+    elif matches:
+        raise UsageError(f"{test} has several cases called {case}", f"Choose among {listed(matches)}.")
+    elif not run.failure or run.failure.is_complete:
         raise UsageError(f"{test} has no case {case}", did_you_mean(case, names) or f"Its cases are like {names[0]}.")

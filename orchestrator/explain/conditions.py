@@ -1,5 +1,6 @@
 """Spells a condition as Bazel's own flags, so that anyone can repeat it without us."""
 
+import json
 import os
 import shlex
 import shutil
@@ -56,7 +57,7 @@ class Machine:
                 variables[SEEDS[name].variable].append(SEEDS[name].spelling.format(value))
         flags = [f"--test_arg={argument}" for argument in variables.pop("", ())]
         if condition.is_for_pytest:
-            variables[_PYTEST_OPTIONS].append(shlex.join(["-k", condition.test_filter]))
+            variables[_PYTEST_OPTIONS].append(f"-k {json.dumps(condition.test_filter, ensure_ascii=False)}")
         elif condition.test_filter:
             flags.append(f"--test_filter={condition.test_filter}")
         flags += [f"--test_env={name}={' '.join(values)}" for name, values in variables.items()]

@@ -26,7 +26,7 @@ _REPLAYS = 4
 _RARE = 0.25
 _TIMEOUTS, _NEAR_THE_LIMIT = 2, 0.5
 _RISK_OF_MISSING_A_POLLUTER, _DISCOUNT = 0.01, 0.6
-_RUNS_TO_CONFIRM = (8, 16, 32)
+_RUNS_TO_CONFIRM = (8, 8, 16, 32)
 
 
 @dataclass
@@ -165,6 +165,8 @@ class Investigation:
         if is_seeded and not self._holds_for_any_seed(isolation, fails):
             self._found.cause, self._found.worst, self._found.control = before
             self._found.polluters = ()
+        elif is_seeded and not fails:  # alone it fails whatever the seed
+            self._name(FlakeCause.ORDER, isolation.only(USUAL, ()), isolation.only(USUAL, self._found.polluters))
         elif self._found.worst:
             lab.run(self._found.worst, _RUNS_TO_CONFIRM[0])
         return True

@@ -44,7 +44,7 @@ class Lab:
     def settle_on(self, case: str) -> None:
         self._named_case = case
 
-    def run(self, condition: Condition, runs: int) -> RunCount:
+    def run(self, condition: Condition, runs: int, quietly: bool = False) -> RunCount:
         """Gives the tally of these runs alone."""
         made: list[Observation] = []
         while len(made) < runs:
@@ -53,7 +53,8 @@ class Lab:
             made += (new := self._observe(condition, runs - len(made)))
             self.seen.setdefault(condition, []).extend(new)
         tally = self._tally(made)
-        self._announce(f"Failed {tally} {condition}")
+        if not quietly:
+            self._announce(f"Failed {tally} {condition}")
         return tally
 
     def always(self, condition: Condition, runs: int, fails: bool) -> bool:

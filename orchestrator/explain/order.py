@@ -34,7 +34,7 @@ class Isolation:
             return "the target has no other case"
         ways = [first, cls(lab, case, is_for_pytest=True)] if may_tell_pytest and first.framework is PYTEST else [first]
         for isolation in ways:
-            lab.run(alone := isolation.only(Condition(), ()), 1)
+            lab.run(alone := isolation.only(Condition(), ()), 1, quietly=True)
             if isolation.is_honoured(alone):
                 return isolation
             del lab.seen[alone]  # it is not what its name says

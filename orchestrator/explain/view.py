@@ -1,6 +1,7 @@
 """The answer: on one screen, as JSON, and as a bug report."""
 
 import shlex
+import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -16,6 +17,7 @@ from orchestrator.report.flakes import MEANINGS, USUAL_FIXES
 from orchestrator.report.terminal import Terminal
 from orchestrator.stats.fixes import runs_to_see
 
+_INDENT, _ERROR_LENGTH = 16, 200
 _RISK_OF_A_PASS, _MOST_RUNS = 0.001, 1000
 # So many failures with no pass are taken to need no repeats.
 _RUNS_OF_A_CERTAINTY = 8
@@ -85,16 +87,19 @@ class ExplainReport:
     def show(self, out: Terminal) -> None:
         out.line((self._headline, "bold" if self.found.cause else "yellow"))
         for name, text in self._facts():
-            out.line((f"  {name}:".ljust(13), "dim"), text)
+            for index, line in enumerate(text.splitlines()):
+                out.line((("" if index else f"  {name}:").ljust(_INDENT), "dim"), line)
 
     def as_markdown(self) -> bytes:
         facts = dict(self._facts())
         command, fix = facts.pop("reproduce", ""), facts.pop("usual fix", "")
-        output = self._failure_output
+        output, rates = self._failure_output, facts.pop("failed", "").splitlines()
+        items = [*facts.items(), *(("failed", rate) for rate in rates)]
+        title = "Flaky test" if self.found.cause else "Not reproduced"
         blocks = [
-            f"## {'Flaky test' if self.found.cause else 'Not reproduced'}: {markdown.code(self.test)}",
-            markdown.prose(self._verdict),
-            markdown.bullets([f"**{name.capitalize()}:** {markdown.prose(text)}" for name, text in facts.items()], 20),
+            f"## {title}: {markdown.code(f'{self.test} {self.lab.case}')}",
+            f"Cause: {self._verdict}" if self.found.cause else self._verdict.capitalize(),
+            markdown.bullets([f"**{name.capitalize()}:** {markdown.prose(text)}" for name, text in items], 20),
             *(["### To reproduce", markdown.fenced(command, "sh", size=60_000)] if command else []),
             *(["### Output", markdown.fenced(output)] if output else []),
             *(["### The usual fix", fix] if fix else []),
@@ -130,9 +135,9 @@ class ExplainReport:
         is_victim = bool(found.control and len(found.control.cases) == 1)
         facts = {
             "case": lab.case,
-            "error": one_line(next(errors, ""))[:200],
-            "fails after" if is_victim else "needs": listed(found.polluters, 5) if found.polluters else "",
-            "failed": "; ".join(map(str, samples)),
+            "error": textwrap.shorten(one_line(next(errors, "")), _ERROR_LENGTH, placeholder="..."),
+            "fails after" if is_victim else "passes after": listed(found.polluters, 5) if found.polluters else "",
+            "failed": "\n".join(map(str, samples)),
             "ruled out": ", ".join(self._ruled_out) if is_open else "",
             "not tried": "; ".join(f"{cause}, as {why}" for cause, why in found.untried.items()),
             "cut short": "a longer --time-budget may tell more" if found.is_cut_short else "",

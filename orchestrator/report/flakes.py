@@ -13,7 +13,7 @@ MEANINGS = {
     FlakeCause.UNKNOWN: "It flakes, and no condition was shown to move the rate.",
 }
 USUAL_FIXES = {
-    FlakeCause.ORDER: "Have each case set up the state that it needs, and undo what it changes.",
+    FlakeCause.ORDER: "Have each case set up what it needs, and undo what it changes. Check the other cases too.",
     FlakeCause.SEED: "Debug it with that seed: sort what comes out of a set, or handle the input that was drawn.",
     FlakeCause.LOAD: "Wait for the event in place of a fixed time, or give the code a fake clock.",
     FlakeCause.CONCURRENCY: "Let the system choose the port, and keep files under TEST_TMPDIR.",

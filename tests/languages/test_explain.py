@@ -5,6 +5,7 @@ import pytest
 from benchmarks import flake_zoo
 
 POLLUTERS = {"cc": "Zoo.polluter", "python": "python.polluted.test_polluter", "java": "zoo.Zoo.polluter"}
+CASES = {"cc": [], "python": ["--case", "python/polluted.py::test_victim"], "java": ["--case", "victim"]}
 
 
 @pytest.mark.parametrize("language", POLLUTERS)
@@ -21,7 +22,7 @@ def test_the_polluter_is_found(language_workspace, language):
         )
     )
     label = flake_zoo.label_of(language, flake)
-    done = workspace.testset("explain", label, "--json", "-")
+    done = workspace.testset("explain", label, "--json", "-", *CASES[language])
     assert (done.code, done.json["cause"], done.json["polluters"]) == (0, "order", [POLLUTERS[language]]), done.output
     assert workspace.bazel(*done.json["reproduce"]).code == 3
     typo = workspace.testset("explain", label, "--case", done.json["cases"][0][:-1])
