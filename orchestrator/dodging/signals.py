@@ -137,7 +137,7 @@ def signal(
 
 def bare_name(test: str) -> str:
     """A case's name without its class and its parameters, as both a report and its source have it."""
-    return test if test.startswith("//") else re.sub(r"\[.*|/\d+$", "", test).rpartition(".")[2]
+    return test if test.startswith("//") else re.split(r"\.| > ", re.sub(r"\[.*|/\d+$", "", test))[-1]
 
 
 def without_repeats(read: Iterable[Signal], proved: Sequence[Signal]) -> list[Signal]:

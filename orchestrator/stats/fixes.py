@@ -12,13 +12,16 @@ _CONFIDENCE = 0.98
 _LOWEST_RATE = 0.01
 # The rest of alpha covers the histories whose bound is still too high.
 _SHARE_OF_ALPHA = 0.7
+# Unless the old rate was seen to be lower, nothing under `1 - min_reliability` needs ruling out.
+_P1_OVER_TOLERATED = 5
 _FEWEST_RETESTS, _MOST_RETESTS = 20, 300
 
 
 @lru_cache(maxsize=256)
 def after_fix(hypotheses: Hypotheses, old: RunCount) -> Hypotheses:
     """A burn-in that rules out the old rate too, where that is under the rate of `p1`."""
-    rate, usual = _least_rate(old), 1 - hypotheses.p1
+    usual = 1 - hypotheses.p1
+    rate = max(_least_rate(old), min(old.rate, usual / _P1_OVER_TOLERATED))
     if not old.failures or rate >= usual:
         return hypotheses
     p0 = 1 - (1 - hypotheses.p0) * rate / usual

@@ -59,7 +59,7 @@ def test_the_first_screen_groups_failures_and_says_what_to_run_even_without_scri
     for text in ("2 tests, one signature", "//auth:signup_test", "Login.test_expired", "aaa111..bbb222", "confirmed"):
         assert text in group
     assert "bazel test //auth:login_test --test_output=errors" in group
-    for text in ("flaky for 20 days", "@acme/network", "testset deflake //net:socket_test"):
+    for text in ("flaky for 20 days", "@acme/network", "testset explain //net:socket_test"):
         assert text in overdue
     assert "90%" in page.inner_text("#luck")
     assert page.locator("#flakiest tbody td").all_inner_texts()[2:] == ["10%", "10", "15.0 s"]

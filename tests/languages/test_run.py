@@ -36,7 +36,8 @@ def test_burn_in_promotes_the_steady_and_catches_the_flaky(sample):
     assert workspace.testset("deflake", "//cc:test", "//java:test").code == 0
     again = workspace.run("--effort", "converge")
     assert (again.code, column(again, "state")) == (0, dict.fromkeys(TESTS, "stable")), again.output
-    assert [[run["passed"] for run in workspace.stored(test)["history"]] for test in TESTS] == [[True] * 5] * 4
+    histories = [[run["passed"] for run in workspace.stored(test)["history"]] for test in TESTS]
+    assert histories == [[True] * 35] * 2 + [[True] * 5] * 2, "a fix must rule out a rate of 10%"
 
 
 def test_code_that_does_not_compile_blocks_and_the_other_tests_run(sample):

@@ -58,7 +58,8 @@ def do_the_main_job(workspace, *testset):
         flake=workspace.counting("flake", '[ "$n" != 1 ]'),
         broken="false",
     )
-    # A lower bar, so that burn-in takes a few runs.
+    workspace.commit()
+    # A lower bar, so that burn-in takes a few runs. With other code, it would be a dodge.
     workspace.write(".test_set_config", {"min_reliability": 0.9})
     workspace.commit()
 

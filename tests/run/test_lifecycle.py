@@ -25,7 +25,7 @@ def test_burn_in_and_deflake(workspace):
     workspace.package("p", wrappers, good="true", flaky="true")
     assert "//p:good: left alone: it is stable" in workspace.testset("deflake", "//p/...").stdout
     assert workspace.stored("//p:flaky")["history"] == []
-    assert outline(workspace.run("//p:flaky", "--effort", "max")) == {"//p:flaky": ("passed", "stable", 63)}
+    assert outline(workspace.run("//p:flaky", "--effort", "max")) == {"//p:flaky": ("passed", "stable", 182)}
     status = workspace.testset("status", "good", "--json", "-", BAZEL="absent").json["tests"]["//p:good"]
     assert (status["state"], status["runs"], status["passes"], status["runs_needed"]) == ("stable", 63, 63, 0)
 
