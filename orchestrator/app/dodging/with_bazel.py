@@ -66,7 +66,7 @@ class WithBazel:
         except CommandError as error:
             if not self._proves:
                 self._project.warn(f"The BUILD files were only read, since Bazel failed: {error.problem}")
-            if isinstance(error, UsageError) or self._mends_the_base():
+            elif isinstance(error, UsageError) or self._mends_the_base():
                 proof.unproved["the change"] = f"Bazel refuses one of its ends: {error.problem}"
             else:
                 proof.trouble = f"The cross-run was not finished: {error.problem}. {error.hint}"
