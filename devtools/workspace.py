@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from devtools.environment import PYTHON, ROOT, VENV
+from orchestrator.blame.base_commit import MARKS_OF_CI
 
 _MODULE = f"""\
 module(name = "scratch")
@@ -32,7 +33,9 @@ _GIT_IDENTITY = {
 }
 # Bazel's sandbox has a /tmp of its own, which would hide a checkout there, and our Python with it.
 _SHOW_CHECKOUT = f"build --sandbox_add_mount_pair='{ROOT}'\n" if ROOT.is_relative_to("/tmp") else ""
-_NOT_INHERITED = ("TESTSET_", "BUILD_", "COLUMNS", "LINES", "NO_COLOR")
+# The gate asks the CI system for its base, and must not find the one that runs these tests.
+_OF_CI = (*MARKS_OF_CI, "GITHUB_", "RUNNER_")
+_NOT_INHERITED = ("TESTSET_", "BUILD_", "COLUMNS", "LINES", "NO_COLOR", *_OF_CI)
 OWN_PYTHON_FLAG = "--@rules_test_set//rules:python=//tools:python"
 """Has Bazel start the orchestrator with this environment's Python, which saves an install."""
 

@@ -24,6 +24,22 @@ _GITHUB_EVENTS_OF_A_BRANCH = ("push", "schedule", "workflow_dispatch")
 _DEFAULT_BRANCH_VARIABLES = ("CI_DEFAULT_BRANCH", "BUILDKITE_PIPELINE_DEFAULT_BRANCH")
 _USUAL_BRANCHES = ("main", "master")
 COMMITS_TO_BISECT = 100
+# Most set the first. The last five are of Azure Pipelines, Jenkins, TeamCity, CodeBuild and Bamboo.
+MARKS_OF_CI = (
+    "CI",
+    "GITHUB_ACTIONS",
+    "GITLAB_CI",
+    "BUILDKITE",
+    "TF_BUILD",
+    "JENKINS_URL",
+    "TEAMCITY_VERSION",
+    "CODEBUILD_BUILD_ID",
+    "bamboo_buildKey",
+)
+
+
+def is_ci_job(environment: Mapping[str, str]) -> bool:
+    return any(environment.get(mark, "").lower() not in ("", "0", "false") for mark in MARKS_OF_CI)
 
 
 def merge_base(repository: git.Repository, ref: str | None, environment: Mapping[str, str]) -> str:

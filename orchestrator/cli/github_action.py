@@ -9,17 +9,14 @@ import secrets
 import shlex
 import sys
 import tempfile
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
-
-import msgspec
 
 from orchestrator import git
 from orchestrator.app.project import Options, Project
 from orchestrator.blame import base_commit
 from orchestrator.cli.main import main as run_testset
-from orchestrator.history.store import Contents
-from orchestrator.history.stores import history_files, open_store
+from orchestrator.history.stores import history_files
 from orchestrator.model.errors import CommandError, ExitCode, InfrastructureError, UsageError
 from orchestrator.report.terminal import Terminal
 
@@ -46,9 +43,8 @@ class _WorkflowJob:
     def cached_file(self) -> Path | None:
         """The history, unless git, a server or a folder outside the checkout keeps it."""
         files = history_files(self.project.settings, self.project.workspace.root)
-        name = self.repository.relative(files[0].resolve()) if files else ""
-        is_tracked = name and self.repository.entries("ls-files", "-z", "--", f":(literal){name}")
-        return files[0] if name and not is_tracked else None
+        is_inside = files and self.repository.relative(files[0].resolve())
+        return files[0] if is_inside and not self.repository.is_tracked(files[0]) else None
 
 
 def prepare(job: _WorkflowJob) -> int:
@@ -67,8 +63,6 @@ def prepare(job: _WorkflowJob) -> int:
 
 def gate(job: _WorkflowJob) -> int:
     cached, records = job.cached_file, base_commit.is_job_of_default_branch(job.repository, os.environ)
-    if cached and cached.exists() and job.inputs["shard"]:
-        open_store(job.project.settings, job.project.workspace.root, "", job.project.warn).rewrite(_forget_durations)
     folder = Path(tempfile.mkdtemp(prefix="testset-reports-", dir=os.environ["RUNNER_TEMP"]))
     reports = {"markdown": folder / "summary.md", "junit": folder / "junit.xml"}
     options = [*(f"--{name}={path}" for name, path in reports.items()), *(["--record"] if records else [])]
@@ -160,14 +154,6 @@ def _key_prefix(job: _WorkflowJob) -> str:
         prefix = f"testset/{os.environ['GITHUB_JOB']}/{digest}/"
     shard = "-of-".join(re.findall(r"[0-9]+", job.inputs["shard"]))
     return f"shard-{shard}/{prefix}" if shard else prefix
-
-
-def _forget_durations(contents: Contents) -> None:
-    """Each shard has a cache of its own. Were each to split by its own durations, some tests would be in no share."""
-    for section in contents.values():
-        for label, record in section.tests.items():
-            runs = tuple(msgspec.structs.replace(run, duration_ms=None) for run in record.history)
-            section.tests[label] = replace(record, history=runs, timings=())
 
 
 def _in_checkout(file: Path) -> str:

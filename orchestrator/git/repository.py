@@ -95,6 +95,11 @@ class Repository:
         """From the top. Empty for the top itself, and for a folder outside."""
         return "/".join(folder.relative_to(self.top).parts) if folder.is_relative_to(self.top) else ""
 
+    def is_tracked(self, file: Path) -> bool:
+        """A link counts as the file that it leads to."""
+        name = self.relative(file.resolve())
+        return bool(name and self.entries("ls-files", "-z", "--", f":(literal){name}"))
+
     def git_path(self, name: str) -> Path:
         """Where git keeps one of its own files."""
         return self.top / (self.ask("rev-parse", "--git-path", name) or name)

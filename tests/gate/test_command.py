@@ -204,6 +204,28 @@ def test_shards_agree_while_the_history_moves(workspace, gate):
     assert gate("--shard", "3/2").code == 2
 
 
+@pytest.mark.parametrize("mark", ["CI", "TF_BUILD"])
+def test_ci_jobs_with_caches_of_their_own_leave_no_test_out(workspace, gate, mark):
+    def share(number):
+        return set(gate("--shard", f"{number}/2", **{mark: "True"}).json["tests"])
+
+    workspace.package(a="true", b="true", c="true")
+    workspace.write(".gitignore", "/bazel-*\n/.tests\n")
+    workspace.commit()
+    records = {f"@@//:{name}": {"state": "new", "history": [], "timings": [[1, 1]]} for name in "abc"}
+    records["@@//:a"]["timings"] = [[1, 60_000]]
+    status = workspace.write(".tests/status", {"tests": records})
+    with_history = share(1)
+    status.unlink()
+    assert (with_history, share(2)) == ({"//:a", "//:c"}, {"//:b"})
+
+    workspace.write(".tests/status", {"tests": records})
+    workspace.git("add", "--force", ".tests/status")
+    workspace.commit()
+    workspace.commit()
+    assert (share(1), share(2)) == ({"//:a"}, {"//:b", "//:c"}), "a file in git is the same for all"
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="the executor runs only on Linux")
 def test_the_base_runs_on_the_same_remote_executor(workspace, gate, tmp_path):
     remote = "[ ! -e /var/lib ]"  # only a remote action lacks the host's /var

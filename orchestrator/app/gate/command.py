@@ -79,7 +79,7 @@ def _by_products(project: Project, request: GateRequest) -> list[Path]:
 def _has_uncommitted_work(project: Project, repository: git.Repository, request: GateRequest) -> bool:
     """A CI job leaves files of its own about. Were they a change, a broken main would be blamed on itself, and pass."""
     files = change_since("HEAD", project.workspace.bazel_root, _by_products(project, request)).files
-    if os.environ.get("CI", "").lower() in ("", "0", "false"):
+    if not base_commit.is_ci_job(os.environ):
         return bool(files)
     untracked = {
         repository.top / name for name in repository.entries("ls-files", "-z", "--others", "--exclude-standard")
@@ -88,7 +88,7 @@ def _has_uncommitted_work(project: Project, repository: git.Repository, request:
 
 
 def _tested(
-    project: Project, request: GateRequest, policy: Policy, change: ChangedFiles, comparison: BaseComparison
+    project: ProjectAtBase, request: GateRequest, policy: Policy, change: ChangedFiles, comparison: BaseComparison
 ) -> Report:
     narrowing = ChangeRequest(change.base, (), None) if request.affected and change.base else None
 
@@ -99,7 +99,7 @@ def _tested(
             return live.report(live.session.conclude(interrupts.interrupted()))
 
     if not request.streams:
-        return run(project.patterns(request.patterns), _part_for(project, request.shard) if request.shard else None)
+        return run(project.patterns(request.patterns), request.shard and _part_for(project, request.shard))
     from orchestrator.app.ingest.command import judge_streams
 
     saved = judge_streams(project, request.streams, None, policy, comparison)
@@ -110,8 +110,14 @@ def _tested(
     return replace(rest, judgement=worst_of([saved.judgement, rest.judgement]))
 
 
-def _part_for(project: Project, shard: Shard) -> Part:
+def _part_for(project: ProjectAtBase, shard: Shard) -> Part:
     def choose(tests: Collection[Label]) -> Collection[Label]:
+        # Were each job to split by the durations in a cache of its own, some tests would be in no share.
+        if base_commit.is_ci_job(os.environ) and not project.has_common_history:
+            project.notes.append(
+                "The tests are split by number. To use durations, keep the history in git or on a server."
+            )
+            return shard.share_of(dict.fromkeys(tests))
         project.store.require("to split the tests as the other jobs do")
         committed = git.Repository(project.workspace.bazel_root).commit_time("HEAD")
         # From a clock that is ahead, the date would let in what is stored while the jobs run.

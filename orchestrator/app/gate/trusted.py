@@ -52,6 +52,12 @@ class ProjectAtBase(Project):
             at_base = MemoryStore()
         return _ReadElsewhere(at_base, store)
 
+    @property
+    def has_common_history(self) -> bool:
+        """Whether every job of this commit reads the same one, on whatever machine."""
+        files = history_files(self.settings, self.workspace.root)
+        return not files or self._repository.is_tracked(files[0])
+
     def trusted(self, path: Path) -> Path:
         """The file itself, unless the change has a hand in it. Then a copy of the base's, which may not exist."""
         places = {each for spelling in (path, path.resolve()) for each in (spelling, *spelling.parents)}
