@@ -153,9 +153,12 @@ FLAKES = (
     Flake("twice_polluted", "order", "a == 0 {or} b == 0", {"one": "a = 1", "two": "b = 1"}),
     Flake("seldom_polluted", "order", "a == 0", {"polluter": "a = 1"}, others="a = 0"),
     Flake("brittle", "order", "a == 1", {"setter": "a = 1"}),
+    Flake("twice_brittle", "order", "a + b == 2", {"one": "a = 1", "two": "b = 1"}, languages=["cc", "python"]),
     Flake("seeded_30", "seed", "Seeded() >= 30"),
+    Flake("seeded_10", "seed", "Seeded() >= 10", languages=["cc"]),
     Flake("seeded_2", "seed", "Seeded() >= 2"),
     Flake("hashed", "seed", 'next(iter({{"x", "y", "z", "w"}})) != "x"', languages=["python"]),
+    Flake("seldom_hashed", "seed", 'next(iter(set("abcdefghij"))) != "a"', languages=["python"]),
     Flake("hurried", "load", "Took(30) < 90"),
     Flake("fixed_port", "concurrency", "Serves(100)"),
     Flake(

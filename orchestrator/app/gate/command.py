@@ -99,7 +99,7 @@ def _tested(
             return live.report(live.session.conclude(interrupts.interrupted()))
 
     if not request.streams:
-        return run(project.patterns(request.patterns), request.shard and _part_for(project, request.shard))
+        return run(project.patterns(request.patterns), _part_for(project, request.shard) if request.shard else None)
     from orchestrator.app.ingest.command import judge_streams
 
     saved = judge_streams(project, request.streams, None, policy, comparison)
