@@ -20,27 +20,40 @@ VERSION = "0.1.0"
 # Commands build large graphs and histories with few cycles, which the default of 700 has walked again and again.
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 _COMPLETING = "_TESTSET_COMPLETE"
-# Name: where it is defined, and its summary. A command's module is imported only when it runs.
-_COMMANDS = {
-    "gate": ("gate:gate", "Run tests, and block only on what this change did."),
-    "run": ("run:run", "Run tests, and judge which failures are real."),
-    "ingest": ("ingest:ingest", "Record and judge the event stream of any bazel test."),
-    "burn-in": ("lifecycle:burn_in", "Start burning in new tests, or list those that are burning in."),
-    "explain": ("explain:explain", "Find why a test flakes, and how to make it fail."),
-    "deflake": ("lifecycle:deflake", "Clear a fixed flaky test's history, and burn it in again."),
-    "status": ("status:status", "Show the state and pass rate of tests."),
-    "mute": ("lifecycle:mute", "Keep a test's failures from blocking, until a date."),
-    "unmute": ("lifecycle:unmute", "End a mute."),
-    "select": ("select:select", "List the tests that a change can break."),
-    "bisect": ("bisect:bisect", "Find the commit that broke a test, or made it flaky."),
-    "baseline": ("baseline:baseline", "Store the present results as the known state."),
-    "check": ("baseline:check", "Compare with the baseline, and block on regressions."),
-    "dodging": ("dodging:dodging", "Find changes that weaken tests."),
-    "report": ("report:report", "Report on the stored history, or on requirements."),
-    "history": ("history:history", "Export, import, merge, rename or prune the history."),
-    "init": ("init:init", "Set up a workspace."),
-    "completion": ("completion:completion", "Print the script for a shell's tab completion."),
+# For each job, its commands: where each is defined, and its summary. A command's module is imported only when it runs.
+_JOBS = {
+    "Every day": {
+        "gate": ("gate:gate", "Run tests, and block only on what this change did."),
+        "run": ("run:run", "Run tests, and block on any failure that is not a flake."),
+        "status": ("status:status", "Show which tests are stable, flaky or muted."),
+    },
+    "Deal with flaky tests": {
+        "burn-in": ("lifecycle:burn_in", "Mark new tests to be rerun until known to be stable or flaky."),
+        "mute": ("lifecycle:mute", "Keep a test or a case from blocking, until a date."),
+        "explain": ("explain:explain", "Find why a test flakes, and how to make it fail."),
+        "deflake": ("lifecycle:deflake", "Mark a flaky test as fixed, so that reruns can prove it."),
+        "unmute": ("lifecycle:unmute", "End a mute."),
+    },
+    "Look into a change": {
+        "select": ("select:select", "List the tests that a change can break."),
+        "dodging": ("dodging:dodging", "Find changes that weaken tests."),
+        "bisect": ("bisect:bisect", "Find the commit that broke a test, or made it flaky."),
+    },
+    "Work with tests that are known to fail": {
+        "baseline": ("baseline:baseline", "Store the present results as the known state."),
+        "check": ("baseline:check", "Compare with the baseline, and block on regressions."),
+    },
+    "Keep and read the history": {
+        "ingest": ("ingest:ingest", "Record and judge a bazel test that has already run."),
+        "report": ("report:report", "Report on the stored history, or on requirements."),
+        "history": ("history:history", "Export, import, merge, rename or prune the history."),
+    },
+    "Set up": {
+        "init": ("init:init", "Write settings and .gitignore lines. The gate needs neither."),
+        "completion": ("completion:completion", "Print the script for a shell's tab completion."),
+    },
 }
+_COMMANDS = {name: command for commands in _JOBS.values() for name, command in commands.items()}
 
 
 class _Commands(click.Group):
@@ -65,8 +78,10 @@ class _Commands(click.Group):
         return [*(name for name in names if name.value.startswith(incomplete)), *flags]
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Commands"):
-            formatter.write_dl([(name, summary) for name, (_, summary) in _COMMANDS.items()])
+        width = max(map(len, _COMMANDS))  # so that the summaries of all jobs line up
+        for job, commands in _JOBS.items():
+            with formatter.section(job):
+                formatter.write_dl([(name.ljust(width), summary) for name, (_, summary) in commands.items()])
 
     def invoke(self, ctx: click.Context) -> object:
         try:
@@ -82,8 +97,9 @@ def testset() -> None:
     """Tells a Bazel team which red tests are real.
 
     \b
-    Example:
-      testset run //... --effort converge
+    Examples:
+      testset gate           # is this change to blame for a red test?
+      testset gate --help    # every command has its own help and examples
     """
 
 

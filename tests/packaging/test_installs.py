@@ -127,7 +127,9 @@ def use_every_command(site, workspace, postgres):
     workspace.write(".gitignore", "/bazel-*\n/out/\n/report.html\n/MODULE.bazel.lock\n/.tests/\n")
     workspace.write(".github/CODEOWNERS", "/app/** @app-team\n")
     do_the_main_job(workspace, site.root / "venv/bin/testset")
-    for command in re.findall(r"(?m)^  ([a-z-]+)  ", testset("--help").stdout.partition("Commands:")[2]):
+    commands = re.findall(r"(?m)^  ([a-z][a-z-]+)  ", testset("--help").stdout)
+    assert {"gate", "completion"} < set(commands)
+    for command in commands:
         testset(command, "--help")
     testset("mute", "//pkg:broken", "--reason=Known", "--until=2d")
     assert workspace.stored("//pkg:broken")["mute"]["reason"] == "Known"
