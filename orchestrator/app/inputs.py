@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Mapping
 from orchestrator.app.project import Project
 from orchestrator.bazel.fingerprints import Fingerprinter
 from orchestrator.bazel.flags import BuildFlags
+from orchestrator.bazel.sources import Stamper
 from orchestrator.git.tree_state import TreeState
 from orchestrator.model.labels import Label
 from orchestrator.model.text import counted
@@ -47,13 +48,17 @@ def _some(tests: list[Label]) -> str:
 
 
 def inputs_of(
-    project: Project, flags: BuildFlags, bazel_version: str, analysed: Collection[Label] = ()
+    project: Project,
+    flags: BuildFlags,
+    bazel_version: str,
+    analysed: Collection[Label] = (),
+    stamper: Stamper | None = None,
 ) -> FingerprintsFirst:
     """Fingerprints are given only if the project's Bazel has these flags and this version.
 
     Name the tests that Bazel has just `analysed`, and an earlier command's work on them is reused.
     """
-    fingerprinter = Fingerprinter(project.bazel, project.workspace.bazel_root, project.own_files)
+    fingerprinter = Fingerprinter(project.bazel, project.workspace.bazel_root, project.own_files, stamper)
     fingerprinter.expect(flags, bazel_version)
     if analysed:
         fingerprinter.resume(analysed)

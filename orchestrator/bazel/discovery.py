@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from orchestrator.bazel.catalog_query import list_tests, load_catalog, patterns_for
 from orchestrator.bazel.client import Bazel
 from orchestrator.bazel.existence import is_broken
 from orchestrator.bazel.flags import BuildFlags
+from orchestrator.bazel.graph import Setup
 from orchestrator.bazel.invocation import Invocation
 from orchestrator.model import labels
 from orchestrator.model.catalog import Catalog
@@ -31,6 +32,14 @@ class Discovery:
     catalog: Catalog
     flags: BuildFlags
     bazel_version: str
+    setup: Setup = field(default_factory=Setup)
+    is_checkable: bool = False
+    """Whether a `bazel test` of the patterns would show all of this again, and so could show that it has changed."""
+
+    @property
+    def incompatible(self) -> set[Label]:
+        """The skipped tests that Bazel would skip by itself."""
+        return {test for test in self.skipped if not self.catalog.why_disabled(test)}
 
 
 def discover(bazel: Bazel, patterns: Sequence[str], package: str) -> Discovery:
@@ -65,7 +74,13 @@ def _discover(bazel: Bazel, patterns: Sequence[str], package: str) -> tuple[Disc
     disabled = {test: catalog.why_disabled(test) for test in (*invocation.requested, *members)}
     skipped = {**incompatible, **{test: f"disabled: {why}" for test, why in disabled.items() if why}}
     tests = sorted(set(invocation.requested) - skipped.keys())
-    return Discovery(patterns, tests, skipped, catalog, invocation.flags, invocation.bazel_version), met_rc_patterns
+    failures, setup = invocation.failures, invocation.command_line.setup
+    has_gaps = failures.bad_patterns or failures.has_broken_package or (for_suites and incompatible)
+    is_checkable = bool(patterns and setup.output_base and not has_gaps)
+    found = Discovery(
+        patterns, tests, skipped, catalog, invocation.flags, invocation.bazel_version, setup, is_checkable
+    )
+    return found, met_rc_patterns
 
 
 def tests_taken(bazel: Bazel, patterns: Sequence[str], analyse: bool = True) -> set[Label]:

@@ -12,7 +12,7 @@ from orchestrator.bazel.flags import BuildFlags
 from orchestrator.bazel.graph import Digest, Graph, Node, digest_of, digest_of_variables
 from orchestrator.bazel.graph_setup import flags_that_differ
 from orchestrator.bazel.memo import Memo
-from orchestrator.bazel.sources import SourceDigests, surroundings_stamp, workspace_stamp
+from orchestrator.bazel.sources import SourceDigests, Stamper, Stamps
 from orchestrator.model.errors import CommandError
 from orchestrator.model.labels import Label
 from orchestrator.model.records import FINGERPRINT_PREFIX
@@ -49,12 +49,14 @@ class _Digests(NamedTuple):
 class Fingerprinter:
     """Can be asked again and again. It calls Bazel only when the graph may have changed."""
 
-    def __init__(self, bazel: Bazel, root: Path, own_files: Collection[Path] = ()) -> None:
+    def __init__(
+        self, bazel: Bazel, root: Path, own_files: Collection[Path] = (), stamper: Stamper | None = None
+    ) -> None:
         """`own_files` are what we write ourselves; a test that reads one has no fingerprint."""
         self._bazel = bazel
         self._root = root.resolve()
-        self._own_files = [path.resolve() for path in own_files]
-        self._own_prefixes = tuple(f"{path}/" for path in self._own_files)
+        self._stamper = stamper or Stamper(root, own_files)
+        self._own_prefixes = tuple(f"{path.resolve()}/" for path in own_files)
         self._tests: set[Label] = set()
         self._survey: _Survey | None = None
         self._sources: SourceDigests | None = None
@@ -150,17 +152,17 @@ class Fingerprinter:
         return graph.doubt
 
     def _current_survey(self, tests: Collection[Label]) -> _Survey:
-        stamp = workspace_stamp(self._root, self._own_files)
+        stamps = self._stamper.take()
         survey = self._survey
-        if survey is None or not self._tests.issuperset(tests) or not self._still_holds(survey, stamp):
+        if survey is None or not self._tests.issuperset(tests) or not self._still_holds(survey, stamps):
             self._tests.update(tests)
-            survey = self._survey = self._take_survey(stamp)
+            survey = self._survey = self._take_survey(stamps.workspace)
         return survey
 
-    def _still_holds(self, survey: _Survey, stamp: Digest) -> bool:
-        if survey.workspace != stamp:
+    def _still_holds(self, survey: _Survey, stamps: Stamps) -> bool:
+        if survey.workspace != stamps.workspace:
             return False
-        return survey.graph is None or survey.surroundings == surroundings_stamp(self._root, survey.graph.setup)
+        return survey.graph is None or survey.surroundings == stamps.surroundings(survey.graph.setup)
 
     def _take_survey(self, stamp: Digest) -> _Survey:
         from orchestrator.bazel.graph_query import graph_of_tests
@@ -172,9 +174,9 @@ class Fingerprinter:
             return _Survey(None, stamp, problem=error.problem.partition("\n")[0].rstrip(":"))
         except OSError as error:
             return _Survey(None, stamp, problem=str(error))
-        if workspace_stamp(self._root, self._own_files) != stamp:
+        if (after := self._stamper.take()).workspace != stamp:
             return _Survey(None, stamp, problem="the workspace's files changed while Bazel read them")
-        survey = _Survey(graph, stamp, surroundings_stamp(self._root, graph.setup))
+        survey = _Survey(graph, stamp, after.surroundings(graph.setup))
         # What kept a test out of the graph may be gone next time, with no file changed.
         if self._memo and self._tests <= graph.places.keys() and not graph.doubt:
             self._memo.write(survey)

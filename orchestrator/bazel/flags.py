@@ -4,12 +4,14 @@ import hashlib
 import os
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
+from orchestrator.bazel.graph import Setup
 from orchestrator.bazel.proto import build_event_stream_pb2 as bep
 from orchestrator.model import secrets
 from orchestrator.model.filters import bare_words, narrows
+from orchestrator.model.text import repair_encoding
 
 # Any flag that is not known to be harmless counts, so a mistake here only makes runs look less alike.
 _HARMLESS = re.compile(
@@ -58,10 +60,12 @@ class BuildFlags:
     may_set_seeds: bool = True
     """False where that would undo a flag of the user's. On Bazel 7 it discards the analysis."""
     is_remote: bool = False
-    test_variables: Collection[str] = ()
+    test_variables: tuple[str, ...] = ()
     """The names of those that the flags give to tests."""
-    inherited_variables: Sequence[str] = ()
+    inherited_variables: tuple[str, ...] = ()
     """The names of those that the flags pass on to tests and other actions."""
+    test_filters: str = ""
+    """A hash of the flags that choose among the tests, by tag, size, timeout or language."""
     surroundings: Mapping[str, str] = field(default_factory=dict)
     """Hashes of what the same flags can still differ in, under words that describe it."""
 
@@ -84,7 +88,8 @@ class BuildFlags:
             has_bare_test_arguments=bool(bare_words(values.get("test_arg", ()))),
             may_set_seeds=not (keeps_analysis or {"TEST_RANDOM_SEED", "BASH_ENV"} & test_variables.keys()),
             is_remote=bool(last.get("remote_executor")),
-            test_variables=frozenset({*test_variables, *_variables_set_by(values.get("action_env", ()), environment)}),
+            test_variables=tuple(sorted(test_variables | _variables_set_by(values.get("action_env", ()), environment))),
+            test_filters=_hash([last.get(f"test_{kind}_filters") for kind in ("tag", "size", "timeout", "lang")]),
             inherited_variables=tuple(sorted({variable for variable in variables if variable and "=" not in variable})),
         )
 
@@ -108,6 +113,8 @@ class FlagReader:
         self._starlark: dict[str, str] = {}
         self._inherited: dict[str, str] = {}
         self._platform: dict[str, str] = {}
+        self.setup = Setup()
+        """Only where Bazel keeps its outputs, and which rc files it read."""
 
     @property
     def flags(self) -> BuildFlags:
@@ -139,6 +146,10 @@ class FlagReader:
             return
         self._environment = environment = dict(
             value.partition("=")[::2] for name, value in options if name == "client_env"
+        )
+        self.setup = Setup(
+            output_base=repair_encoding(dict(options).get("output_base", "")),
+            rc_files=[repair_encoding(value) for name, value in options if name == "rc_source" and value != "client"],
         )
         self._starlark = {name: _hash(value) for name, value in starlark_flags(command_line)}
         variables = [value for name, value in options if name in _INHERITING and "=" not in value]

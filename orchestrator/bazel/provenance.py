@@ -5,9 +5,12 @@ Where the cache cannot hold the stream's run, the times of the test's files and 
 """
 
 import os
-from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from operator import itemgetter
 from pathlib import Path
+from typing import NamedTuple
 
 from orchestrator.bazel.client import Bazel
 from orchestrator.bazel.graph import Graph, Node
@@ -31,67 +34,84 @@ _NOT_IN_CACHE = (
 )
 
 
-@dataclass(frozen=True)
 class Provenance:
-    bazel: Bazel
-    """Runs tests as the stream did."""
-    differences: dict[Label, str] = field(default_factory=dict)
-    """For each test whose inputs are not shown to be the same, why."""
+    """Asks Bazel once for any number of streams, each with the tests that are of interest."""
+
+    def __init__(self, bazel: Bazel, root: Path, streams: Mapping[Invocation, Collection[Label]]) -> None:
+        """The streams must agree on how often a test is run."""
+        counts = {
+            test: each.run_counts.get(test, 1) for each, tests in streams.items() for test in {*each.tests, *tests}
+        }
+        counts = dict(sorted(counts.items()))
+        bazel = replace(bazel, flags=[*bazel.flags, *count_flags("--runs_per_test", counts)])
+        self._root, self._cache = root, Invocation()
+        # Under `bazel coverage`, what is instrumented depends on all the tests that are named.
+        named = counts if bazel.command == "coverage" else set().union(*streams.values())
+        bazel.test(sorted(named), _ASK_THE_CACHE, self._cache)
+        if chosen := self._cache.instrumentation_filter:
+            bazel = replace(bazel, flags=[*bazel.flags, f"--instrumentation_filter={chosen}"])
+        self.bazel = bazel
+        """Runs tests as the streams did."""
+        held = self._cache.last_attempts()
+        self._unproven = {stream: _unproven(stream, tests, held) for stream, tests in streams.items()}
+
+    def differences(self, stream: Invocation, checkout_change: Callable[[], str] = lambda: "") -> dict[Label, str]:
+        """For each test whose inputs are not shown to be the same, why.
+
+        `checkout_change` says how file times show the checkout to differ from the stream's, if they do.
+        """
+        not_held, beyond_cache = self._unproven[stream]
+        differences = dict.fromkeys(not_held, _NOT_IN_CACHE)
+        if beyond_cache and (change := checkout_change()):
+            return differences | dict.fromkeys(beyond_cache, change)
+        return differences | {test: why for test in beyond_cache if (why := self._by_file_times(stream, test))}
+
+    def _by_file_times(self, stream: Invocation, test: Label) -> str:
+        if isinstance(times := self._file_times, str):
+            return f"what Bazel can say of its inputs ({times})"
+        if test not in times.graph.places:
+            return "its inputs (Bazel cannot analyse it now)"
+        when, path = max(times.newest[place] for place in times.graph.places[test])
+        if when > stream.started_ms:
+            return f"the files ({os.path.relpath(path, self._root)} changed since)"
+        asked_for = times.graph.nodes[times.graph.places[test][-1]].inherited_variables
+        names = stream.command_line.variables_unlike(self._cache.command_line, [*asked_for, *times.passed_on])
+        return f"the environment ({', '.join(names)})" if names else ""
+
+    @cached_property
+    def _file_times(self) -> "_FileTimes | str":
+        """Or why there are none."""
+        from orchestrator.bazel.graph_query import graph_of_tests
+
+        tests = {test for _, beyond_cache in self._unproven.values() for test in beyond_cache}
+        try:
+            graph = graph_of_tests(self.bazel, self._root, sorted(tests))
+        except CommandError as error:
+            return error.problem
+        newest: list[tuple[float, Path]] = []
+        for node in graph.nodes:  # dependencies come first
+            own = [(changed_ms(path), path) for path in _files_of(node, graph, self._root)]
+            newest.append(max([*own, *(newest[dep] for dep in node.deps)], key=itemgetter(0), default=(0, self._root)))
+        return graph.doubt or _FileTimes(graph, newest, self._cache.flags.inherited_variables)
 
 
-def trace(
-    bazel: Bazel, root: Path, stream: Invocation, tests: Collection[Label], checkout_change: Callable[[], str]
-) -> Provenance:
-    """`checkout_change` says how file times show the checkout to differ from the stream's, if they do."""
-    counts = {test: stream.run_counts.get(test, 1) for test in sorted({*stream.tests, *tests})}
-    bazel = replace(bazel, flags=[*bazel.flags, *count_flags("--runs_per_test", counts)])
-    cache = Invocation()
-    # Under `bazel coverage`, what is instrumented depends on all the tests that are named.
-    bazel.test(list(counts if bazel.command == "coverage" else tests), _ASK_THE_CACHE, cache)
-    if cache.instrumentation_filter:
-        bazel = replace(bazel, flags=[*bazel.flags, f"--instrumentation_filter={cache.instrumentation_filter}"])
-    theirs, held = stream.last_attempts(), cache.last_attempts()
+class _FileTimes(NamedTuple):
+    graph: Graph
+    newest: Sequence[tuple[float, Path]]
+    """For each node, the file under it that changed last, and when."""
+    passed_on: Sequence[str]
+    """The variables that flags give to every test."""
+
+
+def _unproven(
+    stream: Invocation, tests: Collection[Label], held: Mapping[Label, object]
+) -> tuple[list[Label], list[Label]]:
+    """The tests whose runs the cache should hold and does not, and those whose runs it cannot be expected to."""
+    theirs, stops = stream.last_attempts(), stream.flags.stops_at_failure
     unproven = [test for test in tests if test not in held or held[test] != theirs.get(test)]
     # A later run replaces the stream's, and Bazel keeps none that was lost, stopped the build, or is `external`.
-    beyond_cache = {
-        test
-        for test in unproven
-        if test in held or test not in theirs or test in stream.external_tests or stream.flags.stops_at_failure
-    }
-    differences = {test: _NOT_IN_CACHE for test in unproven if test not in beyond_cache}
-    if beyond_cache and (change := checkout_change()):
-        differences |= dict.fromkeys(beyond_cache, change)
-    elif beyond_cache:
-        differences |= _by_file_times(bazel, root, stream, cache, beyond_cache)
-    return Provenance(bazel, differences)
-
-
-def _by_file_times(
-    bazel: Bazel, root: Path, stream: Invocation, own: Invocation, tests: Collection[Label]
-) -> dict[Label, str]:
-    from orchestrator.bazel.graph_query import graph_of_tests
-
-    try:
-        graph = graph_of_tests(bazel, root, sorted(tests))
-        asked_for = {node.label: node.inherited_variables for node in graph.nodes}
-    except CommandError as error:
-        return dict.fromkeys(tests, f"what Bazel can say of its inputs ({error.problem})")
-    if graph.doubt:
-        return dict.fromkeys(tests, f"what Bazel can say of its inputs ({graph.doubt})")
-    changes: list[str] = []
-    for node in graph.nodes:  # dependencies come first
-        changed = (path for path in _files_of(node, graph, root) if changed_ms(path) > stream.started_ms)
-        own_change = next((f"the files ({os.path.relpath(path, root)} changed since)" for path in changed), "")
-        changes.append(own_change or next(filter(None, (changes[dep] for dep in node.deps)), ""))
-    differences, passed_on = {}, own.flags.inherited_variables
-    for test in tests:
-        if test not in graph.places:
-            differences[test] = "its inputs (Bazel cannot analyse it now)"
-        elif change := next(filter(None, (changes[place] for place in graph.places[test])), ""):
-            differences[test] = change
-        elif names := stream.command_line.variables_unlike(own.command_line, [*asked_for.get(test, ()), *passed_on]):
-            differences[test] = f"the environment ({', '.join(names)})"
-    return differences
+    beyond = {test for test in unproven if test in held or test not in theirs or test in stream.external_tests or stops}
+    return [test for test in unproven if test not in beyond], sorted(beyond)
 
 
 def _files_of(node: Node, graph: Graph, root: Path) -> Iterator[Path]:

@@ -36,6 +36,9 @@ class BazelRunner:
         self._may_set_seeds = may_set_seeds
 
     def run(self, plan: Round, on_result: OnResult) -> RoundResult:
+        return self.invoke(plan, on_result)[0]
+
+    def invoke(self, plan: Round, on_result: OnResult) -> tuple[RoundResult, Invocation]:
         invocation = Invocation(on_result, self._reader.every_case)
 
         def should_stop() -> bool:
@@ -54,7 +57,7 @@ class BazelRunner:
             result = replace(result, filtered=False)
         if ending.stopped_early:
             result = replace(result, infra_error=None, stopped_early=True)
-        return self._reader.read(result)
+        return self._reader.read(result), invocation
 
     def _repeat_flags(self, plan: Round) -> Iterator[str]:
         if plan.repeat is Repeat.UNTIL_PASS:

@@ -3,6 +3,7 @@
 import gc
 import gzip
 import zlib
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -37,10 +38,6 @@ class SavedStream:
     @classmethod
     def unreadable(cls, name: str, cause: str) -> "SavedStream":
         return cls(name, Invocation(), str(UnreadableStream(0, cause)))
-
-    def repeats(self, others: Iterable["SavedStream"]) -> bool:
-        """Whether it is one of the others again, as the binary and the JSON file of one invocation are."""
-        return any(other.result == self.result for other in others)
 
     @cached_property
     def result(self) -> RoundResult:
@@ -87,6 +84,17 @@ def read_streams(
     return [
         stream for stream, later in zip(streams, [*streams[1:], None], strict=True) if not _was_restarted(stream, later)
     ]
+
+
+def without_repeats(streams: Iterable[SavedStream]) -> list[SavedStream]:
+    """The binary and the JSON file of one invocation hold the same results."""
+    seen: defaultdict[str, list[RoundResult]] = defaultdict(list)
+    kept = []
+    for stream in streams:
+        if stream.result not in seen[stream.result.identity]:
+            seen[stream.result.identity].append(stream.result)
+            kept.append(stream)
+    return kept
 
 
 @contextmanager

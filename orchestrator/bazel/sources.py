@@ -6,6 +6,8 @@ import stat
 import time
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
+from functools import cache, cached_property, partial
+from operator import attrgetter
 from pathlib import Path
 
 from orchestrator.bazel.graph import Digest, Node, PathEraser, Setup, digest_of
@@ -78,15 +80,44 @@ class SourceDigests:
             return hashlib.sha256(self._eraser.erase(file.read())).digest()
 
 
-def workspace_stamp(root: Path, own_files: Collection[Path]) -> Digest:
-    """Changes when a file comes or goes, which globs see, or when one that defines targets is written."""
-    return digest_of(_survey(str(root), {*map(str, own_files), *_ignored_folders(root)}))
+class Stamps:
+    """The files at one moment. Each stamp is taken when it is first asked for."""
+
+    def __init__(self, root: Path, own_files: Collection[Path]) -> None:
+        self._root, self._own_files = root, own_files
+        self._repositories = cache(partial(_repositories_stamp, root))
+
+    @cached_property
+    def workspace(self) -> Digest:
+        """Changes when a file comes or goes, which globs see, or when one that defines targets is written."""
+        return digest_of(_survey(str(self._root), {*map(str, self._own_files), *_ignored_folders(self._root)}))
+
+    def surroundings(self, setup: Setup) -> Digest:
+        """The same for what is outside the workspace: rc files, files that flags name, and other repositories."""
+        files = (_describe(str(Path(path).expanduser())) for path in (*_RC_FILES, *setup.rc_files, *setup.files))
+        return digest_of([*files, self._repositories(setup.output_base)])
 
 
-def surroundings_stamp(root: Path, setup: Setup) -> Digest:
-    """The same for what is outside the workspace: rc files, files that flags name, and other repositories."""
-    parts = [_describe(str(Path(path).expanduser())) for path in (*_RC_FILES, *setup.rc_files, *setup.files)]
-    for entry in _entries(f"{setup.output_base}/external"):
+class Stamper:
+    """Lets two readers who look at the same moment share one walk through the files."""
+
+    def __init__(self, root: Path, own_files: Collection[Path]) -> None:
+        self._new = partial(Stamps, root.resolve(), [path.resolve() for path in own_files])
+        self._held: Stamps | None = None
+
+    def peek(self) -> Stamps:
+        """The next `take` gets these too, so Bazel must not run in between."""
+        self._held = self._new()
+        return self._held
+
+    def take(self) -> Stamps:
+        held, self._held = self._held, None
+        return held or self._new()
+
+
+def _repositories_stamp(root: Path, output_base: str) -> Digest:
+    parts = []
+    for entry in _entries(f"{output_base}/external"):
         # Bazel rewrites a repository's marker when it fetches it, but a link can lead to files that someone edits.
         parts.append(_describe(entry.path))
         for link in _links_in(entry) if entry.name != "bazel_tools" else ():
@@ -133,14 +164,15 @@ def _leads_to_outputs(link: os.DirEntry[str]) -> bool:
 
 
 def _is_folder(entry: os.DirEntry[str]) -> bool:
-    with suppress(OSError):
+    try:
         return entry.is_dir()
-    return False
+    except OSError:
+        return False
 
 
 def _entries(folder: str) -> list[os.DirEntry[str]]:
     with suppress(OSError), os.scandir(folder) as entries:
-        return sorted(entries, key=lambda entry: entry.name)
+        return sorted(entries, key=attrgetter("name"))
     return []
 
 

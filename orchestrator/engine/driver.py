@@ -6,15 +6,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Protocol
 
+from orchestrator.engine.recording import CHECKPOINT_SECONDS
 from orchestrator.engine.session import Origin, Session
 from orchestrator.model.errors import CommandError
 from orchestrator.model.labels import Label
 from orchestrator.model.results import Outcome, Round, RoundResult, Runner
 from orchestrator.model.verdicts import Judgement
 from orchestrator.system import interrupts
-
-# The most that a kill -9 can cost, beyond the round in hand.
-_CHECKPOINT_SECONDS = 60
 
 Observer = Callable[[RoundResult], None]
 """Given each round's result while its logs and XML files are still in place."""
@@ -80,7 +78,7 @@ class Driver:
     def _run_rounds(self, session: Session, planner: RoundSource) -> None:
         saved_at = time.monotonic()
         while not interrupts.interrupted() and (plan := planner.next_round()):
-            if time.monotonic() - saved_at > _CHECKPOINT_SECONDS:
+            if time.monotonic() - saved_at > CHECKPOINT_SECONDS:
                 with suppress(CommandError):  # the final save tries again, and reports it
                     session.checkpoint()
                 saved_at = time.monotonic()

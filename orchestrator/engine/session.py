@@ -10,7 +10,7 @@ from itertools import chain
 
 from orchestrator.engine.counting import is_run, screened
 from orchestrator.engine.gate import Gate, case_blockers
-from orchestrator.engine.recording import Recorder
+from orchestrator.engine.recording import Recorder, why_unsaved
 from orchestrator.engine.suspects import Suspects
 from orchestrator.engine.trial import Trial
 from orchestrator.history.spool import Contribution
@@ -42,8 +42,18 @@ class Origin:
 
 
 class Session:
-    def __init__(self, store: Store, settings: Settings, policy: Policy, identity: str | None = None) -> None:
-        """Give the `identity` of results that may be seen again, so that they are recorded once."""
+    def __init__(
+        self,
+        store: Store,
+        settings: Settings,
+        policy: Policy,
+        identity: str | None = None,
+        recorder: Recorder | None = None,
+    ) -> None:
+        """Give the `identity` of results that may be seen again, so that they are recorded once.
+
+        Sessions that follow one another may share a `recorder`.
+        """
         self.settings = settings
         self.policy = policy
         self.gate = Gate(policy, settings, datetime.now(UTC))
@@ -53,7 +63,7 @@ class Session:
         """What went wrong in the latest round."""
         self.invocations = 0
         self._store = store
-        self._recorder = Recorder(store, settings.hypotheses)
+        self._recorder = recorder or Recorder(store, settings.hypotheses)
         self._command = _short_hash(identity or secrets.token_hex(), 10)
         self._build_errors: dict[str, Attribution | None] = {}
         self._rounds = 0
@@ -93,7 +103,7 @@ class Session:
         if new := [label for label in labels if label not in self.trials]:
             if self.policy.record and not self.trials:
                 self._recorder.catch_up()
-            records = self._store.read(new)
+            records = self._recorder.read(new)
             self.trials.update((label, Trial(label, records.get(label) or TestRecord())) for label in new)
 
     def absorb(self, result: RoundResult, origin: Origin, plan: Round = _NO_PLAN) -> None:
@@ -147,7 +157,7 @@ class Session:
             try:
                 saved = self._recorder.conclude({label: self._contribution(label) for label in changed})
             except CommandError as error:
-                inconclusive.append(f"the runs were not saved: {error.problem}. {error.hint}")
+                inconclusive.append(why_unsaved(error))
         cases = self.gate.rule_on_cases()
         attributed = {error: found for error, found in self._build_errors.items() if found}
         rulings = {error: self.gate.rule_on_attribution(found) for error, found in attributed.items()}

@@ -22,7 +22,7 @@ class TreeState:
         self, root: Path, flags_digest: str, own_files: Collection[Path], warn: Callable[[str], None] | None = None
     ) -> None:
         """`own_files` are the files and folders that we write, which no test reads."""
-        self._own_files = [path.resolve() for path in own_files]
+        self._own_files = {path.resolve() for path in own_files}
         self._setting = f"{platform.system()} {platform.machine()} {flags_digest}"
         self._this_command = secrets.token_hex(6)
         self._refused_root: Path | None = None
@@ -68,7 +68,7 @@ class TreeState:
 
     def _is_input(self, path: Path) -> bool:
         bazel_wrote_it = path.name == "MODULE.bazel.lock" or (path.name.startswith("bazel-") and path.is_symlink())
-        return not bazel_wrote_it and not any(path.is_relative_to(own) for own in self._own_files)
+        return not bazel_wrote_it and self._own_files.isdisjoint((path, *path.parents))
 
     def _content(self, path: Path) -> str:
         try:

@@ -44,11 +44,12 @@ class Spool:
         """Names sort oldest first."""
         return f"{time.time_ns():020}-{secrets.token_hex(4)}.json"
 
-    def keep(self, name: str, variant: str, tests: Mapping[Label, Contribution]) -> str:
-        """Write, or replace, one command's file. Returns a sentence that says so."""
+    def keep(self, variant: str, files: Mapping[str, Mapping[Label, Contribution]]) -> str:
+        """Write, or replace, the files of these names. Returns a sentence that says so."""
         write_atomically(self._folder / ".gitignore", [b"*\n"])
-        write_atomically(self._folder / name, [msgspec.json.encode(_Parcel(_SCHEMA, variant, dict(tests)))])
-        runs = counted(sum(len(test.runs) for test in tests.values()), "run")
+        for name, tests in files.items():
+            write_atomically(self._folder / name, [msgspec.json.encode(_Parcel(_SCHEMA, variant, dict(tests)))])
+        runs = counted(sum(len(test.runs) for tests in files.values() for test in tests.values()), "run")
         return f"The history database is out of reach: {runs} kept in {self._folder}, for the next command to send."
 
     def discard(self, name: str) -> None:

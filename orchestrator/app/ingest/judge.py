@@ -2,17 +2,21 @@
 
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
+from itertools import chain
 
 from orchestrator.app.follow_up import FirstRound, FollowUp
-from orchestrator.app.ingest.match import Match, Matcher
+from orchestrator.app.ingest.match import Match, Matcher, batches
 from orchestrator.app.ingest.origin import StreamOrigins
 from orchestrator.app.project import Project
-from orchestrator.bazel.saved_stream import SavedStream
+from orchestrator.bazel.invocation import Invocation
+from orchestrator.bazel.saved_stream import SavedStream, without_repeats
 from orchestrator.cases.outputs import OutputReader
 from orchestrator.engine.driver import Driver
 from orchestrator.engine.gate import worst_of
 from orchestrator.engine.planner import Planner
+from orchestrator.engine.recording import BatchRecorder, Recorder, why_unsaved
 from orchestrator.engine.session import Origin, Session
 from orchestrator.local.exported_runs import read_exported_runs
 from orchestrator.model.catalog import Catalog
@@ -20,6 +24,7 @@ from orchestrator.model.errors import CommandError, ExitCode, InfrastructureErro
 from orchestrator.model.labels import Label
 from orchestrator.model.policy import Policy
 from orchestrator.model.results import Execution, Outcome, Round, RoundResult
+from orchestrator.model.text import listed
 from orchestrator.model.verdicts import Judgement, Result, Verdict
 from orchestrator.report.progress import showing_progress
 from orchestrator.system import interrupts
@@ -39,23 +44,26 @@ class StreamJudge:
         self._reader = OutputReader(project.settings.never_flaky)
         self._began = time.monotonic()
         self._notes: list[str] = []
+        self._recorder: Recorder | None = None
 
     def judge(self, streams: Sequence[SavedStream]) -> Judgement:
-        streams = [stream for index, stream in enumerate(streams) if not stream.repeats(streams[:index])]
+        streams = without_repeats(streams)
         # A rerun overwrites logs, outputs and Bazel's cache, so those are read for every stream first.
         results = [self._reader.read(stream.result) for stream in streams]
         matcher = Matcher(self._project, self._origins)
-        matches = [self._match(matcher, stream) for stream in streams]
+        matches: dict[Invocation, Match] = {}
+        for batch in batches(filter(self._needs_bazel, streams)):
+            matches |= self._match(matcher, batch)
         judgements = []
-        with interrupts.deferred():
+        with interrupts.deferred(), self._recording_together(streams) as unsaved:
             for stream, result in zip(streams, results, strict=True):
                 judgements += [self._unless_stale(stream, each) for each in self._judge_sets(stream, result)]
-            for stream, result, match in zip(streams, results, matches, strict=True):
-                judgement = self._judge_tests(stream, result, match)
+            for stream, result in zip(streams, results, strict=True):
+                judgement = self._judge_tests(stream, result, matches.get(stream.invocation))
                 if judgement.verdict is Verdict.NO_TESTS and not stream.invocation.sets:
                     self._notes.append(f"No test ran in {stream.name}.")
                 judgements.append(self._unless_stale(stream, judgement))
-        worst = worst_of(judgements)
+        worst = worst_of([*judgements, Judgement(inconclusive=unsaved)])
         return replace(
             worst,
             tests=dict(sorted(worst.tests.items())),
@@ -64,26 +72,55 @@ class StreamJudge:
             notes=list(dict.fromkeys([*self._notes, *worst.notes, *matcher.notes()])),
         )
 
-    def _match(self, matcher: Matcher, stream: SavedStream) -> Match | None:
-        """None where Bazel is not needed, or cannot say. It is asked for the sake of reruns, and of fingerprints."""
-        runs = [run for runs in stream.result.executions.values() for run in runs]
-        needs_reruns = any(run.outcome is not Outcome.PASSED for run in runs) or bool(stream.unfinished_tests)
-        needs_reruns = (needs_reruns and self._policy.effort is not None) or self._follow_up is not None
-        wants_fingerprints = self._policy.record and any(not run.cached for run in runs)
-        if self._origins.staleness(stream.invocation) or not (needs_reruns or wants_fingerprints):
-            return None
-        if not needs_reruns and self._origins.commit_difference(stream.invocation):
-            return None
+    @contextmanager
+    def _recording_together(self, streams: Sequence[SavedStream]) -> Iterator[list[str]]:
+        """Has all the streams share one read of the store and one write. Gives why that failed, if it did."""
+        unsaved: list[str] = []
+        if len(streams) == 1 and not streams[0].invocation.sets:
+            yield unsaved
+            return
+        self._recorder = recorder = BatchRecorder(self._project.store, self._project.settings.hypotheses)
+        if self._policy.record:
+            recorder.catch_up()
+        recorder.read({test for stream in streams for test in stream.result.executions})
         try:
-            return matcher.match(stream)
+            yield unsaved
+        finally:
+            try:
+                recorder.flush()
+            except CommandError as error:
+                unsaved.append(why_unsaved(error))
+            self._notes += filter(None, [recorder.note])
+
+    def _needs_reruns(self, stream: SavedStream) -> bool:
+        runs = chain.from_iterable(stream.result.executions.values())
+        is_red = any(run.outcome is not Outcome.PASSED for run in runs) or bool(stream.unfinished_tests)
+        return (is_red and self._policy.effort is not None) or self._follow_up is not None
+
+    def _needs_bazel(self, stream: SavedStream) -> bool:
+        """It is asked for the sake of reruns, and of fingerprints."""
+        if self._origins.staleness(stream.invocation):
+            return False
+        runs = chain.from_iterable(stream.result.executions.values())
+        wants_fingerprints = self._policy.record and any(not run.cached for run in runs)
+        return self._needs_reruns(stream) or (
+            wants_fingerprints and not self._origins.commit_difference(stream.invocation)
+        )
+
+    def _match(self, matcher: Matcher, streams: Sequence[SavedStream]) -> dict[Invocation, Match]:
+        """Empty where Bazel cannot say."""
+        try:
+            return dict(zip((stream.invocation for stream in streams), matcher.match(streams), strict=True))
         except CommandError as error:
+            needs_reruns = any(map(self._needs_reruns, streams))
             if needs_reruns and isinstance(error, UsageError):
                 raise
             if needs_reruns:
                 self._notes.append(f"No test could be rerun: {error.problem}")
             elif not isinstance(error, UsageError):  # with no Bazel or workspace, none is expected
-                self._notes.append(f"No fingerprint for the tests of {stream.name}: {error.problem}")
-            return None
+                names = listed([stream.name for stream in streams])
+                self._notes.append(f"No fingerprint for the tests of {names}: {error.problem}")
+            return {}
 
     def _unless_stale(self, stream: SavedStream, judgement: Judgement) -> Judgement:
         """Its runs are history, but it says nothing of the code in hand, good or bad."""
@@ -101,7 +138,7 @@ class StreamJudge:
         sets = stream.invocation.sets
         result = replace(result, executions={k: runs for k, runs in result.executions.items() if k not in sets})
         unfinished = [label for label in stream.unfinished_tests if label not in sets]
-        session = self._session(result.identity)
+        session = self._session(self._policy, result.identity)
         origin = match.origin if match else self._origins.origin_of(stream, result.executions)
         session.absorb(result, origin, Round(dict.fromkeys(unfinished, 1)))
         if match and (self._policy.effort or self._follow_up):
@@ -145,7 +182,7 @@ class StreamJudge:
         unfinished = [label for label in stream.unfinished_tests if label in stream.invocation.sets]
         if not sets and not unfinished:
             return
-        session = Session(self._project.store, self._project.settings, Policy(record=False))
+        session = self._session(Policy(record=False))
         screened = {label: list(map(_as_the_set_meant, runs)) for label, runs in sets.items()}
         session.absorb(
             RoundResult(result.identity, screened), Origin(None, None, {}), Round(dict.fromkeys(unfinished, 1))
@@ -171,17 +208,16 @@ class StreamJudge:
         if exported is None:
             return Judgement(notes=[f"The members' runs of {label} were not recorded: its outputs are not here."])
         policy = replace(self._policy, effort=None, record=self._policy.record and not run.cached)
-        session = Session(self._project.store, self._project.settings, policy, exported.identity)
+        session = self._session(policy, exported.identity)
         origin = self._origins.origin_of(stream, {test for each in exported.rounds for test in each.executions})
         for result in exported.rounds:
             session.absorb(replace(result, filtered=stream.result.filtered), origin)
         return session.conclude()
 
-    def _session(self, identity: str) -> Session:
-        policy = self._policy
+    def _session(self, policy: Policy, identity: str | None = None) -> Session:
         if policy.time_budget is not None:  # all the streams share it
             policy = replace(policy, time_budget=policy.time_budget - (time.monotonic() - self._began))
-        return Session(self._project.store, self._project.settings, policy, identity)
+        return Session(self._project.store, self._project.settings, policy, identity, self._recorder)
 
 
 def _what_blocks_now(members: Judgement) -> Judgement:

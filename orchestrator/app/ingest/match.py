@@ -1,7 +1,9 @@
 """Matches a saved stream against this workspace: which of its tests would run here just as they did there."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 from orchestrator.app.ingest.origin import StreamOrigins
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
 _SPARE_THE_STREAMS = ("--build_event_json_file=", "--build_event_text_file=")
 # The report of a few reruns must not replace that of the whole suite.
 _SPARE_THE_REPORT = "--combined_report=none"
+_DIFFERS_IN = "the stream differs from this workspace in"
 
 
 @dataclass(frozen=True)
@@ -37,47 +40,58 @@ class Match:
     """Whether running the lost tests would make up for all that went wrong."""
 
 
+def batches(streams: Iterable[SavedStream]) -> list[list[SavedStream]]:
+    """Streams that one Bazel command could have made: every test is run equally often, and not for coverage."""
+    found: defaultdict[object, list[SavedStream]] = defaultdict(list)
+    for stream in streams:
+        theirs = stream.invocation
+        counts = {theirs.run_counts.get(test, 1) for test in (*theirs.tests, *stream.result.executions)}
+        is_plain = len(counts) == 1 and theirs.command != "coverage"
+        found[counts.pop() if is_plain else theirs].append(stream)
+    return list(found.values())
+
+
 class Matcher:
     def __init__(self, project: Project, origins: StreamOrigins) -> None:
         self._project = project
         self._origins = origins
         self._own: dict[str, Invocation] = {}
-        self._inputs: dict[str, FingerprintsFirst] = {}
+        self._inputs: list[FingerprintsFirst] = []
         self._notes: list[str] = []
 
-    def match(self, stream: SavedStream) -> Match:
-        from orchestrator.app.inputs import withheld_notes
-        from orchestrator.bazel.discovery import pattern_problems
-        from orchestrator.bazel.provenance import Provenance, trace
-        from orchestrator.bazel.targets import suite_errors
+    def match(self, streams: Sequence[SavedStream]) -> list[Match]:
+        """The streams must be of one of the `batches`. Bazel is asked about all of them at once."""
+        from orchestrator.app.inputs import inputs_of, withheld_notes
+        from orchestrator.bazel.provenance import Provenance
 
-        theirs, result = stream.invocation, stream.result
-        tests = [test for test in {*result.executions, *stream.unfinished_tests} if test not in theirs.sets]
-        bazel = self._bazel_for(theirs)
-        own, inputs = self._ask(bazel)
-        if difference := self._difference(theirs, own):
-            found = Provenance(bazel, dict.fromkeys(tests, difference))
-        else:
-            root = self._project.workspace.bazel_root
-            found = trace(bazel, root, theirs, tests, lambda: self._checkout_change(stream))
-        origin = self._origins.foreign_origin(stream, found.differences)
-        why_not = {test: f"the stream differs from this workspace in {why}" for test, why in found.differences.items()}
-        self._notes += withheld_notes(why_not)
-        same = inputs.identify(test for test in tests if test not in found.differences)
-        is_whole = not (result.build_errors or result.unbuilt) and (
-            # Once Bazel has failed for another reason, nothing in its stream tells of a broken package or suite.
-            not result.infra_error
-            or (
-                stream.lost_only_tests
-                and not any(ask(bazel, theirs.patterns) for ask in (pattern_problems, suite_errors))
-            )
-        )
-        origin = replace(origin, inputs={**origin.inputs, **same})
-        return Match(found.bazel, own.flags, inputs, origin, found.differences, is_whole)
+        bazel = self._bazel_for(streams[0].invocation)
+        own = self._own_invocation(bazel)
+        tests = {stream.invocation: _tests_of(stream) for stream in streams}
+        unlike = {theirs: why for theirs in tests if (why := self._difference(theirs, own))}
+        alike = {theirs: some for theirs, some in tests.items() if theirs not in unlike}
+        provenance = Provenance(bazel, self._project.workspace.bazel_root, alike) if alike else None
+        differences = {theirs: dict.fromkeys(tests[theirs], why) for theirs, why in unlike.items()}
+        for stream in (stream for stream in streams if stream.invocation in alike):
+            assert provenance
+            change = partial(self._checkout_change, stream)
+            differences[stream.invocation] = provenance.differences(stream.invocation, change)
+        same = {theirs: [test for test in tests[theirs] if test not in differences[theirs]] for theirs in tests}
+        analysed = set().union(*same.values())
+        self._inputs.append(inputs := inputs_of(self._project, own.flags, own.bazel_version, analysed))
+        identified = inputs.identify(analysed)
+        matches = []
+        for stream in streams:
+            theirs, why_not = stream.invocation, differences[stream.invocation]
+            self._notes += withheld_notes({test: f"{_DIFFERS_IN} {why}" for test, why in why_not.items()})
+            origin = self._origins.foreign_origin(stream, why_not)
+            origin = replace(origin, inputs={**origin.inputs, **{test: identified[test] for test in same[theirs]}})
+            rerun_with = provenance.bazel if provenance and theirs in alike else bazel
+            matches.append(Match(rerun_with, own.flags, inputs, origin, why_not, _can_make_up(stream, bazel)))
+        return matches
 
     def notes(self) -> list[str]:
         """Why some tests' runs have no fingerprint."""
-        return [*self._notes, *(note for inputs in self._inputs.values() for note in inputs.notes())]
+        return [*self._notes, *(note for inputs in self._inputs for note in inputs.notes())]
 
     def _bazel_for(self, theirs: Invocation) -> "Bazel":
         bazel = replace(self._project.bazel, flags=[*self._project.bazel.flags, *_SPARE_THE_STREAMS])
@@ -85,17 +99,14 @@ class Matcher:
             return replace(bazel, command="coverage", flags=[*bazel.flags, _SPARE_THE_REPORT])
         return bazel
 
-    def _ask(self, bazel: "Bazel") -> tuple[Invocation, Inputs]:
-        """What Bazel says of the flags with which we would rerun, and how runs with those are identified."""
-        from orchestrator.app.inputs import inputs_of
-
+    def _own_invocation(self, bazel: "Bazel") -> Invocation:
+        """What Bazel says of the flags with which we would rerun."""
         if bazel.command not in self._own:
             ending = bazel.test([], ["--nobuild", "--bes_backend="], own := Invocation())
             if ending.infra_error or not own.is_complete:
                 raise InfrastructureError(f"{ending.infra_error or own.result().infra_error}")
             self._own[bazel.command] = own
-            self._inputs[bazel.command] = inputs_of(self._project, own.flags, own.bazel_version)
-        return self._own[bazel.command], self._inputs[bazel.command]
+        return self._own[bazel.command]
 
     def _difference(self, theirs: Invocation, own: Invocation) -> str:
         differences = [self._origins.commit_difference(theirs)]
@@ -109,3 +120,22 @@ class Matcher:
         if not stream.invocation.command_line.saw_options:
             return "the build flags, for all that the stream shows of them"
         return self._origins.checkout_change(stream)
+
+
+def _tests_of(stream: SavedStream) -> list[Label]:
+    return [
+        test for test in {*stream.result.executions, *stream.unfinished_tests} if test not in stream.invocation.sets
+    ]
+
+
+def _can_make_up(stream: SavedStream, bazel: "Bazel") -> bool:
+    from orchestrator.bazel.discovery import pattern_problems
+    from orchestrator.bazel.targets import suite_errors
+
+    result, patterns = stream.result, stream.invocation.patterns
+    if result.build_errors or result.unbuilt:
+        return False
+    # Once Bazel has failed for another reason, nothing in its stream tells of a broken package or suite.
+    return not result.infra_error or (
+        stream.lost_only_tests and not any(ask(bazel, patterns) for ask in (pattern_problems, suite_errors))
+    )

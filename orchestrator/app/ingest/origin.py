@@ -4,7 +4,7 @@ import hashlib
 import re
 import time
 from collections.abc import Collection, Iterable, Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 from orchestrator import git
@@ -26,6 +26,7 @@ class StreamOrigins:
         self._root = root
         self._own_files = [path.resolve() for path in own_files]
         self._head = git.head_commit(root)
+        self._resolved, self._checkout = cache(self._in_full), cache(self._state_of_checkout)
         self._given_commit = self._resolved(given_commit.strip()) if given_commit else None
 
     def commit_of(self, invocation: Invocation) -> str | None:
@@ -65,8 +66,8 @@ class StreamOrigins:
             self._file_change(invocation, self._uncommitted) if is_named else self.checkout_change(stream)
         ):
             return self.foreign_origin(stream, tests)
-        checkout = TreeState(self._root, f"{invocation.flags.digest} {invocation.bazel_version}", self._own_files)
-        return Origin(checkout.commit, checkout.branch, checkout.identify(tests))
+        inputs = self._checkout(f"{invocation.flags.digest} {invocation.bazel_version}")
+        return Origin(self._head, self._branch, dict.fromkeys(tests, inputs))
 
     def foreign_origin(self, stream: SavedStream, tests: Iterable[Label]) -> Origin:
         """Inputs that no run in this workspace shares. Streams that name one commit and have the same flags do."""
@@ -74,7 +75,7 @@ class StreamOrigins:
         commit, named = self.commit_of(invocation), self._named_commit(invocation)
         known = named if named and named != "unknown" else stream.result.identity
         inputs = hashlib.sha256(repr((known, invocation.flags.digest, invocation.bazel_version)).encode()).hexdigest()
-        branch = git.current_branch(self._root) if commit and commit == self._head else None
+        branch = self._branch if commit and commit == self._head else None
         return Origin(commit, branch, dict.fromkeys(tests, inputs[:12]))
 
     def _ran_here(self, invocation: Invocation) -> bool:
@@ -90,9 +91,16 @@ class StreamOrigins:
             return self._given_commit
         return self._resolved(own) if re.fullmatch("[0-9a-fA-F]{7,}", own) else own
 
-    def _resolved(self, commit: str) -> str:
-        """In full, if this repository has it."""
+    def _in_full(self, commit: str) -> str:
+        """If this repository has it."""
         return (self._head and git.find_commit(self._root, commit)) or commit
+
+    def _state_of_checkout(self, setting: str) -> str:
+        return TreeState(self._root, setting, self._own_files).identify([""])[""]  # the same for every label
+
+    @cached_property
+    def _branch(self) -> str | None:
+        return git.current_branch(self._root)
 
     @staticmethod
     def _file_change(invocation: Invocation, times: Iterable[tuple[str, float]]) -> str:
