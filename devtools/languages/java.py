@@ -1,4 +1,4 @@
-"""The stand-ins' Java: a toolchain, and Bazel's JUnit runner and coverage merger."""
+"""The stand-ins' Java: a toolchain, Bazel's JUnit runner and coverage merger, and JUnit as a Maven artifact."""
 
 import shlex
 import shutil
@@ -92,6 +92,24 @@ java_toolchain(
 toolchain(name = "compile", toolchain = ":javac", toolchain_type = "@bazel_tools//tools/jdk:toolchain_type")
 toolchain(name = "runtime", toolchain = ":jdk", toolchain_type = "@bazel_tools//tools/jdk:runtime_toolchain_type")
 """
+_MAVEN_EXTENSION = """\
+def _artifacts_impl(ctx):
+    for file in ctx.path(Label("//artifacts:BUILD")).dirname.readdir():
+        ctx.symlink(file, file.basename)
+
+_artifacts = repository_rule(_artifacts_impl)
+
+def _maven_impl(ctx):
+    for module in ctx.modules:
+        for install in module.tags.install:
+            if install.artifacts != ["junit:junit:4.13.2"]:
+                fail("The stand-in for Maven has only junit:junit:4.13.2")
+            _artifacts(name = install.name)
+
+_install = tag_class({"name": attr.string(default = "maven"), "artifacts": attr.string_list()})
+
+maven = module_extension(_maven_impl, tag_classes = {"install": _install})
+"""
 
 
 def write_toolchain(module: Path, debian: Path, conda: Path) -> None:
@@ -108,6 +126,13 @@ def write_toolchain(module: Path, debian: Path, conda: Path) -> None:
     for tool in ("ijar", "singlejar"):
         _write_wrapper(toolchains / tool, conda / "bin" / tool)
     _build_runner(module / "runner", debian)
+
+
+def write_maven(module: Path, debian: Path) -> None:
+    """Fill `rules_jvm_external`."""
+    write_text(module / "extensions.bzl", _MAVEN_EXTENSION)
+    write_text(module / "artifacts/BUILD", f'{_PUBLIC}java_import(name = "junit_junit", jars = glob(["*.jar"]))\n')
+    _copy_junit(debian, module / "artifacts")
 
 
 def build_coverage_tools(repository: Path, debian: Path) -> None:
@@ -131,6 +156,10 @@ def _build_runner(package: Path, debian: Path) -> None:
     libraries = [debian / _JARS / f"{name}.jar" for name in _RUNNER_LIBRARIES]
     sources = (path for path in source.rglob("*.java") if "testing" not in path.relative_to(source).parts)
     _compile(package / "runner.jar", sources, libraries)
+    _copy_junit(debian, package)
+
+
+def _copy_junit(debian: Path, package: Path) -> None:
     for name in ("hamcrest", "junit4"):
         shutil.copy(debian / _JARS / f"{name}.jar", package)
 

@@ -51,7 +51,14 @@ cc_library(
 )
 cc_library(name = "gtest_main", srcs = ["libgtest_main.a"], deps = [":gtest"])
 """
-_TOOLCHAINS = {"rules_java": "//toolchains:all", "rules_python": "//:all"}
+_MODULE_LINES = {
+    # Bazel refuses to override a module that nothing depends on, and every workspace depends on rules_cc.
+    "rules_cc": "".join(
+        f'bazel_dep(name = "{name}")\n' for name in ("googletest", "rules_jvm_external", "rules_shell")
+    ),
+    "rules_java": 'register_toolchains("//toolchains:all")\n',
+    "rules_python": 'register_toolchains("//:all")\n',
+}
 
 
 def provide_stand_ins(bazel_version: str) -> Path:
@@ -73,11 +80,11 @@ def _install(bazel_version: str, home: Path) -> None:
     write_text(modules / "rules_python/BUILD", _PYTHON_TOOLCHAIN)
     _build_googletest(debian / "usr/src/googletest/googletest", modules / "googletest")
     java.write_toolchain(modules / "rules_java", debian, conda)
+    java.write_maven(modules / "rules_jvm_external", debian)
     java.build_coverage_tools(home / "coverage", debian)
     flags = [registry.coverage_tools_flag(bazel_version, home / "coverage")]
     for module in sorted(modules.iterdir()):
-        toolchains = f'register_toolchains("{_TOOLCHAINS[module.name]}")\n' if module.name in _TOOLCHAINS else ""
-        write_text(module / "MODULE.bazel", f'module(name = "{module.name}")\n{toolchains}')
+        write_text(module / "MODULE.bazel", f'module(name = "{module.name}")\n{_MODULE_LINES.get(module.name, "")}')
         (module / "BUILD").touch()
         flags.append(f"--override_module={module.name}={module}")
     registry.write_rc(home / "bazelrc", flags)
