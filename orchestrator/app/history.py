@@ -33,7 +33,7 @@ def export(project: Project, destination: Path, only: str | None) -> Publication
         sys.stdout.buffer.flush()
     else:
         write_atomically(destination, status_format.render(contents))
-        project.errors.line(f"Exported {_size(contents)} to {destination}")
+        project.errors.line(f"Exported {size_of(contents)} to {destination}")
     return Publication.of_lines([])
 
 
@@ -46,7 +46,7 @@ def import_(project: Project, source: Path) -> Publication:
     _whole_store(project).rewrite(
         lambda stored: stored.update(merge_contents({}, stored, imported, hypotheses, datetime.now(UTC)))
     )
-    return Publication.of_lines([f"Imported {_size(imported)}"], {"imported": sorted(_labels_in(imported))})
+    return Publication.of_lines([f"Imported {size_of(imported)}"], {"imported": sorted(_labels_in(imported))})
 
 
 def merge(project: Project, base: Path, ours: Path, theirs: Path, path: Path | None) -> Publication:
@@ -137,6 +137,6 @@ def _labels_in(contents: Contents) -> set[Label]:
     return {label for section in contents.values() for label in section.tests}
 
 
-def _size(contents: Contents) -> str:
+def size_of(contents: Contents) -> str:
     runs = sum(len(record.history) for section in contents.values() for record in section.tests.values())
     return f"{counted(len(_labels_in(contents)), 'test')} and {counted(runs, 'run')}"

@@ -1,24 +1,30 @@
 """`init`."""
 
-import json
 import os
-import re
 import shlex
 import shutil
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 
 from orchestrator import git
 from orchestrator.app.project import Project
 from orchestrator.app.publication import Publication
-from orchestrator.model.errors import InfrastructureError, UsageError
+from orchestrator.git.lines_file import LinesFile, pattern_of
+from orchestrator.history.status_file import StatusFile
+from orchestrator.history.stores import DEFAULT_DATABASE, ignore_lines_for, url_of_environment
+from orchestrator.model.errors import CommandError, InfrastructureError, UsageError
+from orchestrator.model.records import HISTORY_LIMIT
 from orchestrator.model.settings import Settings
+from orchestrator.report.progress import waiting
 from orchestrator.report.terminal import Terminal
-from orchestrator.system.files import as_utf8, encoding_of, write_atomically
+from orchestrator.system.config import update_settings
 from orchestrator.system.workspace import BAZEL_ROOT_MARKERS, CONFIG_NAME
 
-_FIRST_SETTINGS = ("status_file", "max_reruns", "min_reliability", "statistical_significance")
+_BYTES_OF_A_RUN = 184
+# With full histories, so many come close to LARGE_FILE_BYTES.
+_MOST_TESTS_FOR_A_FILE = 250
+_FIRST_SETTINGS = ("max_reruns", "min_reliability", "statistical_significance")
 _SCRATCH_FILES = (
     "/.tests/**/*.lock",
     "/.tests/**/.*.tmp",
@@ -35,8 +41,11 @@ _NEXT_COMMANDS = (
 )
 
 
-def init(project: Project, merge_driver: bool | None, agrees: Callable[[str], bool]) -> Publication:
+def init(
+    project: Project, merge_driver: bool | None, sqlite: bool | None, agrees: Callable[[str], bool]
+) -> Publication:
     root, out = project.workspace.root, project.out
+    database = _database_for(project, merge_driver, sqlite)
     status_file = _path_in_git(project)
     try:
         top = git.top_level(root)
@@ -45,18 +54,18 @@ def init(project: Project, merge_driver: bool | None, agrees: Callable[[str], bo
             raise
         top = None
         project.warn(f"The merge driver is left out, since {refusal.problem}")
-    can_merge = top is not None and status_file is not None
+    can_merge = top is not None and status_file is not None and (bool(merge_driver) or not database)
     if merge_driver and not can_merge:
         problem = f"{root} is not in a git repository" if top is None else "the status file is outside the workspace"
         raise UsageError(f"--merge-driver: {problem}", "Nothing was changed. Mend that, or leave the flag out.")
     # Both are read first, so that a file that cannot be added to stops the command before it changes anything.
-    ignore, attributes = _LinesFile(root / ".gitignore"), _LinesFile(root / ".gitattributes")
+    ignore, attributes = LinesFile(root / ".gitignore"), LinesFile(root / ".gitattributes")
     has_driver = can_merge and git.ask(root, "config", "--get", _DRIVER_KEY) is not None
     if merge_driver is None and can_merge and not has_driver and out.is_interactive and sys.stdin.isatty():
         merge_driver = agrees("Have git merge the status file run by run, with no conflicts?")
 
-    out.line(_write_config(root / CONFIG_NAME))
-    out.line(ignore.add(_ignore_lines(status_file)))
+    out.line(_write_config(root / CONFIG_NAME, database))
+    out.line(ignore.add([*_ignore_lines(status_file), *(ignore_lines_for(database, root) if database else ())]))
     if merge_driver and top and status_file:
         out.line(attributes.add([f"{_attribute_pattern(status_file)} merge=testset"]))
         out.line("Kept git's merge driver as it is" if has_driver else _configure_driver(root, top))
@@ -67,6 +76,38 @@ def init(project: Project, merge_driver: bool | None, agrees: Callable[[str], bo
     return Publication(_show_next_steps)
 
 
+def _database_for(project: Project, merge_driver: bool | None, sqlite: bool | None) -> str | None:
+    """The URL that the config has, or is to have. A history that has begun stays where it is."""
+    settings, config = project.settings, project.workspace.root / CONFIG_NAME
+    if sqlite and merge_driver:
+        raise UsageError("--merge-driver is for a status file, and --sqlite makes none", "Give one of the two.")
+    if os.path.lexists(config) or StatusFile(project.status_path).contents():
+        if sqlite and not settings.history_url:
+            problem = "--sqlite: this workspace has a config or a history already, and init overwrites nothing"
+            raise UsageError(problem, f"Run: {_program()} history move")
+        return settings.history_url
+    if sqlite is None and not (merge_driver or url_of_environment()):
+        count = _count_tests(project)
+        if sqlite := count > _MOST_TESTS_FOR_A_FILE:
+            megabytes = count * HISTORY_LIMIT * _BYTES_OF_A_RUN / 1e6
+            project.out.line(f"Chose SQLite: for {count:,} tests, a status file would grow to {megabytes:,.0f} MB")
+    return DEFAULT_DATABASE if sqlite else None
+
+
+def _count_tests(project: Project) -> int:
+    """0 where Bazel cannot say. A status file that outgrows its use says so itself."""
+    from orchestrator.bazel.catalog_query import list_tests
+
+    try:
+        with waiting(project.errors, "Asking Bazel for the tests", live=not project.verbose):
+            return len(list_tests(project.bazel, ["//..."])) if project.bazel_if_any else 0
+    except CommandError as error:
+        if project.options.bazel:
+            raise
+        project.warn(f"The tests were not counted, so a status file keeps the history: {error.problem}")
+        return 0
+
+
 def _show_next_steps(out: Terminal) -> None:
     out.line()
     out.line(("Next:", "bold"))
@@ -75,34 +116,11 @@ def _show_next_steps(out: Terminal) -> None:
         out.line(f"  {_program()} {command}")
 
 
-class _LinesFile:
-    """A file of git's that is only ever added to, in its own line endings."""
-
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        try:
-            self._content = path.read_bytes() if path.exists() else b""
-        except OSError as error:
-            raise UsageError(f"{path}: cannot be read: {error.strerror}", "Check its permissions.") from error
-        if not encoding_of(self._content).startswith("utf-8"):
-            raise UsageError(f"{path}: is UTF-16, which git does not read", "Save it as UTF-8, and run init again.")
-
-    def add(self, lines: Sequence[str]) -> str:
-        present = {line.rstrip() for line in as_utf8(self._content).splitlines()}
-        missing = [line for line in map(os.fsencode, lines) if line not in present]
-        if not missing:
-            return f"Kept {self._path.name} as it is"
-        ending = b"\r\n" if b"\r\n" in self._content else b"\n"
-        joint = ending if self._content and not self._content.endswith(b"\n") else b""
-        write_atomically(self._path, [self._content, joint, *(line + ending for line in missing)])
-        return "\n  ".join([f"Added to {self._path.name}:", *map(os.fsdecode, missing)])
-
-
-def _write_config(path: Path) -> str:
+def _write_config(path: Path, database: str | None) -> str:
     if os.path.lexists(path):
         return f"Kept {path.name} as it is"
-    settings = {key: getattr(Settings(), key) for key in _FIRST_SETTINGS}
-    write_atomically(path, [json.dumps(settings, indent=2).encode(), b"\n"])
+    store = {"history_url": database} if database else {"status_file": Settings().status_file}
+    update_settings(path, store | {key: getattr(Settings(), key) for key in _FIRST_SETTINGS})
     return f"Wrote {path}"
 
 
@@ -116,18 +134,14 @@ def _ignore_lines(status_file: Path | None) -> list[str]:
     lines = list(_SCRATCH_FILES)
     if status_file:
         draft = status_file.with_name(f".{status_file.name}")
-        lines.insert(0, f"{_pattern(status_file)}.lock")
+        lines.insert(0, f"{pattern_of(status_file)}.lock")
         if status_file.parts[0] != ".tests":
-            lines.append(f"{_pattern(draft)}.*.tmp")
+            lines.append(f"{pattern_of(draft)}.*.tmp")
     return lines
 
 
-def _pattern(path: Path) -> str:
-    return "/" + re.sub(r"[*?\[\\]", r"\\\g<0>", path.as_posix())
-
-
 def _attribute_pattern(path: Path) -> str:
-    return _pattern(path).replace(" ", "[[:space:]]")
+    return pattern_of(path).replace(" ", "[[:space:]]")
 
 
 def _configure_driver(root: Path, top: Path) -> str:

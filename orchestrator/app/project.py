@@ -8,8 +8,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from orchestrator.history.status_file import StatusFile
 from orchestrator.history.store import Store
-from orchestrator.history.stores import history_files, open_store
+from orchestrator.history.stores import LARGE_FILE_BYTES, history_files, open_store
 from orchestrator.model.errors import UsageError
 from orchestrator.model.labels import EVERYTHING, Label
 from orchestrator.model.settings import Settings
@@ -79,7 +80,12 @@ class Project:
     @cached_property
     def store(self) -> Store:
         self.protect_history(self.output_files)
-        return open_store(self.settings, self.workspace.root, self.variant, self.warn)
+        store = open_store(self.settings, self.workspace.root, self.variant, self.warn)
+        size = self.status_path.stat().st_size if isinstance(store, StatusFile) and self.status_path.is_file() else 0
+        if size > LARGE_FILE_BYTES:
+            problem = f"{self.settings.status_file} is {size / 1e6:,.0f} MB, and every command reads all of it"
+            self.warn(f"{problem}. To move it to SQLite: testset history move")
+        return store
 
     @cached_property
     def owners(self) -> "CodeOwners":

@@ -16,7 +16,7 @@ _only_variant = click.option("--variant", "only", metavar="NAME", help="Only thi
 
 @click.group()
 def history() -> None:
-    """Export, import, merge, rename or prune the history.
+    """Export, import, move, merge, rename or prune the history.
 
     \b
     Example:
@@ -50,6 +50,24 @@ def import_(project: Project, source: Path) -> Publication:
       TESTSET_HISTORY_URL=postgresql://ci@db/tests testset history import .tests/status
     """
     return app.import_(project, source)
+
+
+@history.command()
+@click.argument("url", required=False)
+@options.publishes
+def move(project: Project, url: str | None) -> Publication:
+    """Copy the history to a database, and keep it there from now on. The old store is left as it is.
+
+    URL defaults to TESTSET_HISTORY_URL, else to a SQLite file in .tests/.
+
+    \b
+    Examples:
+      testset history move
+      testset history move postgresql://ci@db/tests
+    """
+    from orchestrator.app import moving  # SQLAlchemy is slow to import
+
+    return moving.move(project, url)
 
 
 @history.command()

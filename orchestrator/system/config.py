@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,7 @@ import msgspec
 from orchestrator.model.errors import UsageError, did_you_mean
 from orchestrator.model.settings import Settings, Verification
 from orchestrator.model.times import parse_duration
-from orchestrator.system.files import parse_json, read_utf8
+from orchestrator.system.files import parse_json, read_utf8, write_atomically
 
 _SIZE_LIMIT = 1 << 20
 _HINT = "Correct it, or remove it to get the default."
@@ -39,6 +39,14 @@ def load_settings(path: Path, warn: Callable[[str], None]) -> Settings:
     _check_hypotheses(settings, path)
     _check_patterns(settings, path)
     return settings
+
+
+def update_settings(path: Path, values: Mapping[str, object]) -> None:
+    """The file's other keys stay."""
+    data = read_utf8(path, _SIZE_LIMIT).strip() if path.exists() else b""
+    present = parse_json(data, path, _HINT) if data else {}
+    text = json.dumps({**present, **values}, indent=2, ensure_ascii=False)
+    write_atomically(path, [text.encode(errors="backslashreplace"), b"\n"])
 
 
 def explain(error: msgspec.ValidationError) -> str:

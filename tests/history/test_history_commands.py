@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from sqlalchemy import make_url
 
 from devtools.environment import VENV
 from orchestrator.history.migrations import migrated
@@ -202,3 +203,44 @@ def test_the_first_releases_reasons_are_read_as_fields(site_at, folder, name, ur
         ("burn_in_decided", 2),
         ("burn_in_decided", 63),
     }
+
+
+def test_a_large_status_file_names_the_one_command_that_moves_it_whole(file_site, rich_document):
+    folder = file_site.folder
+    folder.write(".test_set_config", '\ufeff{\r\n "max_reruns": 7, "status_file": "ci/é"\r\n}')
+    old = folder.write("ci/é", json.dumps(rich_document).ljust(25_000_000))
+    assert folder.testset("status").stderr == ""
+    old.write_text(old.read_text() + " ")
+    assert "25 MB" in (warning := folder.testset("status").stderr) and "testset history move" in warning
+    before = file_site.exported()
+
+    assert folder.testset("history", "move").code == 0
+
+    config = {"max_reruns": 7, "status_file": "ci/é", "history_url": "sqlite:///.tests/history.db"}
+    assert json.loads((folder.root / ".test_set_config").read_text()) == config
+    assert "/.tests/history.db\n" in (folder.root / ".gitignore").read_text()
+    assert json.loads(old.read_text()) == rich_document
+    assert (folder.testset("status").stderr, folder.testset("history", "move").code) == ("", 0)
+    old.unlink()
+    assert file_site.exported() == before
+
+
+def test_a_move_that_fails_leaves_the_history_in_use(file_site):
+    folder = file_site.folder
+    file_site.record("one", {A: "PF"})
+    folder.write("not.db", "text" * 100)
+    config = (folder.root / ".test_set_config").read_bytes()
+    urls = "sqlite:///not.db", f"sqlite:///{folder.root.parent}/no/such/folder.db", "mysql://db"
+    assert [folder.testset("history", "move", url).code for url in urls] == [2, 3, 2]
+    assert folder.testset("history", "move", "sqlite:///a.db", TESTSET_HISTORY_URL="sqlite:///b.db").code == 2
+    assert ((folder.root / ".test_set_config").read_bytes(), file_site.outcomes(A)) == (config, "PF")
+
+
+@pytest.mark.slow
+def test_a_move_to_a_server_writes_its_password_nowhere(site_at, folder, postgres, files_holding):
+    site_at(folder, "sqlite:///history.db").record("one", {A: "PF"})
+    url = postgres.new_database()
+    moved = folder.testset("history", "move", TESTSET_HISTORY_URL=url)
+    password = make_url(url).password
+    assert moved.code == 0 and password not in moved.output and not files_holding(password.encode(), folder.root)
+    assert site_at(folder, url).outcomes(A) == "PF"

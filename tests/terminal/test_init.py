@@ -72,3 +72,20 @@ def test_the_merge_driver_keeps_the_runs_of_both_branches(folder):
     folder.git("merge", "--no-edit", "topic")
 
     assert sorted(run["commit"] for run in folder.stored("//a:t")["history"]) == ["base", "ours", "theirs"]
+
+
+def test_init_chooses_sqlite_for_a_large_workspace_that_has_no_history(workspace):
+    def store_chosen(count, *flags):
+        workspace.package(extra=f'[script_test(name = "t%d" % n, script = "true") for n in range({count})]')
+        (workspace.root / ".test_set_config").unlink(missing_ok=True)
+        assert workspace.testset("init", *flags).code == 0
+        return json.loads((workspace.root / ".test_set_config").read_text()).get("history_url")
+
+    workspace.commit()
+    assert store_chosen(250) is store_chosen(251, "--no-sqlite") is store_chosen(251, "--merge-driver") is None
+    assert store_chosen(1, "--sqlite") == store_chosen(251) == "sqlite:///.tests/history.db"
+    assert ignored(workspace, ".tests/history.db") == [".tests/history.db"]
+    workspace.set_states({"//:t0": "stable"})
+    assert store_chosen(251) is None, "the history in the status file would be left behind"
+    refused = workspace.testset("init", "--sqlite")
+    assert refused.code == 2 and "testset history move" in refused.stderr

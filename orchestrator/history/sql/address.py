@@ -41,8 +41,12 @@ class Address:
         shown = URL.create("postgresql", host=url.host, port=url.port, database=url.database)
         return cls(url, shown.render_as_string())
 
-    def without_secrets(self, message: str) -> str:
+    @property
+    def passwords(self) -> list[str]:
         given = [values for key, values in self.url.normalized_query.items() if "password" in key.lower()]
-        for secret in filter(None, (self.url.password, *(value for values in given for value in values))):
+        return [*filter(None, (self.url.password, *(value for values in given for value in values)))]
+
+    def without_secrets(self, message: str) -> str:
+        for secret in self.passwords:
             message = message.replace(secret, "***")
         return message
