@@ -37,6 +37,11 @@ def record_history(stage: Stage, random: Random) -> Call:
     return stage.testset("run", *random.choice([[], [], ["--effort", "converge"], ["--effort", "max"]]), *_scope(stage))
 
 
+def warm_up(stage: Stage) -> Call:
+    """Leaves all that is remembered between commands as it is for the base."""
+    return stage.testset("run", "--no-record", *_scope(stage))
+
+
 def record_baseline(stage: Stage) -> Call:
     return stage.testset("baseline", "--no-record", *_scope(stage))
 

@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import partial
 from random import Random
 
 from devtools.differential.cases import Base, Case, case_of
-from devtools.differential.commands import COMMANDS, record_baseline, record_history
+from devtools.differential.commands import COMMANDS, record_baseline, record_history, warm_up
 from devtools.differential.stage import Call, Stage
 from devtools.workspace import Finished
 
@@ -75,7 +76,7 @@ def compare(stage: Stage, seeds: Sequence[int], commands: Sequence[str] = ()) ->
     stage.keep_history()
     for seed in seeds:
         case = case_of(seed, base)
-        stage.begin(case)
+        stage.begin(case, partial(warm_up, stage))
         names = commands or Random(f"commands {seed}").sample(list(COMMANDS), _COMMANDS_PER_CASE)
         calls = [call for name in names for call in COMMANDS[name](stage, Random(f"{name} {seed}"))]
         yield Outcome(seed, base, case, _ask_oracle(stage), calls)

@@ -2,7 +2,7 @@
 
 import shlex
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -45,12 +45,14 @@ class Stage:
         shutil.copytree(self.workspace.root / _HISTORY, self.workspace.outside / _HISTORY)
         self.base_commit = self.workspace.commit("Record")
 
-    def begin(self, case: Case) -> None:
+    def begin(self, case: Case, at_base: Callable[[], object] = lambda: None) -> None:
+        """`at_base` is called last before the change is made."""
         self.case = case
         self.workspace.git("reset", "--quiet", self.base_commit)
         self._undo()
         shutil.rmtree(self.workspace.root / _HISTORY)
         shutil.copytree(self.workspace.outside / _HISTORY, self.workspace.root / _HISTORY)
+        at_base()
         self._apply(case)
 
     @contextmanager

@@ -46,3 +46,9 @@ def missing_tests(bazel: Bazel, root: Path, tests: Collection[Label]) -> list[La
         raise InfrastructureError(problem, "Repair those packages, or leave them out with -- -//PACKAGE/...")
     found = {labels.normalize(repair_encoding(line.decode(errors="replace"))) for line in answer.stdout.splitlines()}
     return sorted(ours - found)
+
+
+def package_holding(root: Path, file: Path) -> str:
+    """Empty where no package does."""
+    found = next(filter(is_package, (folder for folder in file.parents if folder.is_relative_to(root))), None)
+    return "" if found is None else "//" + "/".join(found.relative_to(root).parts)

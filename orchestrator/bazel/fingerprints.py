@@ -8,13 +8,14 @@ from typing import NamedTuple
 import msgspec
 
 from orchestrator.bazel.client import Bazel
+from orchestrator.bazel.existence import package_holding
 from orchestrator.bazel.flags import BuildFlags
 from orchestrator.bazel.graph import Digest, Graph, Node, digest_of, digest_of_variables
 from orchestrator.bazel.graph_setup import flags_that_differ
 from orchestrator.bazel.memo import Memo
 from orchestrator.bazel.sources import SourceDigests, Stamper, Stamps
 from orchestrator.model.errors import CommandError
-from orchestrator.model.labels import Label
+from orchestrator.model.labels import Label, package_of
 from orchestrator.model.records import FINGERPRINT_PREFIX
 
 _HEX_DIGITS = 16
@@ -36,6 +37,7 @@ class _Survey(msgspec.Struct):
     graph: Graph | None
     workspace: Digest
     surroundings: Digest = b""
+    own_files: set[str] = set()
     problem: str = ""
     """Why there is no graph."""
 
@@ -156,15 +158,20 @@ class Fingerprinter:
         survey = self._survey
         if survey is None or not self._tests.issuperset(tests) or not self._still_holds(survey, stamps):
             self._tests.update(tests)
-            survey = self._survey = self._take_survey(stamps.workspace)
+            survey = self._survey = self._take_survey(stamps.workspace, stamps.own_files)
         return survey
 
     def _still_holds(self, survey: _Survey, stamps: Stamps) -> bool:
         if survey.workspace != stamps.workspace:
             return False
-        return survey.graph is None or survey.surroundings == stamps.surroundings(survey.graph.setup)
+        if (graph := survey.graph) is None:
+            return True
+        # A glob can see one of our files only from the package that holds it.
+        holders = {package_holding(self._root, Path(path)) for path in survey.own_files ^ stamps.own_files}
+        is_seen = holders and not holders.isdisjoint(map(package_of, graph.places))
+        return not is_seen and survey.surroundings == stamps.surroundings(graph.setup)
 
-    def _take_survey(self, stamp: Digest) -> _Survey:
+    def _take_survey(self, stamp: Digest, own_files: set[str]) -> _Survey:
         from orchestrator.bazel.graph_query import graph_of_tests
 
         try:
@@ -176,7 +183,7 @@ class Fingerprinter:
             return _Survey(None, stamp, problem=str(error))
         if (after := self._stamper.take()).workspace != stamp:
             return _Survey(None, stamp, problem="the workspace's files changed while Bazel read them")
-        survey = _Survey(graph, stamp, after.surroundings(graph.setup))
+        survey = _Survey(graph, stamp, after.surroundings(graph.setup), own_files)
         # What kept a test out of the graph may be gone next time, with no file changed.
         if self._memo and self._tests <= graph.places.keys() and not graph.doubt:
             self._memo.write(survey)

@@ -12,7 +12,7 @@ from orchestrator.system.files import cache_folder, write_atomically
 
 _Value = TypeVar("_Value")
 # Raise it whenever what is kept changes its meaning.
-_FORMAT = 3
+_FORMAT = 4
 _KEPT_OF_EACH_KIND = 32
 _CHECKSUM_BYTES = 4
 

@@ -92,6 +92,11 @@ class Stamps:
         """Changes when a file comes or goes, which globs see, or when one that defines targets is written."""
         return digest_of(_survey(str(self._root), {*map(str, self._own_files), *_ignored_folders(self._root)}))
 
+    @cached_property
+    def own_files(self) -> set[str]:
+        """Those that exist. They are no part of the other stamp, or a command would spoil what it has just kept."""
+        return {str(path) for path in self._own_files if path.is_relative_to(self._root) and path.exists()}
+
     def surroundings(self, setup: Setup) -> Digest:
         """The same for what is outside the workspace: rc files, files that flags name, and other repositories."""
         files = (_describe(str(Path(path).expanduser())) for path in (*_RC_FILES, *setup.rc_files, *setup.files))
@@ -142,7 +147,11 @@ def _survey(top: str, skipped: Collection[str]) -> Iterator[bytes]:
         names = [folder]
         for entry in _entries(folder):
             name = entry.name
-            if name == "MODULE.bazel.lock" or (entry.is_symlink() and _leads_to_outputs(entry)):
+            if (
+                name == "MODULE.bazel.lock"
+                or entry.path in skipped
+                or (entry.is_symlink() and _leads_to_outputs(entry))
+            ):
                 continue
             if not _is_folder(entry):
                 names.append(name)
@@ -153,7 +162,7 @@ def _survey(top: str, skipped: Collection[str]) -> Iterator[bytes]:
             path = os.path.realpath(entry.path) if entry.is_symlink() else entry.path
             if path != entry.path:
                 names.append(path)
-            if name != ".git" and entry.path not in skipped and path not in followed:
+            if name != ".git" and path not in followed:
                 followed.add(path)
                 pending.append(path)
         yield os.fsencode("\0".join(names))

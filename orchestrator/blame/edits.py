@@ -9,7 +9,7 @@ from pathlib import Path
 from orchestrator.bazel.build_file import BuildFile
 from orchestrator.bazel.client import Bazel
 from orchestrator.bazel.declarations import Declarations, rules_in
-from orchestrator.bazel.existence import BUILD_FILES, is_package
+from orchestrator.bazel.existence import BUILD_FILES, package_holding
 from orchestrator.bazel.targets import STARLARK_SUFFIXES
 from orchestrator.model import labels
 from orchestrator.model.labels import Label
@@ -29,7 +29,7 @@ class Edits:
 
     def touches(self, bazel: Bazel, tests: Collection[Label]) -> tuple[dict[Label, Touch], set[Label]]:
         """The tests that are touched, and those that may be new."""
-        packages = {package for file in self.files if (package := self._package_of(file))}
+        packages = {package for file in self.files if (package := package_holding(self.root, file))}
         near = [test for test in tests if labels.package_of(test) in packages]
         versions = {package: self._versions_of(package) for package in set(map(labels.package_of, near))}
         touched: dict[Label, Touch] = {}
@@ -52,11 +52,6 @@ class Edits:
             ):
                 in_doubt.add(test)
         return touched, {test for test in in_doubt if touched.get(test) is not Touch.NEW}
-
-    def _package_of(self, file: Path) -> str:
-        folders = (folder for folder in file.parents if folder.is_relative_to(self.root))
-        found = next(filter(is_package, folders), None)
-        return "" if found is None else "//" + "/".join(found.relative_to(self.root).parts)
 
     def _versions_of(self, package: str) -> tuple[BuildFile, BuildFile]:
         paths = [self.root / package[2:] / name for name in BUILD_FILES]

@@ -290,3 +290,28 @@ def test_a_missing_driver_says_how_to_install_it(folder):
     assert (finished.code, "rules_test_set[postgresql]" in finished.stderr) == (2, True)
     under_bazel_run = {"PYTHONPATH": str(blocker), "BUILD_WORKSPACE_DIRECTORY": str(folder.root)}
     assert "use the `testset` command" in folder.testset("status", TESTSET_HISTORY_URL=url, **under_bazel_run).stderr
+
+
+def test_streams_ingested_together_are_stored_as_if_one_by_one(site, site_at, folder):
+    results = [{"a": "PASSED", "b": "FAILED"}, {"a": "FAILED"}, {"b": "FAILED", "c": "PASSED"}, {"a": "PASSED"}]
+    streams = [site.stream(f"s{number}", **each) for number, each in enumerate(results)]
+    assert site.folder.testset("ingest", *streams, *streams[:1]).code == 1
+    together = site.open().read()
+    apart = site_at(folder, "sqlite:///apart.db")
+    for stream in streams:
+        apart.folder.testset("ingest", stream)
+    facts = [
+        {label: (it.state, tuple(it.history), it.breaker) for label, it in store.items()}
+        for store in (together, apart.open().read())
+    ]
+    assert facts[0] == facts[1] and apart.outcomes("//pkg:a") == "PFP"
+
+
+def test_streams_ingested_together_in_an_outage_are_spooled_in_order(on_a_share):
+    site = on_a_share
+    site.toggle()
+    done = site.folder.testset("ingest", site.stream("1", a="FAILED"), site.stream("2", a="PASSED", b="PASSED"))
+    assert (done.code, done.output.count("3 runs kept in")) == (1, 1)
+    site.toggle()
+    site.record("3", {B: "F"})
+    assert (site.outcomes(A), site.outcomes(B), site.spooled()) == ("FP", "PF", [])

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from devtools.programs import write_program
 from devtools.workspace import OWN_PYTHON_FLAG
 from orchestrator.bazel.client import Bazel
 from orchestrator.bazel.invocation import Invocation
@@ -299,3 +300,20 @@ def test_runs_get_fingerprints_only_at_the_streams_commit_and_flags(workspace):
     own, same, *others = (run["inputs"] for run in workspace.stored("//:t")["history"])
     assert own.startswith("fp:") and same == own
     assert [inputs.startswith("fp:") for inputs in others] == [False, False]
+
+
+def test_streams_share_their_calls_to_bazel(workspace):
+    def calls_for(*tests):
+        for test in tests:
+            workspace.bazel("test", f"//:{test}", f"--build_event_binary_file={workspace.outside / test}")
+        calls.write_text("")
+        done = workspace.testset("ingest", *(workspace.outside / test for test in tests), BAZEL=str(counting))
+        assert done.code == 0 and all(workspace.stored(f"//:{t}")["history"][0]["inputs"][:3] == "fp:" for t in tests)
+        return len(calls.read_text())
+
+    calls = workspace.outside / "calls"
+    script = f'#!/bin/sh\necho >> {calls}; exec {workspace.environment["BAZEL"]} "$@"'
+    counting = write_program(workspace.outside / "bazel", script.encode())
+    workspace.package(**dict.fromkeys("abcd", "true"))
+    workspace.commit()
+    assert calls_for("a") == calls_for("b", "c", "d")
