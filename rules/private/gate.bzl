@@ -99,12 +99,12 @@ def ci_gate(
         compare_with_base = False,
         base = None,
         **kwargs):
-    """Fixes a policy for a set, for `bazel test :NAME` and `bazel run :NAME` alike.
+    """Runs a set with fixed flags, under `bazel test :NAME` and `bazel run :NAME` alike.
 
-    Flags outrank these attributes, which outrank `.test_set_config`. A gate is tagged `manual`.
+    Flags override these attributes, which override `.test_set_config`. The target is tagged `manual`.
 
     Args:
-      name: The gate's name.
+      name: The target's name.
       test_set: The set to run.
       mode: `diagnostic` or `detection`, as `--mode`.
       effort: `converge` or `max`, as `--effort`. Without it, each test runs once.
@@ -117,9 +117,9 @@ def ci_gate(
       record: `False` is `--no-record`. `bazel test` never writes the history.
       variant: Use the states and history of this variant, as `--variant`.
       dodging: A git revision. `bazel run` first looks for tests weakened since then, as `--dodging`.
-        `bazel test` has no repository to look at, and does not.
+        `bazel test` cannot see git, so it ignores this.
       compare_with_base: `True` makes `bazel run` start `testset gate`, which blocks only on what the change did.
-        That takes `base`, `time_budget` and `variant`. The other attributes then apply only to `bazel test`.
+        It uses `base`, `time_budget` and `variant`; the other attributes then apply only to `bazel test`.
       base: With `compare_with_base`, the git revision to compare with, as `--base`.
       **kwargs: Common attributes of tests, such as `visibility`, `tags` and `timeout` (by default `eternal`).
     """

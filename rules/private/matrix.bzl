@@ -108,15 +108,15 @@ def matrix_test_set(
     `size` at `10`, the targets are `NAME_db_sqlite_size_10_test` and `NAME_db_sqlite_size_10_wrapped`.
 
     Args:
-      name: The set's name, and the start of the others.
+      name: The set's name, and the prefix of the other targets' names.
       test_rule: Any test rule or macro, such as `py_test`.
       parameters: For each parameter, a list of its values, or a dict from short names to values.
         Each must be used in `args`, `env` or `data`.
-      exclude: Dicts of values. A combination that has all those of one dict is left out.
+      exclude: Combinations to leave out. `[{"db": "sqlite"}]` leaves out every one with that value.
       assertion: What each test shows, as a sentence.
       set_assertion: What the tests show together.
-      requirement_id: The requirement that the set is evidence for.
-      depends_on: Wrappers, tests or suites that go before each test.
+      requirement_id: The ID of the requirement that the set checks.
+      depends_on: Wrappers, tests or suites to run before each test.
       **kwargs: The attributes of each test. `visibility` also applies to the wrappers and the set.
     """
     if type(parameters) != "dict" or not parameters:
@@ -165,15 +165,15 @@ def parameterized_test_set(
     `parameters` are filled in within `args`, `env`, `data` and `assertion`.
 
     Args:
-      name: The set's name, and the start of the others.
+      name: The set's name, and the prefix of the other targets' names.
       test_rule: Any test rule or macro, such as `py_test`.
       variants: Dicts, each with a `name` and optional `parameters`. Its `args`, `env`, `data`, `tags` and
         `depends_on` add to the shared ones. Any other key sets that attribute of its test, or of its
         wrapper for `assertion`, `requirement_id` and `disabled`.
       assertion: What each test shows, as a sentence.
       set_assertion: What the tests show together.
-      requirement_id: The requirement that the set is evidence for.
-      depends_on: Wrappers, tests or suites that go before each test.
+      requirement_id: The ID of the requirement that the set checks.
+      depends_on: Wrappers, tests or suites to run before each test.
       **kwargs: The attributes that the tests share. `visibility` also applies to the wrappers and the set.
     """
     if type(variants) not in ("list", "tuple"):

@@ -39,7 +39,7 @@ orchestrated_set_test = rule(
 )
 
 def test_set(name, tests = [], subsets = [], assertion = "", requirement_id = "", **kwargs):
-    """Groups tests. `bazel run :NAME -- FLAGS` is `testset run :NAME FLAGS`.
+    """Groups tests under one name. `bazel run :NAME -- FLAGS` is the same as `testset run :NAME FLAGS`.
 
     `bazel test :NAME` runs the members inside one test, and `:NAME.suite` is a plain `test_suite`
     of them. Both targets are tagged `manual`, so `bazel test //...` runs nothing twice.
@@ -49,7 +49,7 @@ def test_set(name, tests = [], subsets = [], assertion = "", requirement_id = ""
       tests: Wrappers, plain tests and test suites, or aliases of them.
       subsets: Other sets, or aliases of them.
       assertion: What the set shows, as a sentence.
-      requirement_id: The requirement that it is evidence for.
+      requirement_id: The ID of the requirement that the set checks.
       **kwargs: Common attributes of tests, such as `visibility`, `tags` and `timeout` (by default `eternal`).
     """
     orchestrated_set_test(

@@ -40,17 +40,18 @@ orchestrated_facts_test = rule(
 )
 
 def test_set_test(name, test, depends_on = [], assertion = "", requirement_id = "", disabled = "", **kwargs):
-    """Adds facts about a test. It is not a second test: Bazel runs `test` under its own label.
+    """Wraps a test, to give it dependencies, an assertion or a requirement, or to disable it.
 
-    `bazel test :NAME` runs the wrapped test, and `bazel test //...` runs it only once.
+    A wrapper is not a second test. `bazel test :NAME` runs the wrapped test under its own label, and
+    `bazel test //...` runs it only once.
 
     Args:
       name: The wrapper's name.
       test: The test target.
-      depends_on: Wrappers, tests or suites that go first. Where one of them blocks, this test is not run.
+      depends_on: Wrappers, tests or suites to run first. If one of them blocks, this test is not run.
       assertion: What the test shows, as a sentence.
-      requirement_id: The requirement that it is evidence for.
-      disabled: Why the orchestrator should skip the test. Empty means that it runs.
+      requirement_id: The ID of the requirement that the test checks.
+      disabled: A reason for `testset` to skip the test. If it is empty, the test runs.
       **kwargs: Common attributes, such as `visibility` and `tags`.
     """
     facts = {
