@@ -261,3 +261,13 @@ def test_a_case_that_is_lost_in_a_move_is_not_replaced_by_those_that_moved(shop)
     shop.workspace.package(a=reporting("A", "one", "four"), b=reporting("B", "two"))
     done, _ = shop.prove()
     assert [each["tests"] for each in done.json["signals"] if each["proved"]] == [["A.three"]], done.output
+
+
+def test_a_signal_names_the_users_test_and_not_the_sets_around_it(workspace):
+    around = 'test_set_test(name = "wrapped", test = ":t")\ntest_set(name = "set", tests = [":wrapped"])'
+    workspace.package(extra=around, t={"script": "true", "data": ["sum_test.py"]})
+    workspace.write("sum_test.py", "def test_sum():\n    assert add(1, 2) == 3\n")
+    workspace.commit()
+    workspace.write("sum_test.py", "def test_sum():\n    assert add(1, 2) is not None\n")
+    signals = workspace.testset("dodging", "diff", "--no-record", "--json", "-").json["signals"]
+    assert [each["targets"] for each in signals] == [["//:t"]]

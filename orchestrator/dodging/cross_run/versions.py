@@ -58,15 +58,18 @@ class Version:
     @cached_property
     def tests(self) -> set[Label]:
         """Those that `bazel test` of the patterns would take, less our own sets. Incompatible ones are among them."""
-        taken, rules = tests_taken(self.bazel(), self._patterns, analyse=False), self.graph.rules
-        return {test for test in taken if test in rules and not rules[test].kind.startswith("orchestrated_")}
+        return set(filter(self._is_users_test, tests_taken(self.bazel(), self._patterns, analyse=False)))
+
+    def _is_users_test(self, label: Label) -> bool:
+        rule = self.graph.rules.get(label)
+        return rule is not None and rule.is_test and not rule.kind.startswith("orchestrated_")
 
     def _is_broken(self, package: str) -> bool:
         """Then its targets only seem to be gone."""
         return bool(self.build_path(package.removeprefix("//"))) and not load(self.bazel(), [f"{package}:*"])
 
     def tests_using(self, path: str) -> set[Label]:
-        return {label for label in self.graph.above(self.graph.users_of_file(path)) if self.graph.rules[label].is_test}
+        return set(filter(self._is_users_test, self.graph.above(self.graph.users_of_file(path))))
 
     def build_path_of(self, label: Label) -> str:
         return self.build_path(labels.package_of(label).removeprefix("//"))

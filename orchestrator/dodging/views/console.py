@@ -32,7 +32,7 @@ def headline(findings: Findings) -> str:
         else "No test dodging"
     )
     gaps = f"; {len(findings.unparsed):,} not parsed in full" if findings.unparsed else ""
-    return f"{verdict} in {counted(findings.files_judged, 'file')}{gaps}" + (f": {counts}" if counts else "")
+    return verdict + (f": {counts}" if counts else "") + f" ({counted(findings.files_judged, 'file')} read{gaps})"
 
 
 def who_dismissed(dismissal: Dismissal) -> str:
