@@ -10,7 +10,7 @@ from orchestrator.cli import options
 
 @click.command(cls=options.PassesToBazel)
 @click.argument("test")
-@click.option("--good", required=True, metavar="REF", help="A commit at which the test was well.")
+@click.option("--good", required=True, metavar="REF", help="A commit from before the test broke or became flaky.")
 @click.option("--bad", default="HEAD", metavar="REF", help="A commit at which it is broken or flaky. Default: HEAD.")
 @click.option(
     "--confidence",

@@ -23,7 +23,11 @@ def _shard(ctx: click.Context, param: click.Parameter, value: str | None) -> Sha
 
 @click.command(cls=options.PassesToBazel)
 @options.patterns_argument
-@click.option("--base", metavar="REF", help="Compare with the merge base with REF. Default: what CI names, or main.")
+@click.option(
+    "--base",
+    metavar="REF",
+    help="The branch that the change will be merged into. Default: the one that CI names, or the remote's default.",
+)
 @click.option(
     "--from",
     "streams",
@@ -52,7 +56,10 @@ def gate(
 ) -> Publication:
     """Run the tests that the patterns match (default //...), and block on what this change did, and on nothing else.
 
-    A failure is compared with the base. Settings and mutes that are kept in git are read from the base.
+    A test that fails is also run at the base, the commit at which the change left its target branch. Uncommitted work
+    is part of the change. Settings and mutes that are kept in git are read from the base.
+
+    Exit codes: 0 pass, 1 the change is to blame, 2 wrong usage, 3 no verdict, 4 no test ran.
 
     \b
     Examples:

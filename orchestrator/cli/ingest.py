@@ -20,7 +20,7 @@ from orchestrator.model.policy import Effort, Policy
     help="Rerun the failures, with the flags after --, to tell flakes from breakages.",
 )
 @options.rerun_options
-@click.option("--no-burn-in", is_flag=True, expose_value=False, help="Always so: ingest never reruns for burn-in.")
+@click.option("--no-burn-in", is_flag=True, expose_value=False, help="Has no effect: ingest never reruns for burn-in.")
 @options.report_options
 @options.variant_option
 @options.bazel_options

@@ -42,6 +42,9 @@ class _LastDay(click.ParamType):  # type: ignore[type-arg]  # generic only from 
 def burn_in(project: Project, tests: tuple[str, ...]) -> Publication:
     """Move new tests to burning_in. With no TEST, list the tests that are burning in.
 
+    This runs nothing. The next testset run --effort converge reruns each until it is shown to be stable or flaky.
+    To check a stable test again, use testset run TEST --effort max.
+
     TEST is a label, a pattern, or the bare name of a test, wrapper or set.
 
     \b
@@ -58,6 +61,9 @@ def burn_in(project: Project, tests: tuple[str, ...]) -> Publication:
 @options.publishes
 def deflake(project: Project, tests: tuple[str, ...]) -> Publication:
     """Clear the history of flaky tests that have been fixed, and move them back to burning_in.
+
+    This runs nothing. The next testset run --effort converge proves the fix: the test must pass often enough to rule
+    out its old flake, and pass under the condition that testset explain found.
 
     \b
     Example:

@@ -23,7 +23,8 @@ from orchestrator.model.records import State
 @click.option(
     "--effort",
     type=click.Choice([effort.value for effort in Effort]),
-    help="converge: rerun failures and tests that are burning in. max: rerun every test until the SPRT decides.",
+    help="converge: rerun failures, and tests that are burning in. max: rerun every test until it is shown to be "
+    "stable or flaky. Default: run each test once.",
 )
 @options.state_option
 @options.rerun_options
@@ -64,6 +65,9 @@ def run(
     max_test_percentage: float | None,
 ) -> Publication:
     """Run the tests that the patterns match (default //...), and judge which failures are real.
+
+    Only reruns tell a flake from a real failure, so give --effort. The runs are recorded in the history. To block only
+    on what a change did, use testset gate.
 
     \b
     Examples:
