@@ -88,7 +88,7 @@ def check(
 
         return baseline_xml.render_junit(section) if kind == "junit" else baseline_xml.render_detection(section)
 
-    page = replace(report, judgement=replace(report.judgement, notes=section.notes), sections=[section])
+    page = replace(report, judgement=replace(report.judgement, notes=()), sections=[section])
     formats: Formats = {
         "json": partial(_as_json, section),
         "markdown": partial(baseline_markdown.render, section),

@@ -8,11 +8,13 @@ from functools import partial
 from orchestrator.app.project import Project
 from orchestrator.app.publication import Publication, with_workspace_facts
 from orchestrator.bazel.catalog_query import load_catalog, query_set
+from orchestrator.bazel.client import Bazel
 from orchestrator.model import labels
 from orchestrator.model.catalog import Catalog
 from orchestrator.model.errors import CommandError, ExitCode, UsageError, did_you_mean
 from orchestrator.model.labels import Label
 from orchestrator.report import requirements_view, suite_view
+from orchestrator.report.gone import gone_tests
 from orchestrator.report.model import Report
 from orchestrator.report.recorded import judge_records
 from orchestrator.report.requirements import Rollup
@@ -23,9 +25,8 @@ _UNREAD = "some BUILD files could not be read, and may put more tests under it"
 
 def report(project: Project, patterns: Sequence[str], requirements: bool) -> Publication:
     formats: dict[str, Callable[[], bytes]] = {}
-    wants_html, page = "html" in project.options.outputs, None
-    found = _stored_report(project, project.patterns(patterns, default=()), requirements, wants_html)
-    if wants_html:
+    found, page = _stored_report(project, project.patterns(patterns, default=()), requirements), None
+    if "html" in project.options.outputs:
         from orchestrator.report.html_view import Page
 
         page = Page(found)
@@ -43,17 +44,17 @@ def report(project: Project, patterns: Sequence[str], requirements: bool) -> Pub
     return Publication(partial(suite_view.show, suite, found), formats)
 
 
-def _stored_report(project: Project, patterns: Sequence[str], requirements: bool, html: bool) -> Report:
-    catalog, problem = Catalog(), ""
+def _stored_report(project: Project, patterns: Sequence[str], requirements: bool) -> Report:
+    bazel: Bazel | None
     if requirements:
-        catalog, problem = _read_catalog(project, patterns)
-    elif html or patterns:
-        catalog, problem = _read_catalog_if_possible(project, patterns)
+        bazel, (catalog, problem) = project.bazel, _read_catalog(project, patterns)
+    else:
+        bazel, (catalog, problem) = _read_catalog_if_possible(project, patterns)
     # A requirement's tests may lie anywhere.
-    wanted = _matching(project, patterns, catalog) if patterns and not requirements else None
-    now = datetime.now(UTC)
-    judgement = judge_records(project.store.read(wanted), project.settings, now)
-    found = Report(judgement, project.settings, catalog, project.variant, created=now, from_history=True)
+    records = project.store.read(_matching(project, patterns, catalog) if patterns and not requirements else None)
+    gone, now = gone_tests(project.workspace.bazel_root, records, bazel), datetime.now(UTC)
+    judgement = judge_records(records, project.settings, now, catalog, gone)
+    found = Report(judgement, project.settings, catalog, project.variant, created=now, from_history=True, gone=gone)
     return with_workspace_facts(project, replace(found, catalog_error=problem))
 
 
@@ -70,17 +71,18 @@ def _read_catalog(project: Project, patterns: Sequence[str]) -> tuple[Catalog, s
     return catalog, _UNREAD
 
 
-def _read_catalog_if_possible(project: Project, patterns: Sequence[str]) -> tuple[Catalog, str]:
+def _read_catalog_if_possible(project: Project, patterns: Sequence[str]) -> tuple[Bazel | None, tuple[Catalog, str]]:
+    """With the Bazel that answered."""
     found_bazel = None
     try:
         found_bazel = project.bazel
-        return _read_catalog(project, patterns)
+        return found_bazel, _read_catalog(project, patterns)
     except CommandError as error:
         if project.options.bazel:
             raise
         if found_bazel:
-            project.warn(f"The sets and requirements are left out: {error.problem}")
-        return Catalog(), ""
+            project.warn(f"The sets, the requirements and which tests are disabled are left out: {error.problem}")
+        return None, (Catalog(), "")
 
 
 def _matching(project: Project, patterns: Sequence[str], catalog: Catalog) -> Collection[Label]:

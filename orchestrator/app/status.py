@@ -7,6 +7,7 @@ from orchestrator.app.project import Project
 from orchestrator.app.publication import Publication
 from orchestrator.model.records import State, TestRecord
 from orchestrator.report import json_view, status_view
+from orchestrator.report.gone import gone_tests
 from orchestrator.report.summary import TestSummary
 from orchestrator.report.terminal import Terminal
 from orchestrator.report.triage import triage_of
@@ -19,10 +20,10 @@ def status(project: Project, tests: Sequence[str], states: frozenset[State] | No
     labels = project.resolve_tests(names, include_unstored=False) if names else None
     stored = project.store.read(labels)
     records = ((label, stored.get(label) or TestRecord()) for label in sorted(stored if labels is None else labels))
+    shown = {label: record for label, record in records if states is None or record.state in states}
+    gone = gone_tests(project.workspace.bazel_root, shown)
     summaries = {
-        label: TestSummary.of(record, project.settings)
-        for label, record in records
-        if states is None or record.state in states
+        label: TestSummary.of(record, project.settings, gone.get(label, "")) for label, record in shown.items()
     }
     owners, now = project.owners, datetime.now(UTC)
     triage = {

@@ -25,7 +25,8 @@ def write_health(path: Path, section: BaselineSection, is_whole: bool) -> None:
         f"Last verified clean: {section.timestamp if is_clean else _last_clean(path)}",
         f"New tests: {len(section.new):,}",
     ]
-    lists = listing("## Regressions", listed["Regression"]), listing("## Flaky tests", listed["Flaky"])
+    regressions = [*listed["Regression"], *listed["Muted regression"]]
+    lists = listing("## Regressions", regressions), listing("## Flaky tests", listed["Flaky"])
     write_atomically(path, [document(["# Test health", bullets(facts, len(facts)), *problems(section), *lists])])
 
 

@@ -17,7 +17,7 @@ from orchestrator.model.records import State
 @options.bazel_options
 @options.publishes
 def status(project: Project, tests: tuple[str, ...], states: frozenset[State] | None) -> Publication:
-    """Show each test's state, runs, pass rate with its interval, and the runs that it still needs.
+    """Show each test's state, runs, flake rate with its interval, and the runs that it still needs.
 
     Each history is drawn as a strip. A test that has been flaky for 14 days is marked overdue.
 

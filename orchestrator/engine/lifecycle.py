@@ -29,6 +29,8 @@ _REASONS = {
     Transition.DEMOTED: "demoted: its recent runs fail too often",
     Transition.DEFLAKED: "deflaked",
 }
+# A round cannot stop half way, so the test has often run, and flaked, more than the burn-in needed.
+_FAILED_BURN_IN = "the flake at run {run:,} of its burn-in was one too many"
 
 
 def start_burn_in(record: TestRecord, now: datetime) -> TestRecord:
@@ -68,6 +70,12 @@ def before_and_after(record: TestRecord) -> str:
         return f"failed {flake.explanation.worst}; {now}"
     new = _flake_tally(record)
     return f"failed {flake.tally} before its fix; now {new.failures:,} of {new.runs:,}" if flake.tally.failures else ""
+
+
+def why_in_state(record: TestRecord) -> str | None:
+    """In this release's words, whichever release stored it."""
+    runs = record.since.burn_in_runs
+    return _reason(record.state, Transition.BURN_IN_DECIDED, runs) if runs else record.since.reason
 
 
 def since_deflake(runs: Sequence[Run], record: TestRecord) -> Sequence[Run]:
@@ -164,9 +172,21 @@ def timestamp(now: datetime) -> str:
 def _enter(
     record: TestRecord, state: State, first_run: int, how: Transition, now: datetime, burn_in_runs: int | None = None
 ) -> TestRecord:
-    reason = _REASONS[how].format(runs=counted(burn_in_runs or 0, "run"))
-    since = Since(first_run, timestamp(now), reason, transition=how.value, burn_in_runs=burn_in_runs)
+    since = Since(
+        first_run,
+        timestamp(now),
+        _reason(state, how, burn_in_runs or 0),
+        transition=how.value,
+        burn_in_runs=burn_in_runs,
+    )
     return replace(record, state=state, since=since, last_updated=timestamp(now))
+
+
+def _reason(state: State, how: Transition, burn_in_runs: int) -> str:
+    has_failed = how is Transition.BURN_IN_DECIDED and state is State.FLAKY
+    return (_FAILED_BURN_IN if has_failed else _REASONS[how]).format(
+        run=burn_in_runs, runs=counted(burn_in_runs, "run")
+    )
 
 
 def _old_flake(record: TestRecord) -> OldFlake:

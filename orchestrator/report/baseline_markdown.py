@@ -10,7 +10,12 @@ from orchestrator.report.markdown import bullets, code, document, within
 # GitHub refuses a comment of over 65,536 characters.
 _SIZE_LIMIT = 60_000
 _ITEMS_SHOWN, _TEXT_LENGTH = 50, 300
-_HEADINGS = {"Regression": "Regressions", "Flaky": "Flaky tests", "New failure": "New failures"}
+_HEADINGS = {
+    "Regression": "Regressions",
+    "Muted regression": "Muted regressions",
+    "Flaky": "Flaky tests",
+    "New failure": "New failures",
+}
 
 
 def render(section: BaselineSection) -> bytes:

@@ -1,4 +1,4 @@
-"""What a comparison with the baseline self."""
+"""What a comparison with the baseline found."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
@@ -10,7 +10,7 @@ from orchestrator.model.build import Build, now
 from orchestrator.model.cases import FAILED, Case, CaseKey
 from orchestrator.model.labels import is_label
 from orchestrator.model.text import counted
-from orchestrator.model.verdicts import CaseVerdict, Judgement
+from orchestrator.model.verdicts import CaseVerdict, Judgement, Verdict
 from orchestrator.report.wording import command_line
 
 _ITEMS_SHOWN = 20
@@ -50,12 +50,25 @@ class BaselineSection:
         return [each for each in self.judgement.cases if not each.is_flaky]
 
     @property
+    def muted_regressions(self) -> list[CaseVerdict]:
+        return [each for each in self.regressions if each.muted]
+
+    @property
+    def unmuted_regressions(self) -> list[CaseVerdict]:
+        """Those that block, unless they were accepted."""
+        return [each for each in self.regressions if not each.muted]
+
+    @property
     def flaky(self) -> list[CaseVerdict]:
         return [each for each in self.judgement.cases if each.is_flaky]
 
     @property
     def new_failures(self) -> list[Case]:
         return [case for case in self.new if case.status is FAILED]
+
+    @property
+    def passes_with_new_failures(self) -> bool:
+        return self.judgement.verdict is Verdict.PASS and bool(self.new_failures) and not self.accepted
 
     @property
     def broken_build(self) -> str:
@@ -65,7 +78,8 @@ class BaselineSection:
     @property
     def summary(self) -> str:
         counts = {
-            counted(len(self.regressions), "regression"): self.regressions,
+            counted(len(self.unmuted_regressions), "regression"): self.unmuted_regressions,
+            counted(len(self.muted_regressions), "muted regression"): self.muted_regressions,
             f"{len(self.flaky):,} flaky": self.flaky,
             f"{len(self.new):,} new ({len(self.new_failures):,} failing)": self.new,
             f"{len(self.still_failing):,} still failing": self.still_failing,
@@ -112,8 +126,9 @@ class BaselineSection:
     def listed(self) -> dict[str, list[tuple[Case, str]]]:
         """Under each heading, the cases, each with a remark."""
         return {
-            "Regression": [(item.case, f"{certainty(item)}\n{gist(item.error)}") for item in self.regressions],
-            "Flaky": [(item.case, f"{_retries_needed(item)}\n{advice(item)}") for item in self.flaky],
+            "Regression": list(map(_with_remark, self.unmuted_regressions)),
+            "Muted regression": list(map(_with_remark, self.muted_regressions)),
+            "Flaky": [(item.case, f"{retries_needed(item)}\n{advice(item)}") for item in self.flaky],
             "New failure": [(case, f"\n{gist(case.error)}") for case in self.new_failures],
             "Still failing": [(case, "") for case in self.still_failing],
             "Fixed": [(case, "") for case in self.fixed],
@@ -141,6 +156,10 @@ def _verdict_item(item: CaseVerdict) -> dict[str, Any]:
     return {"name": item.case.name, "file": item.case.file, "error": item.error, "blocking": item.blocking}
 
 
+def _with_remark(regression: CaseVerdict) -> tuple[Case, str]:
+    return regression.case, f"{certainty(regression)}\n{gist(regression.error)}"
+
+
 def title(case: Case) -> str:
     name = " ".join(case.name.splitlines())
     return name if case.file in ("", case.name) else f"{name} ({' '.join(case.file.splitlines())})"
@@ -164,7 +183,7 @@ def advice(flake: CaseVerdict) -> str:
     return f"{cause} To measure it: {command_line('run', flake.case.file, '--effort', 'max')}"
 
 
-def _retries_needed(flake: CaseVerdict) -> str:
+def retries_needed(flake: CaseVerdict) -> str:
     return f"passed after {counted(flake.failed_retries + 1, 'retry', 'retries')}"
 
 

@@ -55,7 +55,8 @@ def leads(report: Report, label: Label, test: TestVerdict) -> Iterator[tuple[str
         yield "since", short_commit(onset.bad) + after
     elif is_broken:
         yield "since", f"{short_commit(base.commit)} or earlier"
-    good = (onset and onset.good) or base.well_before
+    failed_at = {run.commit for run in test.record.history if run.confirmed}
+    good = (onset and onset.good) or (None if base.well_before in failed_at else base.well_before)
     if good and found and is_broken and found.blame is not Blame.OUTSIDE and found.here.runs:
         words = "bisect", label, "--good", short_commit(good), "--bad", short_commit(base.commit)
         yield "find", command_line(*words, variant=report.variant, flags=report.flags)

@@ -12,6 +12,7 @@ from orchestrator.cases.signature import without_values
 from orchestrator.model.records import Mute, Run, TestRecord
 from orchestrator.model.text import counted
 from orchestrator.model.verdicts import TestVerdict
+from orchestrator.report.flakiness import Flakiness
 from orchestrator.stats.by_case import CaseHistory, case_histories
 from orchestrator.stats.interval import pass_rate_interval
 from orchestrator.system.logs import kept_log
@@ -39,6 +40,11 @@ class CaseSummary:
     @property
     def failure_rate(self) -> float:
         return self.failures / self.runs if self.runs else 0.0
+
+    @property
+    def flakiness(self) -> Flakiness:
+        flakes = len(self.history.flakes)
+        return Flakiness(flakes, self.runs - self.failures + flakes)
 
     @property
     def tally(self) -> str:

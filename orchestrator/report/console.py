@@ -52,7 +52,8 @@ def show_comparison(section: BaselineSection, out: Terminal) -> None:
         out.line(line)
     colour = _VERDICT_COLOURS.get(section.judgement.verdict, "yellow")
     heading = headline(section.judgement)
-    if section.judgement.verdict is Verdict.PASS and (failing := len(section.new_failures)) and not section.accepted:
+    if section.passes_with_new_failures:
+        failing = len(section.new_failures)
         heading, colour = f"NO REGRESSION, BUT {counted(failing, 'NEW TEST FAILS', 'NEW TESTS FAIL')}", "yellow"
     out.line((heading, colour), ": ", section.summary)
 

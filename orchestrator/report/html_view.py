@@ -18,9 +18,10 @@ from orchestrator.model.records import State
 from orchestrator.model.text import counted, printable
 from orchestrator.model.verdicts import Result
 from orchestrator.report import wording
-from orchestrator.report.baseline_section import advice
+from orchestrator.report.baseline_section import advice, certainty, retries_needed
 from orchestrator.report.blame import Fault
 from orchestrator.report.html import attention, packing
+from orchestrator.report.html.by_case import restated_by_case
 from orchestrator.report.html.graph import graph_of
 from orchestrator.report.html.rows import COLUMNS, Rows
 from orchestrator.report.html.sets import sets_data
@@ -33,7 +34,7 @@ from orchestrator.stats.sprt import Sprt
 _PARTS = Path(__file__).with_name("html")
 _STYLES = ("theme", "layout", "charts")
 # They share one scope, and each may use those before it.
-_SCRIPTS = ("dom", "data", "charts", "detail", "table", "sets", "main")
+_SCRIPTS = ("memory", "dom", "data", "charts", "detail", "table", "panel", "sets", "address", "main")
 # A sign and a tone for each word, so that colour never carries a meaning alone.
 _BADGES: dict[str, tuple[str, str]] = {
     **dict.fromkeys((Result.FAILED, Result.BUILD_FAILED, "blocked", "fails"), ("✕", "bad")),
@@ -42,7 +43,7 @@ _BADGES: dict[str, tuple[str, str]] = {
     **dict.fromkeys((Result.INCONCLUSIVE, "unproven", "suspect"), ("?", "warn")),
     **dict.fromkeys((Result.QUARANTINED, "muted"), ("⊘", "warn")),
     **dict.fromkeys(("overdue", "escalated", "dodging"), ("!", "warn")),
-    **dict.fromkeys((Result.SKIPPED, "not_run"), ("·", "plain")),
+    **dict.fromkeys((Result.SKIPPED, "not_run", "gone"), ("·", "plain")),
     Result.DEPENDENCIES_FAILED: ("↳", "warn"),
     State.STABLE: ("●", "good"),
     State.BURNING_IN: ("◐", "info"),
@@ -57,7 +58,7 @@ def render(report: Report) -> bytes:
 
 class Page:
     def __init__(self, report: Report) -> None:
-        self._report = report
+        self._report = report = restated_by_case(report)
         self._rows = Rows(report)
         self._leads: dict[Label, attention.Lead] = {}
         self.suite = Suite(report)
@@ -69,21 +70,26 @@ class Page:
 
     def render(self) -> bytes:
         report, sets = self._report, sets_data(self._report)
-        script = _joined("scripts", _SCRIPTS, "js")
+        script, theme_script = _joined("scripts", _SCRIPTS, "js"), _joined("scripts", ("theme",), "js")
         commits, steps = self._rows.commits.packed()
         page = _templates().get_template("page.html")
         return page.render(
             report=report,
             suite=self.suite,
             headline=attention.headline(report),
+            let_through=attention.let_through(report),
             attention=attention.items(report, self.suite.triage, self._leads),
             causes=list(Fault),
+            unrecorded=self._rows.unrecorded,
             sets=sets,
             graph=graph_of(report),
             trend=trend_of(report.incidents, report.created.date()),
             style=Markup(_joined("styles", _STYLES, "css")),
             script=Markup(script),
-            script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+            theme_script=Markup(theme_script),
+            script_hashes=[
+                base64.b64encode(hashlib.sha256(each.encode()).digest()).decode() for each in (theme_script, script)
+            ],
             data=Markup(packing.script_json({**self._constants(), **sets, "rows": self._rows.rows})),
             commits=commits,
             blocks=zip(self._rows.blocks, steps, strict=True),
@@ -119,6 +125,9 @@ def _templates() -> jinja2.Environment:
     templates.globals["badges"] = _BADGES
     templates.filters.update(
         advice=advice,
+        certainty=certainty,
+        retries_needed=retries_needed,
+        moment=wording.moment,
         counted=counted,
         percent=wording.percent,
         duration=wording.duration,

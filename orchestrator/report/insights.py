@@ -9,12 +9,13 @@ from itertools import takewhile
 from orchestrator.history.migrations import migrated
 from orchestrator.model.labels import Label
 from orchestrator.model.records import State, TestRecord
-from orchestrator.model.verdicts import TestVerdict
+from orchestrator.model.verdicts import Result, TestVerdict
 from orchestrator.report.cases import CaseSummary, cases_of_history
+from orchestrator.report.flakiness import Flakiness, flakes_in
 from orchestrator.report.model import Report
 from orchestrator.report.onset import Onset, failure_onset, flake_onset
 from orchestrator.report.triage import Triage, triage_of
-from orchestrator.stats.confirmation import UNPROVEN_STREAK, evidence_of
+from orchestrator.stats.confirmation import evidence_of
 from orchestrator.stats.evidence import Evidence, failure_streak
 
 
@@ -45,18 +46,11 @@ class TestInsight:
 
     @cached_property
     def flakes(self) -> Sequence[int]:
-        """The indexes of the failures that flakiness explains."""
-        if self.passes == len(self.evidence):
-            return []
-        # Where a test runs once for each commit, no failure has a pass beside it; its state has to tell.
-        kinds = (Evidence.FAILURE, Evidence.SUSPECT) if self.record.state is State.FLAKY else (Evidence.FAILURE,)
-        streak = failure_streak(self.record.history)
-        explained = self.evidence[:-streak] if streak >= UNPROVEN_STREAK else self.evidence
-        return [index for index, run in enumerate(explained) if run in kinds]
+        return flakes_in(self.record, self.evidence)
 
     @property
-    def flake_rate(self) -> float:
-        return len(self.flakes) / (len(self.flakes) + self.passes) if self.flakes else 0.0
+    def flakiness(self) -> Flakiness:
+        return Flakiness(len(self.flakes), len(self.flakes) + self.passes)
 
     @cached_property
     def cases(self) -> Sequence[CaseSummary]:
@@ -80,7 +74,9 @@ class TestInsight:
         history, streak = self.record.history, failure_streak(self.record.history)
         ends_in_flakes = len(history) - 1 in self.flakes
         flakes = self.flakes if self.record.state is State.FLAKY or len(self.flakes) > 1 else []
-        failing = self.verdict.passes == 0 and not (ends_in_flakes and flakes)
+        # A pass from a cache is not recorded, so the history may still end in failures.
+        has_passed = self.verdict.passes or self.verdict.result is Result.PASSED
+        failing = not has_passed and not (ends_in_flakes and flakes)
         found = (failure_onset(history, streak) if failing else None, flake_onset(history, flakes))
         return [onset for onset in found if onset]
 

@@ -2,7 +2,7 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, Protocol
@@ -76,10 +76,17 @@ class Report:
     """The user's flags for Bazel that a failure may depend on."""
     base: BaseFacts | None = None
     """Where failures were compared with one."""
+    gone: Mapping[Label, str] = field(default_factory=dict)
+    """The stored tests that the checkout no longer has, each with the command that renames it."""
 
     @property
     def baseline(self) -> BaselineSection | None:
         return next((section for section in self.sections if isinstance(section, BaselineSection)), None)
+
+    @property
+    def is_judged_by_case(self) -> bool:
+        """As under `check`, where a test blocks only through its cases or its build."""
+        return self.baseline is not None and bool(self.baseline.judgement.tests)
 
     @property
     def counts(self) -> dict[Result, int]:
@@ -104,6 +111,8 @@ class Report:
     def next_command(self, label: Label, test: TestVerdict) -> str:
         """What to run to learn more about a test, or to put it right."""
         variant, only = self.variant, test.failure.rerun_flags if test.failure else ()
+        if label in self.gone:
+            return self.gone[label]
         if test.result is Result.BUILD_FAILED or (test.attribution and not test.attribution.here.runs):
             return shlex.join(["bazel", "build", label, *self.flags])
         if test.result is Result.FLAKE and not (self.base and test.blocking):
@@ -111,7 +120,9 @@ class Report:
         if self.base and test.failure:
             repeated = [f"--runs_per_test={_RUNS_TO_SEE_A_FLAKE}"] * bool(test.result is Result.FLAKE)
             return shlex.join(["bazel", "test", label, *self.flags, *only, *repeated, "--test_output=errors"])
-        if test.result is Result.INCONCLUSIVE or (test.result is Result.FAILED and len(test.runs) <= 1 and not only):
+        if test.result is Result.INCONCLUSIVE or (
+            test.result is Result.FAILED and not only and self._may_be_a_flake(label, test)
+        ):
             return command_line("run", label, "--effort", "converge", variant=variant, flags=self.flags)
         if test.result in (Result.FAILED, Result.QUARANTINED):
             return shlex.join(["bazel", "test", label, *self.flags, *only, "--test_output=errors"])
@@ -119,3 +130,10 @@ class Report:
 
     def explain_command(self, label: Label) -> str:
         return command_line("explain", label, variant=self.variant, flags=self.flags)
+
+    def _may_be_a_flake(self, label: Label, test: TestVerdict) -> bool:
+        if self.from_history:
+            return not any(run.confirmed for run in test.runs)
+        if self.is_judged_by_case:
+            return any(not each.is_confirmed for each in self.judgement.cases if each.case.file == label)
+        return len(test.runs) <= 1

@@ -1,6 +1,6 @@
 """Rolls results up the tree of sets. In any doubt a requirement is unproven; it never holds by default."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
@@ -8,8 +8,8 @@ from enum import StrEnum
 from orchestrator.model.catalog import TestSet, Wrapper
 from orchestrator.model.labels import Label
 from orchestrator.model.records import State
-from orchestrator.model.text import counted
-from orchestrator.model.verdicts import Result, TestVerdict
+from orchestrator.model.text import counted, listed
+from orchestrator.model.verdicts import Blame, Result, TestVerdict
 from orchestrator.report.model import Report
 
 
@@ -29,6 +29,8 @@ class RequirementStatus(StrEnum):
 class Proof:
     status: RequirementStatus
     reason: str
+    subject: Label = ""
+    """The test or set with which the reason begins, if there is one."""
 
 
 @dataclass(frozen=True)
@@ -99,12 +101,21 @@ class Rollup:
         faults = [(label, proof) for label, proof in tests.items() if proof.status is not RequirementStatus.HOLDS]
         faults += [(label, Proof(RequirementStatus.UNPROVEN, "lists no tests")) for label in empty]
         if faults:
-            label, worst = min(faults, key=lambda fault: fault[1].status.rank)
-            others = f" (and {len(faults) - 1:,} more)" if len(faults) > 1 else ""
-            return Proof(worst.status, f"{label}: {worst.reason}{others}")
+            (label, worst), *others = sorted(faults, key=lambda fault: fault[1].status.rank)
+            return Proof(worst.status, f"{label}: {worst.reason}{_tally_of(proof for _, proof in others)}", label)
         if doubt := self._report.catalog_error or ("" if tests else "no test is under it"):
             return Proof(RequirementStatus.UNPROVEN, doubt)
         return Proof(RequirementStatus.HOLDS, f"{counted(len(tests), 'stable test')} passed")
+
+
+def _tally_of(others: Iterable[Proof]) -> str:
+    counts = Counter(proof.status for proof in others)
+    wordings = {
+        RequirementStatus.FAILS: ("other fails", "others fail"),
+        RequirementStatus.UNPROVEN: ("other is unproven", "others are unproven"),
+    }
+    parts = [counted(counts[status], *wording) for status, wording in wordings.items() if counts[status]]
+    return f" ({listed(parts)})" if parts else ""
 
 
 def _proof_from(test: TestVerdict) -> Proof:
@@ -112,11 +123,12 @@ def _proof_from(test: TestVerdict) -> Proof:
     if test.result is Result.BUILD_FAILED:
         return Proof(RequirementStatus.FAILS, "does not build")
     if test.result in (Result.FAILED, Result.QUARANTINED):
-        if state is State.FLAKY and not any(run.confirmed for run in test.runs):
+        is_blamed = test.attribution is not None and test.attribution.blame in (Blame.CHANGE, Blame.BASE)
+        if state is State.FLAKY and not is_blamed and not any(run.confirmed for run in test.runs):
             return Proof(RequirementStatus.UNPROVEN, "flaky, and its newest run failed")
         return Proof(RequirementStatus.FAILS, "failed")
     if test.result is Result.INCONCLUSIVE:
-        return Proof(RequirementStatus.UNPROVEN, "its result was lost")
+        return Proof(RequirementStatus.UNPROVEN, "it has no verdict" if test.failure else "its result was lost")
     if test.result not in (Result.PASSED, Result.FLAKE):
         return Proof(RequirementStatus.UNPROVEN, f"left out: {test.reason}")
     if state is State.FLAKY:

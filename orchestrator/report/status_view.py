@@ -12,6 +12,7 @@ from orchestrator.model.records import State
 from orchestrator.model.text import counted, listed, one_line
 from orchestrator.report.cases import CaseSummary
 from orchestrator.report.flakes import in_one_line
+from orchestrator.report.flakiness import Flakiness
 from orchestrator.report.summary import TestSummary
 from orchestrator.report.terminal import Terminal, cells
 from orchestrator.report.triage import Triage
@@ -25,8 +26,8 @@ _MARKS = {
     Evidence.SUSPECT: ("?", "yellow", "failed, unconfirmed"),
     Evidence.BREAKAGE: ("#", "magenta", "broken"),
 }
-_HEADINGS = ("TEST", "STATE", "RUNS", "PASSES", "PASS RATE", "INTERVAL", "NEEDS", "HISTORY")
-_DROPPED_WHEN_NARROW = ("PASSES", "INTERVAL", "NEEDS", "RUNS", "PASS RATE")
+_HEADINGS = ("TEST", "STATE", "RUNS", "FLAKES", "FLAKE RATE", "INTERVAL", "NEEDS", "HISTORY")
+_DROPPED_WHEN_NARROW = ("FLAKES", "INTERVAL", "NEEDS", "RUNS", "FLAKE RATE")
 # Labels get lines of their own rather than cost more columns than this.
 _DROPPED_FOR_LABELS = 2
 _CASES_SHOWN, _ERRORS_SHOWN = 25, 3
@@ -69,13 +70,32 @@ def show_cases(label: Label, summary: TestSummary, triage: Triage, out: Terminal
     out.line()
     out.line((f"Cases of {label}", "bold"), f", owned by {' '.join(triage.owners)}" if triage.owners else "")
     for case in summary.cases[:_CASES_SHOWN]:
-        low, high = case.interval(summary.significance)
-        rate = f" ({percent(case.failure_rate)}; interval {percent(low)} to {percent(high)})" if case.runs else ""
-        out.line(_INDENT, (one_line(case.name), "yellow" if case.failures else ""), f"  {case.tally}{rate}")
+        tally = case.tally + _flake_rate_of(case, summary.significance)
+        out.line(_INDENT, (one_line(case.name), "yellow" if case.failures else ""), f"  {tally}")
         for name, text in _facts_of(case):
             out.line(_INDENT * 2, (f"{name}: ".ljust(7), "dim"), one_line(text))
     if hidden := len(summary.cases[_CASES_SHOWN:]):
         out.line(_INDENT, (f"... and {hidden:,} more, which --json lists", "dim"))
+
+
+def _flake_rate_of(case: CaseSummary, significance: float) -> str:
+    flakiness = case.flakiness
+    if not flakiness.flakes:
+        return ""
+    share = "" if flakiness.flakes == case.failures else f", and flaked in {flakiness.flakes:,} of those"
+    return f"{share} ({percent(flakiness.rate or 0)}; interval {_interval(flakiness, significance)})"
+
+
+def _interval(flakiness: Flakiness, significance: float) -> str:
+    return " to ".join(map(percent, flakiness.interval(significance)))
+
+
+def _flakiness_json(flakiness: Flakiness, significance: float) -> dict[str, Any]:
+    return {
+        "flakes": flakiness.flakes,
+        "flake_rate": flakiness.rate,
+        "flake_interval": flakiness.interval(significance),
+    }
 
 
 def _facts_of(case: CaseSummary) -> Iterator[tuple[str, str]]:
@@ -93,7 +113,7 @@ def _facts_of(case: CaseSummary) -> Iterator[tuple[str, str]]:
 def _case_json(case: CaseSummary, significance: float) -> dict[str, Any]:
     first, last = (run and {"time": run.time, "commit": run.commit} for run in (case.first_failure, case.last_failure))
     return case.as_json() | {
-        "flakes": len(case.history.flakes),
+        **_flakiness_json(case.flakiness, significance),
         "failure_rate": case.failure_rate,
         "interval": case.interval(significance),
         "first_failure": first,
@@ -111,6 +131,7 @@ def _test_json(summary: TestSummary, triage: Triage) -> dict[str, Any]:
         "passes": summary.passes,
         "pass_rate": summary.pass_rate,
         "interval": summary.interval,
+        **_flakiness_json(summary.flakiness, summary.significance),
         "runs_needed": summary.runs_needed,
         "suspect": summary.suspect,
         "since": record.since.time,
@@ -121,6 +142,7 @@ def _test_json(summary: TestSummary, triage: Triage) -> dict[str, Any]:
         "explanation": record.explanation,
         "old_flake": record.old_flake,
         "last_updated": record.last_updated,
+        "gone": bool(summary.rename_command),
         "owners": triage.owners,
         "days_flaky": triage.days_flaky,
         "overdue": triage.overdue,
@@ -130,13 +152,13 @@ def _test_json(summary: TestSummary, triage: Triage) -> dict[str, Any]:
 
 
 def _row(label: Label, summary: TestSummary) -> _Row:
-    state, (low, high) = summary.record.state, summary.interval
+    state, flakiness = summary.record.state, summary.flakiness
     texts = {
         "TEST": label,
         "RUNS": str(summary.runs),
-        "PASSES": str(summary.passes),
-        "PASS RATE": "-" if summary.pass_rate is None else f"{summary.pass_rate:.1%}",
-        "INTERVAL": f"{low:.1%} to {high:.1%}" if summary.runs else "-",
+        "FLAKES": f"{flakiness.flakes} of {flakiness.runs}" if flakiness.runs else "-",
+        "FLAKE RATE": "-" if flakiness.rate is None else percent(flakiness.rate),
+        "INTERVAL": _interval(flakiness, summary.significance) if flakiness.runs else "-",
         "NEEDS": str(summary.runs_needed or "-"),
     }
     strip = [(_MARKS[kind][0] * len(list(runs)), _MARKS[kind][1]) for kind, runs in groupby(summary.recent)]
@@ -146,6 +168,9 @@ def _row(label: Label, summary: TestSummary) -> _Row:
 
 def _notes(summary: TestSummary, triage: Triage) -> Iterator[str]:
     record = summary.record
+    if summary.rename_command:
+        yield f"gone: this checkout has no such package; if it moved: {summary.rename_command}"
+        return
     if summary.suspect:
         yield "suspect: it failed on inputs that never passed"
     today = datetime.now(UTC).date()

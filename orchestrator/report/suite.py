@@ -69,14 +69,16 @@ class Suite:
     def add(self, test: TestInsight) -> None:
         state = test.record.state
         self.states[state] += 1
-        if test.flakes:
-            self._flakers.append(Flaker(test.label, state, test.flake_rate, test.cost))
-            self.green_by_luck *= 1 - test.flake_rate
+        still_runs = test.label not in self._report.gone and not self._report.catalog.why_disabled(test.label)
+        if rate := test.flakiness.rate:
+            self._flakers.append(Flaker(test.label, state, rate, test.cost))
+            self.green_by_luck *= 1 - rate if still_runs else 1
         for case in (case for case in test.cases if case.history.flakes):
             builds = len({run.command or id(run) for run in case.history.flakes})
             facts = case.history.flake_rate, builds, test.triage.owners, case.muted, case.usual_error
             self._flaky_cases.append(FlakyCase(test.label, case.name, *facts))
-        if test.triage.overdue or test.triage.quarantine_ended or test.triage.deflake_reason:
+        needs_upkeep = test.triage.overdue or test.triage.quarantine_ended or test.triage.deflake_reason
+        if needs_upkeep and test.label not in self._report.gone:
             self.triage[test.label] = test.triage
         burn_in_runs = test.record.since.burn_in_runs
         if (self._report.from_history or state is not test.verdict.previous_state) and burn_in_runs:
@@ -116,7 +118,7 @@ class Suite:
 
     def _saved_by_selection(self) -> Saving:
         if not self._report.selected:
-            how = "the history keeps no selections" if self._report.from_history else "--regression was not used"
+            how = "the history keeps no selections" if self._report.from_history else "no selection was made"
             return Saving("selection", None, how)
         selected, total = self._report.selected
         return Saving("selection", total - selected, f"{selected:,} of {counted(total, 'test')} selected")

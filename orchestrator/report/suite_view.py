@@ -46,7 +46,12 @@ def as_json(suite: Suite, report: Report) -> bytes:
             "flakiest_cases": suite.flakiest_cases,
             "upkeep": suite.triage,
             "tests": {
-                label: {"state": test.record.state, "result": test.result, "reason": test.reason}
+                label: {
+                    "state": test.record.state,
+                    "result": test.result,
+                    "reason": test.reason,
+                    "gone": label in report.gone,
+                }
                 for label, test in report.judgement.tests.items()
             },
         }
@@ -87,6 +92,7 @@ def _tables(suite: Suite, report: Report) -> Iterator[tuple[str, Table]]:
     ]
     for title, table in (
         ("Failures in their newest runs", Table(("Test", "Result", "Why"), unwell)),
+        ("Gone from this checkout", Table(("Test", "If it moved"), sorted(report.gone.items()))),
         ("Flakiest", Table(("Test", "Flake rate", "Red builds", "Time lost"), flakiest)),
         ("Flakiest cases", Table(("Test", "Case", "Flake rate", "Red builds", "Owner"), cases)),
         ("Flaky tests to look after", Table(("Test", "Owner", "Why", "Next"), triage)),

@@ -1,6 +1,10 @@
 import pytest
+from playwright.sync_api import expect
 
 from devtools.browser import headless_chromium
+
+expect.set_options(timeout=30_000)
+pytest.register_assert_rewrite("tests.html.pages")
 
 
 @pytest.fixture(scope="module")

@@ -5,8 +5,9 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from playwright.sync_api import expect
 
+from tests.html.pages import assert_agrees_with_itself, panel_of, texts
+
 pytestmark = pytest.mark.slow
-expect.set_options(timeout=30_000)
 
 LOGGED = "Error: <b id=marked>no database</b></script>"
 DECLARATIONS = """
@@ -41,7 +42,11 @@ def test_a_red_run_says_why_and_what_follows_from_it(workspace, visit):
     for name, days_ago, status in (("INC-1", 40, "resolved"), ("INC-2", 2, "open"), ("INC-3", 1, "fixing")):
         workspace.write(f".tests/incidents/{name}.json", incident(name, days_ago, status))
     workspace.bazel("test", "//:good", "--build_event_json_file=events.json")
-    assert "<title>Pass" in workspace.testset("ingest", "events.json", "--no-record", "--html", "-").stdout
+    ingested = workspace.testset("ingest", "events.json", "--no-record", "--html", "-")
+    assert "<title>Pass" in ingested.stdout
+    page = visit(workspace.write("out/ingest.html", ingested.stdout))
+    assert_agrees_with_itself(page, ingested.code, [])
+    assert "This command made 1 run that the history does not hold" in panel_of(page, "//:good")
 
     finished = workspace.testset("run", "//:server", "--html", "out/report.html")
     assert finished.code == 1, finished.output
@@ -68,6 +73,15 @@ def test_a_red_run_says_why_and_what_follows_from_it(workspace, visit):
     nodes.first.click()
     expect(page.locator("dialog .log")).to_contain_text(LOGGED)
     assert page.locator("#marked").count() == 0
+    assert_agrees_with_itself(page, finished.code, ["//:db", "//:db_too"])
+
+    page.set_viewport_size({"width": 320, "height": 640})
+    assert len(texts(page, "nav a")) == 7
+    for link in page.locator("nav a").all():
+        expect(link).to_be_in_viewport(ratio=1)
+    page.click("nav >> text=Requirements")
+    bar = page.locator(".bar").bounding_box()
+    assert page.locator("#requirements h2").bounding_box()["y"] >= bar["y"] + bar["height"]
 
 
 def test_the_runs_saved_by_selection_and_by_a_burn_in_are_counted(workspace, visit):
@@ -104,6 +118,24 @@ def test_check_shows_what_changed_against_the_baseline(folder, visit):
     assert page.locator("#baseline summary").all_text_contents() == ["Regressions 1", "Missing 1", "Fixed 1"]
     assert page.locator("#baseline li code").all_text_contents() == ["breaks", "goes", "mends"]
 
+    assert folder.testset("check", "--from", "after.xml", "--accept", "--html", "report.html").code == 0
+    page.reload()
+    assert texts(page, ".meaning, .let-through") == [
+        "Nothing blocks.",
+        "Let through: 1 failure accepted as the baseline.",
+    ]
+    assert "As asked" in page.inner_text("main") and "no baseline" not in page.inner_text("main")
+
+    added = (
+        (folder.root / "after.xml").read_text().replace("</testsuite>", f'<testcase name="born">{failure}</testcase>')
+    )
+    finished = folder.testset(
+        "check", "--from", folder.write("added.xml", f"{added}</testsuite>"), "--html=report.html"
+    )
+    page.reload()
+    assert "NO REGRESSION, BUT 1 NEW TEST FAILS" in finished.stdout
+    assert texts(page, "h1, .meaning") == ["? No regression", "But 1 new test fails. That does not block."]
+
 
 def test_the_gates_page_opens_with_whose_fault_it_is(workspace, visit):
     workspace.package(old="echo 'error: old'; false", new="true")
@@ -115,3 +147,4 @@ def test_the_gates_page_opens_with_whose_fault_it_is(workspace, visit):
     marks = ("Caused by this change", "//:new", "0 of 5 at the base", "Already broken", "//:old", "No verdict")
     places = [text.index(mark) for mark in marks]
     assert places == sorted(places) and "@acme/all" in text, text
+    assert_agrees_with_itself(visit(workspace.root / "report.html"), 1, ["//:new"])

@@ -6,12 +6,12 @@ import pytest
 from playwright.sync_api import expect
 
 from devtools.workspace import Folder
+from tests.html.pages import listed
 
 pytestmark = pytest.mark.slow
 
 MARKUP = "</script><b id=marked>&amp;'\"<!--"
 ODD_LABEL = f"//odd:{MARKUP} a+b#c%20=é"
-expect.set_options(timeout=30_000)
 
 
 def runs(outcomes, commit, **more):
@@ -46,10 +46,6 @@ def page_file(tmp_path_factory):
     finished = folder.testset("report", "--html", "report.html")
     assert finished.code == 0, finished.output
     return folder.root / "report.html"
-
-
-def listed(page):
-    return page.locator("#table tbody a").all_text_contents()
 
 
 def test_the_first_screen_groups_failures_and_says_what_to_run_even_without_scripts(visit, page_file):
@@ -94,7 +90,7 @@ def test_each_test_has_a_link_to_its_history(visit, page_file):
     dialog = page.locator("dialog")
     expect(dialog).to_contain_text("since 2026-02-10 12:00 UTC; burn-in decided after 63 runs")
     for text in (
-        "63 of 66 runs. 95% interval: 87.3% to 99.1%",
+        "0 of 63 runs. 95% interval: 0% to 5.7%. Left out: 3 failures",
         "Median 2.0 s, 95th percentile 2.0 s, newest 9.0 s",
         "stable at 2.89",
         "flaky at -2.25",
@@ -126,10 +122,10 @@ def test_the_keyboard_alone_finds_and_opens_tests(visit, page_file):
     expect(page.locator("#detail-title")).to_have_text("//auth:signup_test")
     page.keyboard.press("k")
     expect(page.locator("#detail-title")).to_have_text("//auth:login_test")
-    assert page.evaluate("location.hash") == "#test=//auth:login_test"
+    assert page.evaluate("location.hash") == "#search=//auth&test=//auth:login_test"
     page.keyboard.press("Escape")
     expect(page.locator("dialog")).to_be_hidden()
-    expect(page.locator(":focus")).to_have_text("//auth:signup_test")
+    expect(page.locator(":focus")).to_have_text("//auth:login_test")
 
 
 def test_names_that_look_like_markup_stay_text(visit, page_file):

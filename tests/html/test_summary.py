@@ -6,8 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from orchestrator.model.records import Run
+from orchestrator.model.flakes import RunCount
+from orchestrator.model.records import Run, State, TestRecord
 from orchestrator.model.settings import Hypotheses, Settings
+from orchestrator.model.verdicts import Attribution, Blame, Judgement, Result, TestVerdict
+from orchestrator.report.blame import leads
+from orchestrator.report.model import BaseFacts, Report
 from orchestrator.report.onset import flake_onset
 from orchestrator.report.suite import fixed_sample_size
 
@@ -69,6 +73,18 @@ def test_the_fixed_sample_size_is_the_smallest_that_meets_both_risks(hypotheses)
         )
 
     assert fixed_sample_size(hypotheses) == next(filter(is_enough, range(1, 200)))
+
+
+def test_a_bisection_is_not_started_from_a_commit_at_which_the_test_was_broken():
+    record = TestRecord(State.STABLE, [Run(False, "broken", confirmed=True)] * 3)
+    found = Attribution(Result.FAILED, Blame.BASE, here=RunCount(1, 1), base_fails=True)
+    test = TestVerdict(Result.FAILED, False, "", record, State.STABLE, attribution=found)
+
+    def leads_from(start):
+        return dict(leads(Report(Judgement(), Settings(), base=BaseFacts("base", start)), "//:t", test))
+
+    assert leads_from("broken") == {"since": "broken"}
+    assert leads_from("older")["find"] == "testset bisect //:t --good older --bad base"
 
 
 def onset_of(outcomes):

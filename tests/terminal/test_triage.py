@@ -106,6 +106,29 @@ def test_a_file_past_the_limits_warns_and_gives_no_owner(folder, rules):
     assert "CODEOWNERS" in warnings[0]
 
 
+def test_status_says_how_to_rename_a_test_whose_package_is_gone_and_starts_no_bazel(folder):
+    renames = {
+        "//app:here": None,
+        "@@other+//far:away": None,
+        "//app/bare:t": "//app/bare:all //NEW_PACKAGE:all",
+        "//app/old/deep:t": "//app/old/... //NEW_FOLDER/...",
+    }
+    folder.write(".tests/status", {"tests": dict.fromkeys(renames, flaky(20))})
+    assert "gone" not in folder.testset("status").stdout, "outside a workspace, nothing shows what is gone"
+    for name in ("MODULE.bazel", "app/BUILD", "app/bare/data.txt"):
+        folder.write(name, "")
+    bazel = folder.write("bazel", f"#!/bin/sh\ntouch {folder.root}/started\n")
+    bazel.chmod(0o755)
+
+    shown = folder.testset("status", *renames, "--json", "-", cwd="app", BAZEL=str(bazel))
+
+    lines = {line.split()[0]: line for line in shown.stderr.splitlines()}
+    for label, rename in renames.items():
+        assert shown.json["tests"][label]["gone"] is bool(rename)
+        assert lines[label].endswith(f"history rename {rename}" if rename else f"explain {label}")
+    assert not (folder.root / "started").exists()
+
+
 def test_status_with_only_negative_patterns_shows_the_other_tests(folder):
     store(folder, kept=flaky(1), dropped=flaky(1))
     folder.write("patterns.txt", "-//app:dropped\n")

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from orchestrator.model.labels import Label
 from orchestrator.model.records import State
 from orchestrator.model.results import Failure
-from orchestrator.model.text import counted
-from orchestrator.model.verdicts import Result, TestVerdict, Verdict
+from orchestrator.model.text import counted, listed
+from orchestrator.model.verdicts import Blame, Result, TestVerdict, Verdict
 from orchestrator.report import blame
 from orchestrator.report.baseline_section import BaselineSection
 from orchestrator.report.blame import Fault, cause_of
@@ -22,7 +22,11 @@ from orchestrator.report.wording import command_line
 _BLOCKERS_NAMED = 2
 _MEANINGS = {
     Verdict.PASS: ("good", "Pass", "Nothing blocks."),
-    Verdict.INCONCLUSIVE: ("warn", "No verdict", "Some results are missing, so this is neither a pass nor a failure."),
+    Verdict.INCONCLUSIVE: (
+        "warn",
+        "No verdict",
+        "Some results are missing or in doubt, so this is neither a pass nor a failure.",
+    ),
     Verdict.NO_TESTS: ("warn", "No tests", "No test ran, so nothing is proven."),
 }
 
@@ -69,9 +73,13 @@ def headline(report: Report) -> Headline:
         return _headline_of_history(report, blocking)
     if judgement.interrupted:
         return Headline("bad" if blocking else "warn", "Interrupted", "The runs that had finished are shown.")
+    if judgement.verdict is Verdict.PASS and report.baseline and report.baseline.passes_with_new_failures:
+        failing = counted(len(report.baseline.new_failures), "new test fails", "new tests fail")
+        return Headline("warn", "No regression", f"But {failing}. That does not block.")
     if judgement.verdict is not Verdict.FAIL:
         return Headline(*_MEANINGS[judgement.verdict])
-    counts = {"test": blocking, "build error": len(judgement.build_errors)}
+    # The blockers already count the cases.
+    counts = {"test": 0 if report.is_judged_by_case else blocking, "build error": len(judgement.build_errors)}
     causes = " and ".join(counted(count, noun) for noun, count in counts.items() if count)
     others = [blocker.partition("\n")[0] for blocker in judgement.blockers]
     if len(others) > _BLOCKERS_NAMED:
@@ -81,9 +89,22 @@ def headline(report: Report) -> Headline:
     return Headline("bad", "Fail", f"Blocked by {'; '.join([causes, *others])}.")
 
 
+def let_through(report: Report) -> str:
+    """Why the page counts more failures than its headline does, if it does."""
+    baseline, judgement = report.baseline, report.judgement
+    found = [test.attribution for test in judgement.tests.values() if test.attribution and not test.blocking]
+    found += [each for error, each in judgement.build_attributions.items() if error not in judgement.build_errors]
+    counts = {"already broken at the base": sum(each.blame is Blame.BASE for each in found)}
+    if baseline and (report.is_judged_by_case or not judgement.tests):
+        counts["known from the baseline"] = len(baseline.still_failing)
+        counts["accepted as the baseline"] = len([*baseline.regressions, *baseline.new_failures]) * baseline.accepted
+    excused = [f"{counted(count, 'failure')} {why}" for why, count in counts.items() if count]
+    return listed(excused) if excused else ""
+
+
 def items(report: Report, triage: Mapping[Label, Triage], leads: Mapping[Label, Lead]) -> list[Item]:
     """What blocks comes first."""
-    found = [*_of_command(report), *_of_results(report, leads), *_of_states(report, triage)]
+    found = [*_of_command(report), *_of_results(report, leads), *_of_gone(report), *_of_states(report, triage)]
     if unresolved := sum(incident.is_open for incident in report.incidents):
         reason = f"{counted(unresolved, 'dodging incident')} not yet resolved."
         found.append(Item("dodging", False, reason, command_line("dodging", "incidents"), section="incidents"))
@@ -110,14 +131,16 @@ def _of_command(report: Report) -> Iterator[Item]:
         cause = Fault.CHANGE if report.base else None
         yield from (Item("blocked", True, blocker, command, cause=cause) for blocker in judgement.blockers)
     for reason in judgement.inconclusive:
-        command = "testset run //... --verbose  # shows Bazel's own output"
+        command = "" if report.baseline else "testset run //... --verbose  # shows Bazel's own output"
         yield Item(Result.INCONCLUSIVE, False, reason, command, cause=Fault.UNKNOWN if report.base else None)
 
 
 def _of_baseline(baseline: BaselineSection, reason: str) -> Item:
     blocking = [item for item in (*baseline.regressions, *baseline.flaky) if item.blocking]
     error = baseline.shared_error or (blocking[0].error if len(blocking) == 1 else "")
-    failure = Failure(error=error, cases=tuple(item.case.name for item in blocking))
+    failure = Failure(
+        error=error if blocking else baseline.broken_build, cases=tuple(item.case.name for item in blocking)
+    )
     command = "testset check  # once it is fixed; if the change was meant, add --accept"
     return Item("blocked", True, reason, command, failure=failure, section="baseline")
 
@@ -158,6 +181,14 @@ def _of_results(report: Report, leads: Mapping[Label, Lead]) -> Iterator[Item]:
             cause=kind,
             leads=told,
         )
+
+
+def _of_gone(report: Report) -> Iterator[Item]:
+    moved: defaultdict[str, list[tuple[Label, str]]] = defaultdict(list)
+    for label, command in sorted(report.gone.items()):
+        moved[command].append((label, ""))
+    reason = "not in this checkout. After a move, rename the history; after a deletion, testset history prune drops it."
+    return (Item("gone", False, reason, command, tests) for command, tests in moved.items())
 
 
 def _of_states(report: Report, triage: Mapping[Label, Triage]) -> Iterator[Item]:

@@ -3,12 +3,14 @@
 from collections import Counter
 from typing import Any
 
-from orchestrator.engine.lifecycle import before_and_after
+from orchestrator.engine.lifecycle import before_and_after, why_in_state
 from orchestrator.model.flakes import Explanation
+from orchestrator.model.history import holds_any
 from orchestrator.model.records import State
 from orchestrator.model.results import Failure
 from orchestrator.report.cases import CaseSummary
 from orchestrator.report.flakes import MEANINGS, USUAL_FIXES, in_one_line
+from orchestrator.report.flakiness import Flakiness
 from orchestrator.report.html import packing
 from orchestrator.report.html.sprt_paths import paths_of
 from orchestrator.report.insights import TestInsight
@@ -17,9 +19,21 @@ from orchestrator.report.onset import Onset
 from orchestrator.report.triage import advice
 from orchestrator.report.wording import command_line, short_commit
 from orchestrator.stats.evidence import Evidence
-from orchestrator.stats.interval import pass_rate_interval
 
-COLUMNS = ("label", "state", "result", "blocking", "reason", "runs", "passes", "recent", "median", "tags", "owners")
+COLUMNS = (
+    "label",
+    "state",
+    "result",
+    "blocking",
+    "reason",
+    "runs",
+    "passes",
+    "flakes",
+    "recent",
+    "median",
+    "tags",
+    "owners",
+)
 _RECENT_RUNS = 30
 _PAST_FAILURES = 5
 _CASES = 50
@@ -32,14 +46,18 @@ class Rows:
     def __init__(self, report: Report) -> None:
         self._report = report
         self._with_logs = {label for label, _ in report.needing_attention[:_LOGS_KEPT]}
+        self._confirmed_by_case = {each.case.file for each in report.judgement.cases if each.is_confirmed}
         self._pending: list[dict[str, Any]] = []
         self._blocks: list[str] = []
         self.commits = packing.Commits()
         self.rows: list[tuple[object, ...]] = []
+        self.unrecorded = 0
+        """How many of the command's runs the histories lack."""
 
     def add(self, test: TestInsight) -> None:
         detail = self._detail(test)
         verdict = test.verdict
+        self.unrecorded += detail["unrecorded"]
         self.rows.append(
             (
                 test.label,
@@ -49,6 +67,7 @@ class Rows:
                 verdict.reason.partition("\n")[0][:_ROW_REASON_LENGTH],
                 len(test.evidence),
                 test.passes,
+                len(test.flakes),
                 detail["marks"][-_RECENT_RUNS:],
                 detail["timing"] and detail["timing"]["median"],
                 self._tags(test),
@@ -67,10 +86,13 @@ class Rows:
 
     def _tags(self, test: TestInsight) -> list[str]:
         record = test.record
+        if test.label in self._report.gone:
+            return ["gone"]
+        is_in_doubt = record.state is not State.FLAKY and test.label not in self._confirmed_by_case
         tags = {
             "overdue": test.triage.overdue,
             "muted": record.muted_on(self._report.created.date()),
-            "suspect": record.state is not State.FLAKY and Evidence.SUSPECT in test.evidence[record.since.run :],
+            "suspect": is_in_doubt and Evidence.SUSPECT in test.evidence[record.since.run :],
             "escalated": test.verdict.escalated,
         }
         return [tag for tag, applies in tags.items() if applies]
@@ -78,24 +100,26 @@ class Rows:
     def _detail(self, test: TestInsight) -> dict[str, Any]:
         record, verdict, settings = test.record, test.verdict, self._report.settings
         levels, timing = packing.durations(record.history)
-        runs, significance = len(test.evidence), settings.statistical_significance
+        significance, is_gone = settings.statistical_significance, test.label in self._report.gone
+        is_recorded = self._report.from_history or holds_any(record.history, verdict.runs)
         muted = record.mute if record.muted_on(self._report.created.date()) else None
         return {
             "marks": packing.marks(test.evidence),
             "levels": levels,
             "timing": timing,
-            "interval": runs and [round(end, 6) for end in pass_rate_interval(test.passes, runs, significance)],
+            "interval": _interval(test.flakiness, significance),
+            "unrecorded": 0 if is_recorded else len(verdict.runs),
             "reason": verdict.reason,
-            "since": {"run": record.since.run, "time": record.since.time, "reason": record.since.reason},
+            "since": {"run": record.since.run, "time": record.since.time, "reason": why_in_state(record)},
             "previousState": verdict.previous_state,
-            "lastRun": record.history[-1].time if runs else None,
+            "lastRun": record.history[-1].time if record.history else None,
             "mute": muted and {"until": muted.until, "reason": muted.reason},
-            "advice": advice(test.triage),
+            "advice": "" if is_gone else advice(test.triage),
             "explanation": record.explanation and _explanation(record.explanation),
             "fix": before_and_after(record),
-            "commands": self._commands(test),
+            "commands": [self._report.gone[test.label]] if is_gone else self._commands(test),
             "cost": {"builds": test.cost.red_builds, "time": test.cost.milliseconds},
-            "onsets": [self._onset(test, onset) for onset in test.onsets],
+            "onsets": [self._onset(test, onset) for onset in test.onsets if not is_gone],
             "paths": paths_of(test, settings.hypotheses),
             "failure": verdict.failure and _failure(verdict.failure, test.label in self._with_logs),
             "cases": [_case(case, significance) for case in test.cases[:_CASES]],
@@ -110,7 +134,8 @@ class Rows:
             State.BURNING_IN: command_line("run", test.label, "--effort", "converge", variant=variant),
         }
         first = self._report.next_command(test.label, test.verdict) or to_stability.get(test.record.state, "")
-        explain = self._report.explain_command(test.label) if test.flakes or test.record.state is State.FLAKY else ""
+        is_unexplained = (test.flakes or test.record.state is State.FLAKY) and not test.record.explanation
+        explain = self._report.explain_command(test.label) if is_unexplained else ""
         return [*filter(None, dict.fromkeys([first, explain, test.triage.deflake_command]))]
 
     def _onset(self, test: TestInsight, onset: Onset) -> dict[str, Any]:
@@ -123,6 +148,10 @@ class Rows:
             "passedAtBad": onset.passed_at_bad,
             "command": command_line(*bisect, variant=self._report.variant) if good and not onset.passed_at_bad else "",
         }
+
+
+def _interval(flakiness: Flakiness, significance: float) -> list[float]:
+    return [round(end, 6) for end in flakiness.interval(significance)]
 
 
 def _explanation(found: Explanation) -> dict[str, str]:
@@ -149,7 +178,8 @@ def _case(case: CaseSummary, significance: float) -> dict[str, Any]:
     first, last = case.first_failure, case.last_failure
     return case.as_json() | {
         "name": case.name,
-        "interval": [round(end, 6) for end in case.interval(significance)],
+        "rate": case.flakiness.rate or None,
+        "interval": _interval(case.flakiness, significance),
         "first": first and first.time,
         "last": last and last.time,
         "error": case.usual_error,

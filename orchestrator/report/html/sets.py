@@ -14,12 +14,18 @@ def sets_data(report: Report) -> dict[str, Any]:
     nodes = {}
     for label in catalog.reachable_from(*roots):
         proof = rollup.proof_of(label)
-        nodes[label] = {"status": proof.status, "reason": proof.reason, **_declaration(label, catalog)}
+        nodes[label] = {
+            "status": proof.status,
+            "reason": proof.reason,
+            "subject": proof.subject,
+            **_declaration(label, catalog),
+        }
     requirements = [
         {
             "id": requirement.id,
             "status": requirement.proof.status,
             "reason": requirement.proof.reason,
+            "subject": requirement.proof.subject,
             "assertions": requirement.assertions,
             "statedBy": requirement.stated_by,
             "tests": len(requirement.tests),
@@ -41,7 +47,7 @@ def _declaration(label: Label, catalog: Catalog) -> dict[str, Any]:
     node: TestSet | Wrapper | None = catalog.sets.get(label) or catalog.wrappers.get(label)
     if node is None:
         return {"members": catalog.suites[label]} if label in catalog.suites else {}
-    facts = {"assertion": node.assertion, "requirement": node.requirement_id}
+    facts = {"assertion": node.assertion, "requirement": node.requirement_id.strip()}
     if isinstance(node, TestSet):
         return {**facts, "members": node.subsets + node.tests}
     return {**facts, "test": node.test, "dependsOn": node.depends_on}

@@ -25,12 +25,16 @@ def _burn_in(test: TestInsight, sprt: Sprt) -> dict[str, Any]:
     if length and length <= since.run <= len(evidence):
         start, end = since.run - length, since.run
         caption = f"The SPRT found it {test.record.state} after {counted(length, 'run')}."
+        if later := test.burn_in_overshoot:
+            caption += f" That command made {counted(later, 'more run')}, since a round cannot stop half way."
     elif test.record.state is State.BURNING_IN:
         start, dropped = min(since.run, len(evidence)), (since.dropped_passes, since.dropped_failures)
         walked = sprt.walk(evidence[start:], *dropped)
         end, origin = start + walked.runs, sprt.log_ratio(*dropped)
         needed = counted(walked.passes_needed, "more pass", "more passes")
         caption = f"It {_ENDINGS.get(walked.decision, f'needs at least {needed}')}."
+        if test.record.old_flake and test.record.old_flake.awaits_retest:
+            caption += " To be promoted, it must also pass under the condition that made it fail."
     else:
         walked = sprt.walk(evidence)
         title, start, end = "SPRT over the kept runs", 0, walked.runs

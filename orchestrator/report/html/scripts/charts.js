@@ -3,7 +3,7 @@
 const RUN_KINDS = {
   p: "passed",
   f: "flaked",
-  s: "failed, not confirmed",
+  s: "failed, on inputs that never passed",
   b: "failed, confirmed",
 };
 const RUN_HEIGHT = 16;
@@ -141,8 +141,8 @@ function sprtChart(path, marks, width) {
 }
 
 function intervalChart(rate, [low, high], width) {
-  const from = [0.99, 0.95, 0.9, 0.8, 0.5, 0].find((start) => start <= low);
-  const x = (share) => 4 + ((share - from) / (1 - from)) * (width - 8);
+  const end = [0.01, 0.05, 0.1, 0.2, 0.5, 1].find((share) => share >= high);
+  const x = (share) => 4 + (share / end) * (width - 8);
   return picture(
     width,
     34,
@@ -150,8 +150,8 @@ function intervalChart(rate, [low, high], width) {
     svg("path", { class: "axis", d: `M4 3v12m0 -6H${width - 4}m0 -6v12` }),
     svg("rect", { class: "span", x: x(low), y: 4, width: x(high) - x(low), height: 10, rx: 2 }),
     svg("circle", { class: "point", cx: x(rate), cy: 9, r: 4 }),
-    text(0, 30, percent(from)),
-    text(width, 30, "100%", { "text-anchor": "end" }),
+    text(0, 30, "0%"),
+    text(width, 30, percent(end), { "text-anchor": "end" }),
   );
 }
 

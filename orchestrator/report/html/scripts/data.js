@@ -3,18 +3,30 @@
 const data = JSON.parse(byId("data").textContent);
 const nodes = new Map(Object.entries(data.nodes));
 
-const wrappersByTest = new Map();
-for (const node of nodes.values()) {
-  if (node.test) wrappersByTest.set(node.test, [...(wrappersByTest.get(node.test) ?? []), node]);
+const parents = new Map();
+for (const [label, node] of nodes) {
+  node.label = label;
+  for (const member of node.members ?? (node.test ? [node.test] : [])) {
+    if (!parents.has(member)) parents.set(member, []);
+    parents.get(member).push(node);
+  }
+}
+
+/** The wrappers, suites and sets that a test is under, nearest first. */
+function declarationsOver(label) {
+  const found = new Set(parents.get(label));
+  for (const node of found) for (const parent of parents.get(node.label) ?? []) found.add(parent);
+  return [...found];
 }
 
 const tests = data.rows.map((row, index) => {
   const test = { index };
   data.columns.forEach((column, position) => (test[column] = row[position]));
-  test.rate = test.runs ? test.passes / test.runs : null;
-  test.wrappers = wrappersByTest.get(test.label) ?? [];
-  const facts = test.wrappers.flatMap((wrapper) => [wrapper.assertion, wrapper.requirement]);
-  test.searchable = [test.label, ...facts, ...test.owners, ...test.tags].join("\n").toLowerCase();
+  test.rate = test.flakes + test.passes ? test.flakes / (test.flakes + test.passes) : null;
+  test.declarations = declarationsOver(test.label);
+  const facts = test.declarations.flatMap((node) => [node.members && node.label, node.assertion, node.requirement]);
+  // Each fact has a line to itself, so that a search can ask for the whole of one.
+  test.searchable = ["", test.label, ...facts, ...test.owners, ...test.tags, ""].join("\n").toLowerCase();
   return test;
 });
 const testsByLabel = new Map(tests.map((test) => [test.label, test]));
@@ -63,10 +75,19 @@ function badge(kind) {
   return html("span", { class: `badge ${tone}` }, html("span", { "aria-hidden": "true" }, sign), ` ${words(kind)}`);
 }
 
-const addressOf = (label) => `#test=${encodeURIComponent(label).replace(/%2F|%3A|%40/g, decodeURIComponent)}`;
+const inAddress = (value) => encodeURIComponent(value).replace(/%2F|%3A|%40/g, decodeURIComponent);
+
+/** A link to the tests that have exactly this requirement, or are in this set. */
+const searchLink = (fact, attributes = {}) => html("a", { href: `#search=${inAddress(`"${fact}"`)}`, ...attributes }, fact);
+
+/** To the test of a wrapper, or to the tests of a set. */
+function declarationLink(label) {
+  const target = nodes.get(label)?.test ?? label;
+  return nodes.get(target)?.members ? searchLink(target, { class: "label" }) : labelLink(target);
+}
 
 /** A link where the label is that of a test in this report, and otherwise plain text. */
 function labelLink(label) {
   if (!testsByLabel.has(label)) return html("span", { class: "label" }, label);
-  return html("a", { class: "label", href: addressOf(label) }, label);
+  return html("a", { class: "label", href: `#test=${inAddress(label)}` }, label);
 }

@@ -15,10 +15,10 @@ function detailCards(test, detail, fitted) {
   return [
     summaryCard(test, detail),
     detail.failure && failureCard(detail.failure),
-    detail.explanation && explanationCard(detail.explanation),
+    explanationCard(test, detail),
     detail.cases.length > 0 && casesCard(test, detail),
     detail.onsets.map(onsetCard),
-    ran ? historyCard(detail, fitted) : card("History", paragraph(dim("No run is recorded."))),
+    ran ? historyCard(detail, fitted) : card("History", paragraph(dim("No run is recorded.")), unrecordedNote(detail)),
     ran && html("div", { class: "tiles" }, rateCard(test, detail, fitted), durationCard(detail, fitted)),
     ran && html("div", { class: "tiles" }, detail.paths.map((path) => pathCard(path, detail, fitted))),
     detail.pastFailures.length > 0 && pastFailuresCard(detail.pastFailures),
@@ -32,30 +32,45 @@ function summaryCard(test, detail) {
     since.time && `since ${moment(since.time)}`,
     since.reason,
   ];
-  const stated = (key) => [...new Set(test.wrappers.map((wrapper) => wrapper[key]).filter(Boolean))];
-  const dependencies = test.wrappers.flatMap((wrapper) => wrapper.dependsOn);
+  const { declarations } = test;
+  const statement = (key, show) => (node) =>
+    node[key] && html("div", {}, show(node[key]), node.members && dim(" from ", searchLink(node.label)));
+  const stated = (key, show) => declarations.map(statement(key, show)).filter(Boolean);
+  const dependencies = new Set(declarations.flatMap((node) => node.dependsOn ?? []));
   return card(
     "",
     facts({
       Result: [badge(test.result), " ", test.blocking && !data.fromHistory ? "blocks: " : "", detail.reason],
       State: [spaced([test.state, ...test.tags].map(badge)), change.filter(Boolean).join("; ")],
-      Asserts: stated("assertion").join("\n"),
-      Requirement: stated("requirement").join(", "),
-      "Depends on": spaced(dependencies.map((label) => labelLink(nodes.get(label)?.test ?? label))),
+      Asserts: stated("assertion", String),
+      Requirement: stated("requirement", searchLink),
+      "Depends on": spaced([...dependencies].map(declarationLink)),
       Owner: test.owners.join(", "),
       Muted: mute && `until ${mute.until}: ${mute.reason}`,
-      "Its fix": detail.fix,
       Upkeep: detail.advice,
       "Flakes cost": cost.builds && counted(cost.builds, "red build") + (cost.time ? ` and ${duration(cost.time)}` : ""),
-      "Newest run": detail.lastRun && moment(detail.lastRun),
+      "Last recorded": detail.lastRun && moment(detail.lastRun),
     }),
     detail.commands.map(command),
   );
 }
 
-function explanationCard({ time, text, meaning, fix }) {
-  return card(["Why it flakes ", dim(`as of ${moment(time)}`)], paragraph(text), paragraph(meaning, " ", dim(fix)));
+/** What `explain` last found, and how the test has done since its fix. */
+function explanationCard(test, { explanation, fix }) {
+  if (!explanation && !fix) return null;
+  const isProved = fix && test.state === "stable";
+  return card(
+    [isProved ? "Why it flaked " : "Why it flakes ", explanation && dim(`as of ${moment(explanation.time)}`)],
+    facts({
+      Cause: explanation ? [explanation.text, html("div", {}, explanation.meaning)] : "It was not explained.",
+      "Usual fix": !fix && explanation.fix,
+      "Its fix": fix && `${isProved ? "proved" : "not yet proved"}: ${fix}`,
+    }),
+  );
 }
+
+const unrecordedNote = ({ unrecorded }) =>
+  unrecorded > 0 && paragraph(dim(`This command made ${counted(unrecorded, "run")} that the history does not hold.`));
 
 function failureCard({ signature, error, cases, moreCases, tail, log }) {
   if (!(signature || error || cases.length || tail || log)) return null;
@@ -66,21 +81,21 @@ function failureCard({ signature, error, cases, moreCases, tail, log }) {
     cases.length > 0 && html("p", { class: "cases" }, dim("Failing cases "), spaced(cases.map(code)), more),
     tail && html("pre", { class: "log", tabindex: 0 }, code(tail)),
     log && paragraph(dim("Whole log: ", log)),
-    data.fromHistory && paragraph(dim("The history keeps no logs. The report of a run has them.")),
+    data.fromHistory && !log && paragraph(dim("The history keeps no logs. The report of a run has them.")),
   );
 }
 
 function casesCard(test, { cases, moreCases }) {
-  const row = ({ name, runs, failures, muted, interval, first, last, error }) =>
+  const row = ({ name, runs, failures, muted, rate, interval, first, last, error }) =>
     html(
       "tr",
       {},
       html("td", { class: "cases" }, code(name), muted && [" ", badge("muted")], error && paragraph(dim(error))),
       html("td", { class: "number" }, `${number(failures)} of ${number(runs)}`),
-      html("td", { class: "number wide" }, runs > 0 && `${percent(interval[0])} to ${percent(interval[1])}`),
+      html("td", { class: "number" }, rate && [percent(rate), paragraph(dim(interval.map(percent).join(" to ")))]),
       [first, last].map((time) => html("td", { class: "wide" }, time && moment(time))),
     );
-  const headings = { Case: "", Failed: "number", Interval: "number wide", First: "wide", Last: "wide" };
+  const headings = { Case: "", Failed: "number", "Flake rate": "number", First: "wide", Last: "wide" };
   const head = html("tr", {}, Object.entries(headings).map(([name, kind]) => html("th", { class: kind }, name)));
   return card(
     ["Cases that have failed ", test.owners.length > 0 && dim(`owned by ${test.owners.join(", ")}`)],
@@ -103,25 +118,29 @@ function historyCard(detail, fitted) {
     html("tr", {}, cell(code(commit || "unknown"), ""), cell(time && moment(time), "wide"), cell(number(runs)), cell(number(failures)));
   const headings = { Commit: "", "Tested around": "wide", Runs: "number", Failures: "number" };
   const head = html("tr", {}, Object.entries(headings).map(([name, kind]) => html("th", { class: kind }, name)));
+  const table = html("table", {}, html("thead", {}, head), html("tbody", {}, spans.map(row)));
   return card(
     ["History ", dim(`${counted(detail.runs.length, "run")}, oldest first; a tick marks each commit`)],
     fitted((width) => historyStrip(detail, width)),
     stripLegend(detail),
-    html(
-      "details",
-      {},
-      html("summary", {}, "Runs by commit"),
-      html("table", {}, html("thead", {}, head), html("tbody", {}, spans.map(row))),
-    ),
+    unrecordedNote(detail),
+    remembered(html("details", {}, html("summary", {}, "Runs by commit"), table), "commits"),
   );
 }
 
-function rateCard(test, { interval }, fitted) {
-  const range = `${percent(data.significance)} interval: ${percent(interval[0])} to ${percent(interval[1])}`;
+function rateCard(test, { interval, marks }, fitted) {
+  if (test.rate === null) return card("Flake rate", paragraph(dim("Unknown: it has neither passed nor flaked.")));
+  const runs = test.flakes + test.passes;
+  const remarks = [
+    `${number(test.flakes)} of ${counted(runs, "run")}.`,
+    `${percent(data.significance)} interval: ${interval.map(percent).join(" to ")}.`,
+    test.flakes > marks.split("f").length - 1 && "It is flaky, so failures on inputs that never passed count too.",
+    runs < test.runs && `Left out: ${counted(test.runs - runs, "failure")} that flakiness does not explain.`,
+  ];
   return card(
-    "Pass rate",
+    "Flake rate",
     html("p", { class: "figure" }, percent(test.rate)),
-    paragraph(dim(`${number(test.passes)} of ${counted(test.runs, "run")}. ${range}`)),
+    paragraph(dim(remarks.filter(Boolean).join(" "))),
     fitted((width) => intervalChart(test.rate, interval, width)),
   );
 }

@@ -24,14 +24,16 @@ const words = (name) => name.replaceAll("_", " ");
 const number = new Intl.NumberFormat("en-US").format;
 const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 
+const toTenths = (value) => Math.round(value * 10) / 10;
+
 function percent(share) {
   if (share > 0 && share < 0.001) return "<0.1%";
-  return share > 0.999 && share < 1 ? ">99.9%" : `${Number((share * 100).toFixed(1))}%`;
+  return share > 0.999 && share < 1 ? ">99.9%" : `${toTenths(share * 100)}%`;
 }
 
 function duration(milliseconds) {
   const unit = [["h", 3600000], ["min", 60000], ["s", 1000]].find(([, size]) => milliseconds >= size);
-  return unit ? `${(milliseconds / unit[1]).toFixed(1)} ${unit[0]}` : `${Math.round(milliseconds)} ms`;
+  return unit ? `${toTenths(milliseconds / unit[1]).toFixed(1)} ${unit[0]}` : `${Math.round(milliseconds)} ms`;
 }
 
 /** Of seconds since the epoch, or of an ISO time, which is in UTC unless it says otherwise. */
@@ -45,22 +47,30 @@ function command(text) {
   return html("div", { class: "command" }, dim("Next"), code(text), copy);
 }
 
-/** Fills `list` a page at a time. The button for more goes after `anchor`. Returns what shows the next page. */
-function paged(list, items, render, anchor = list) {
+/**
+ * Fills `list` a page at a time, with as many pages as it last had under that `key`. The button for more goes after
+ * `anchor`. Returns what makes the list at least so long.
+ */
+function paged(key, list, items, render, anchor = list) {
   if (anchor.nextElementSibling?.matches(".show-more")) anchor.nextElementSibling.remove();
   list.replaceChildren();
-  const showMoreAndFocus = () => showMore()[0].querySelector("a, summary")?.focus();
-  const button = html("button", { type: "button", class: "show-more", click: showMoreAndFocus });
+  const button = html("button", { type: "button", class: "show-more", click: showMore });
   function showMore() {
     const shown = list.children.length;
-    const count = items.length <= SHORT_LIST ? SHORT_LIST : Math.min(3 * shown || FIRST_ROWS, MOST_ROWS_ADDED);
-    const added = items.slice(shown, shown + count).map(render);
-    list.append(...added);
+    lengthen(shown + 1);
+    list.children[shown].querySelector("a, summary")?.focus();
+  }
+  function lengthen(wanted) {
+    while (list.children.length < Math.min(wanted, items.length)) {
+      const shown = list.children.length;
+      const count = items.length <= SHORT_LIST ? SHORT_LIST : Math.min(3 * shown || FIRST_ROWS, MOST_ROWS_ADDED);
+      list.append(...items.slice(shown, shown + count).map(render));
+      if (shown) memory.lengths[key] = list.children.length;
+    }
     button.textContent = `Show more (${number(items.length - list.children.length)} left)`;
     button.hidden = list.children.length === items.length;
-    return added;
   }
   anchor.after(button);
-  showMore();
-  return showMore;
+  lengthen(memory.lengths[key] ?? 1);
+  return lengthen;
 }

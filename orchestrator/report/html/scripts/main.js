@@ -1,80 +1,54 @@
-// Wires the page up: addresses, the dialog, the keyboard, copying and the theme.
+// Wires the page up: the address, the keyboard and the mouse.
 
 document.documentElement.classList.add("has-scripts");
-const dialog = byId("detail");
-const table = tests.length ? new TestTable(byId("table")) : null;
-let openTest = null;
-let drawCharts = () => {};
+document.querySelectorAll("main details").forEach(remembered);
+showSets();
 
-async function showTest(test) {
-  openTest = test;
-  const detail = await detailOf(test);
-  if (openTest !== test) return;
-  const charts = [];
-  const fitted = (draw) => {
-    charts.push({ place: html("div"), draw });
-    return charts.at(-1).place;
-  };
-  const step = (name, by) =>
-    html("button", { type: "button", disabled: !table.neighbour(test, by), click: () => stepTest(by) }, name);
-  const header = html(
-    "header",
-    {},
-    html("h2", { id: "detail-title" }, test.label),
-    step("Previous", -1),
-    step("Next", 1),
-    html("button", { type: "button", click: closeTest }, "Close"),
-  );
-  dialog.replaceChildren();
-  filled(dialog, { tabindex: -1 }, [header, detailCards(test, detail, fitted)]);
-  if (!dialog.open) dialog.showModal();
-  dialog.focus();
-  dialog.scrollTop = 0;
-  drawCharts = () => {
-    for (const { place } of charts) place.replaceChildren();
-    for (const { place, draw } of charts) filled(place, {}, [draw(place.clientWidth)]);
-  };
-  drawCharts();
+const dialog = byId("detail");
+const table = tests.length ? new TestTable(byId("table"), (changes) => trail.change(changes)) : null;
+const panel = new TestPanel(dialog, table);
+const trail = new Trail(show, measure);
+
+function measure() {
+  const row = document.activeElement.closest("#table tbody tr");
+  return { top: scrollY, panelTop: dialog.scrollTop, focused: row && table.matching[row.sectionRowIndex].label };
+}
+
+/** The place is as `measure` gave it, or else an `anchor` to scroll to. With neither, the page stays where it is. */
+function show(view, { top, panelTop = 0, focused, anchor }) {
+  table?.show(view);
+  if (!view.test) panel.close();
+  if (focused) table?.focus(testsByLabel.get(focused), { preventScroll: true });
+  if (top !== undefined) scrollTo(0, top);
+  if (anchor) goTo(byId(anchor));
+  if (view.test) panel.show(testsByLabel.get(view.test), panelTop);
+}
+
+/** As a plain link would, so that Tab goes on from there. */
+function goTo(section) {
+  section?.setAttribute("tabindex", -1);
+  section?.focus({ preventScroll: true });
+  section?.scrollIntoView();
 }
 
 function stepTest(step) {
-  const next = table.neighbour(openTest, step);
-  if (!next) return;
-  history.replaceState(null, "", addressOf(next.label));
-  showTest(next);
-}
-
-function closeTest() {
-  openTest = null;
-  dialog.close();
-  if (location.hash.startsWith("#test=")) history.pushState(null, "", "#");
-}
-
-/** `#test=LABEL` opens a test; `#search=`, `#state=` and `#result=` filter the table. */
-function followAddress() {
-  const parameters = new URLSearchParams(location.hash.slice(1).replaceAll("+", "%2B"));
-  const label = parameters.get("test")?.replace(/^@@?\/\//, "//");
-  if (testsByLabel.has(label)) return showTest(testsByLabel.get(label));
-  openTest = null;
-  dialog.close();
-  if (label) parameters.set("search", label);
-  if (table && FILTERS.some((name) => parameters.has(name))) {
-    table.setFilters(parameters);
-    byId("tests").scrollIntoView();
-  }
+  const next = table.neighbour(panel.test, step);
+  if (next) trail.change({ test: next.label });
 }
 
 function onKey(event) {
-  if (!table || event.ctrlKey || event.metaKey || event.altKey || event.target.matches("select")) return;
+  if (!table || event.ctrlKey || event.metaKey || event.altKey) return;
   const inRows = event.target.closest("#table tbody");
   const step = { j: 1, k: -1, ...(inRows && { ArrowDown: 1, ArrowUp: -1 }) }[event.key];
-  if (event.target.matches("input")) {
+  if (event.key === "Escape" && panel.test) {
+    trail.closeTest();
+  } else if (event.target.matches("input")) {
     if (event.key !== "Enter" && event.key !== "ArrowDown") return;
     table.moveFocus(0);
   } else if (step) {
-    if (openTest) stepTest(step);
+    if (panel.test) stepTest(step);
     else table.moveFocus(step);
-  } else if (event.key === "/" && !dialog.open) {
+  } else if (event.key === "/" && !panel.test) {
     byId("tests").scrollIntoView();
     byId("search").focus();
     byId("search").select();
@@ -98,30 +72,19 @@ async function copyCommand(button) {
 }
 
 function onClick(event) {
-  if (event.target.matches(".copy")) copyCommand(event.target);
-  if (event.target === dialog && event.clientX < dialog.getBoundingClientRect().left) closeTest();
-  // The address does not change when the same link is followed twice.
-  if (event.target.closest("a")?.getAttribute("href") === location.hash) followAddress();
+  const { target } = event;
+  const isOnBackdrop = target === dialog && event.clientX < dialog.getBoundingClientRect().left;
+  const address = target.closest("a")?.getAttribute("href");
+  if (target.matches(".copy")) copyCommand(target);
+  if (target.matches("[data-step]")) stepTest(Number(target.dataset.step));
+  if (target.matches("#close") || isOnBackdrop) trail.closeTest();
+  if (address && !(event.ctrlKey || event.metaKey || event.shiftKey || event.altKey)) {
+    event.preventDefault();
+    trail.follow(address);
+  }
 }
 
-function setUpTheme() {
-  const root = document.documentElement;
-  const system = matchMedia("(prefers-color-scheme: dark)");
-  const isDark = () => (root.dataset.theme ? root.dataset.theme === "dark" : system.matches);
-  const nameButton = () => (byId("theme").textContent = isDark() ? "Light" : "Dark");
-  byId("theme").addEventListener("click", () => {
-    root.dataset.theme = isDark() ? "light" : "dark";
-    nameButton();
-  });
-  system.addEventListener("change", nameButton);
-  nameButton();
-}
-
-setUpTheme();
-showSets();
-dialog.addEventListener("cancel", closeTest);
+// A phone's Back gesture cancels a dialog.
+dialog.addEventListener("cancel", () => trail.closeTest());
 addEventListener("keydown", onKey);
 addEventListener("click", onClick);
-addEventListener("resize", () => dialog.open && drawCharts());
-addEventListener("hashchange", followAddress);
-followAddress();

@@ -1,0 +1,39 @@
+"""Stored tests that this checkout no longer has, and the command that takes their history to its new label."""
+
+from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
+
+from orchestrator.bazel.client import Bazel
+from orchestrator.bazel.existence import is_package, missing_tests
+from orchestrator.model.errors import InfrastructureError
+from orchestrator.model.labels import Label, package_of
+from orchestrator.report.wording import command_line
+from orchestrator.system.workspace import BAZEL_ROOT_MARKERS
+
+
+def gone_tests(root: Path, tests: Collection[Label], bazel: Bazel | None = None) -> dict[Label, str]:
+    """Each with its `history rename`. Without Bazel, only a whole package can be seen to be gone."""
+    if not any((root / marker).is_file() for marker in BAZEL_ROOT_MARKERS):
+        return {}
+    ours = [label for label in tests if label.startswith("//")]
+    renames = {package: _rename_of_package(root, package) for package in set(map(package_of, ours))}
+    gone = {label: rename for label in ours if (rename := renames[package_of(label)])}
+    if bazel:
+        with suppress(InfrastructureError, OSError):  # a package that does not load may still hold its tests
+            for label in missing_tests(bazel, root, [label for label in ours if label not in gone]):
+                gone[label] = command_line("history", "rename", label, "NEW_LABEL")
+    return gone
+
+
+def _rename_of_package(root: Path, package: str) -> str:
+    """Empty where it is there. A folder moves with all that is below it, so the highest missing one is named."""
+    path = Path(package.lstrip("/"))
+    try:
+        if is_package(root / path):
+            return ""
+        missing = [folder for folder in (path, *path.parents) if not (root / folder).exists()]
+    except OSError:
+        return ""
+    old, new = (f"//{missing[-1]}/...", "//NEW_FOLDER/...") if missing else (f"{package}:all", "//NEW_PACKAGE:all")
+    return command_line("history", "rename", old, new)
