@@ -4,8 +4,9 @@ from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
+from orchestrator import git
 from orchestrator.bazel.client import Bazel
-from orchestrator.bazel.existence import is_package, missing_tests
+from orchestrator.bazel.existence import BUILD_FILES, is_package, missing_tests
 from orchestrator.model.errors import InfrastructureError
 from orchestrator.model.labels import Label, package_of
 from orchestrator.report.wording import command_line
@@ -13,17 +14,30 @@ from orchestrator.system.workspace import BAZEL_ROOT_MARKERS
 
 
 def gone_tests(root: Path, tests: Collection[Label], bazel: Bazel | None = None) -> dict[Label, str]:
-    """Each with its `history rename`. Without Bazel, only a whole package can be seen to be gone."""
+    """Each with its `history rename`. Without Bazel, only a whole package can be seen to be gone.
+
+    One that a sparse checkout leaves out is not gone.
+    """
     if not any((root / marker).is_file() for marker in BAZEL_ROOT_MARKERS):
         return {}
     ours = [label for label in tests if label.startswith("//")]
     renames = {package: _rename_of_package(root, package) for package in set(map(package_of, ours))}
     gone = {label: rename for label in ours if (rename := renames[package_of(label)])}
+    if gone and (sparse := _left_out_packages(root)):
+        gone = {label: rename for label, rename in gone.items() if package_of(label) not in sparse}
     if bazel:
         with suppress(InfrastructureError, OSError):  # a package that does not load may still hold its tests
-            for label in missing_tests(bazel, root, [label for label in ours if label not in gone]):
+            for label in missing_tests(bazel, root, [label for label in ours if not renames[package_of(label)]]):
                 gone[label] = command_line("history", "rename", label, "NEW_LABEL")
     return gone
+
+
+def _left_out_packages(root: Path) -> set[str]:
+    try:
+        files = [path.rpartition("/") for path in git.left_out(root)]
+    except git.Refusal:  # a hint is not worth failing for
+        return set()
+    return {f"//{folder}" for folder, _, name in files if name in BUILD_FILES}
 
 
 def _rename_of_package(root: Path, package: str) -> str:

@@ -129,6 +129,17 @@ def test_status_says_how_to_rename_a_test_whose_package_is_gone_and_starts_no_ba
     assert not (folder.root / "started").exists()
 
 
+def test_a_package_that_a_sparse_checkout_leaves_out_is_not_gone(folder):
+    for name in ("MODULE.bazel", "app/BUILD"):
+        folder.write(name, "")
+    folder.commit()
+    folder.git("sparse-checkout", "set", ".tests")
+    folder.write(".tests/status", {"tests": dict.fromkeys(["//app:t", "//old:t"], flaky(1, runs("x")))})
+    tests = folder.testset("report", "--json", "-").json["tests"]
+    assert not (folder.root / "app").exists()
+    assert [(test["gone"], test["result"]) for test in tests.values()] == [(False, "failed"), (True, "skipped")]
+
+
 def test_status_with_only_negative_patterns_shows_the_other_tests(folder):
     store(folder, kept=flaky(1), dropped=flaky(1))
     folder.write("patterns.txt", "-//app:dropped\n")
