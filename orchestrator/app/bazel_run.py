@@ -82,6 +82,7 @@ class BazelRun:
             found = recalled or self._memo.renew()
             self._selection = selection = self._choose(found) if self._choose else None
         self._is_recalled = recalled is not None
+        session.notes += [f"Bazel finds no targets under {pattern}." for pattern in found.empty_patterns]
         self._patterns, self._flags, matched_tests = found.patterns, found.flags, {*found.tests, *found.skipped}
         # Chosen from all the tests, since a selection depends on the history.
         ours = part.choose(matched_tests) if part else matched_tests

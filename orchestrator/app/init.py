@@ -114,6 +114,7 @@ def _show_next_steps(out: Terminal) -> None:
     for command, purpose in _NEXT_COMMANDS:
         out.line((f"  # {purpose}", "dim"))
         out.line(f"  {_program()} {command}")
+    out.line(f"For a pull request, none of that is needed: {_program()} gate")
 
 
 def _write_config(path: Path, database: str | None) -> str:

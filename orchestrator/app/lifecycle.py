@@ -78,4 +78,8 @@ def _move(
         state, moved = after[label].state, before[label] is source
         moves[label] = {"state": state, "previous_state": before[label], "changed": moved}
         lines.append(f"{label}: {source} -> {state}" if moved else f"{label}: left alone: it is {state}, not {source}")
-    return Publication.of_lines([*lines, *([_NEXT_STEP] if source in before.values() else [])], {"tests": moves})
+    if source in before.values():
+        lines.append(_NEXT_STEP)
+    elif source is State.NEW and State.STABLE in before.values():
+        lines.append("To put a stable test to the proof again: testset run TEST --effort max")
+    return Publication.of_lines(lines, {"tests": moves})

@@ -33,6 +33,8 @@ class Discovery:
     flags: BuildFlags
     bazel_version: str
     setup: Setup = field(default_factory=Setup)
+    empty_patterns: Sequence[str] = ()
+    """Where every pattern is a wildcard over nothing."""
     is_checkable: bool = False
     """Whether a `bazel test` of the patterns would show all of this again, and so could show that it has changed."""
 
@@ -69,7 +71,9 @@ def _discover(bazel: Bazel, patterns: Sequence[str], package: str) -> tuple[Disc
         incompatible = {test: why for test, why in incompatible.items() if test not in own}
         patterns = [pattern for pattern in patterns if pattern not in incompatible]
     if _patterns_name_nothing(invocation, bazel, positive, package):
-        patterns = []
+        return Discovery(
+            [], [], {}, catalog, invocation.flags, invocation.bazel_version, empty_patterns=positive
+        ), met_rc_patterns
     # A disabled wrapper leaves its test out of its suite, but the report must still show it.
     disabled = {test: catalog.why_disabled(test) for test in (*invocation.requested, *members)}
     skipped = {**incompatible, **{test: f"disabled: {why}" for test, why in disabled.items() if why}}
@@ -78,7 +82,7 @@ def _discover(bazel: Bazel, patterns: Sequence[str], package: str) -> tuple[Disc
     has_gaps = failures.bad_patterns or failures.has_broken_package or (for_suites and incompatible)
     is_checkable = bool(patterns and setup.output_base and not has_gaps)
     found = Discovery(
-        patterns, tests, skipped, catalog, invocation.flags, invocation.bazel_version, setup, is_checkable
+        patterns, tests, skipped, catalog, invocation.flags, invocation.bazel_version, setup, is_checkable=is_checkable
     )
     return found, met_rc_patterns
 

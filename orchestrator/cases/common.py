@@ -23,6 +23,8 @@ _SET_UP = re.compile(
 _ESCAPE = re.compile(rb"(?i)(\\ud[89ab]\w\w\\ud[c-f]\w\w|\\\\)|\\ud[89a-f]\w\w")
 _NOT_A_NUMBER = re.compile(rb'": ?(?:NaN|-?Infinity)\b')
 _GIST_LINES, _GIST_LENGTH = 4, 500
+# googletest gives each side of a comparison two lines.
+_VALUE_LINES = 2
 _FRAME = re.compile(r'at |File "|Traceback|thread .* panicked at \S+$|collection failure$|the target (?:exited|failed)')
 _SAYS_LITTLE = re.compile(r"expect\(|assert[.(]|:$|^\w+$|^\S+:\d+$")
 
@@ -48,6 +50,7 @@ def gist(error: str) -> str:
     lines = [line for line in map(str.strip, error.splitlines()) if line]
     lines = [line for line in lines if not _FRAME.match(line)] or lines
     wanted = _GIST_LINES if lines and _SAYS_LITTLE.search(lines[0]) else 1
+    wanted += _VALUE_LINES * any(line.startswith("Expected equality of") for line in lines[: wanted - 1])
     return "\n".join(lines[:wanted])[:_GIST_LENGTH]
 
 

@@ -46,7 +46,7 @@ _JOBS = {
     "Keep and read the history": {
         "ingest": ("ingest:ingest", "Record and judge a bazel test that has already run."),
         "report": ("report:report", "Report on the stored history, or on requirements."),
-        "history": ("history:history", "Export, import, merge, rename or prune the history."),
+        "history": ("history:history", "Export, import, move, merge, rename or prune the history."),
     },
     "Set up": {
         "init": ("init:init", "Write settings and .gitignore lines. The gate needs neither."),

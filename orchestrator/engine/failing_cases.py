@@ -46,7 +46,8 @@ class FailingCases:
 
     @property
     def description(self) -> str:
-        if len(self._failures) < 2 or self.doubt:
+        has_other_seeds = any(execution.overruled for _, execution in self._failures)
+        if len(self._failures) < 2 or self.doubt or has_other_seeds:
             clauses = [f"{listed(self.names)} failed" if self.names else "", self.crash]
         elif steady := sorted(self.steady):
             rest = len(self.names) - len(steady)

@@ -257,7 +257,9 @@ class Gate:
         if trial.is_failing or not trial.runs:
             return ""
         if record.state is State.BURNING_IN:
-            if record.old_flake and record.old_flake.awaits_retest:
+            if (flake := record.old_flake) and flake.awaits_retest:
+                if flake.retest and flake.retest.inputs == trial.runs[-1].inputs:
+                    return "not fixed, and so not promoted: it still fails where it did"
                 return "not promoted until testset run --effort converge sees it pass where it failed"
             needed = lifecycle.runs_needed(record, self.settings.hypotheses)
             return f"burn-in needs {counted(needed, 'more pass', 'more passes')}"

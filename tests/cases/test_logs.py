@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from orchestrator.cases.common import gist
 from orchestrator.cases.junit import read_junit
 from orchestrator.cases.logs import read_log
 from orchestrator.model.cases import UNNAMED
@@ -97,3 +98,10 @@ def test_lines_in_any_order_are_no_crash(lines):
 def test_a_bracket_in_a_folders_name_is_no_parameter():
     (case,) = read_log(b"app/[id]/test_page.py::test_title[a::b] PASSED\n1 passed in 0.1s\n").cases
     assert (case.file, case.name) == ("app/[id]/test_page.py", "app.[id].test_page.test_title[a::b]")
+
+
+def test_the_gist_of_a_googletest_comparison_has_both_sides():
+    error = (
+        "a_test.cc:7\nExpected equality of these values:\n  paid\n    Which is: 721\n  total\n    Which is: 722\nmore"
+    )
+    assert gist(error).endswith("paid\nWhich is: 721\ntotal\nWhich is: 722")

@@ -104,7 +104,8 @@ def test_nothing_to_run_and_mistakes_are_never_green(workspace):
     workspace.package(
         "p", login_test="true", windows={"script": "true", "target_compatible_with": ["@platforms//os:windows"]}
     )
-    assert workspace.run("//tools/...").code == workspace.run("//absent/...").code == 4
+    assert workspace.run("//tools/...").code == (absent := workspace.run("//absent/...")).code == 4
+    assert "no targets under //absent/..." in absent.stderr
     assert workspace.run("--target-pattern-file", str(workspace.write("empty.txt", ""))).code == 4
     assert workspace.run("//p:windows").code == 1
     assert workspace.run("//p/...", "//absent/...").code == 2
