@@ -20,7 +20,8 @@ def main() -> None:
 
 
 def _report_of_a_red_run(stage: Stage) -> Path:
-    stage.say("Bring the race back, and later break the greeting again.")
+    stage.say("From the last main that worked, bring the race back, and later break the greeting again.")
+    stage.run("git switch --quiet --create picture main~1")
     stage.edit("BUILD.bazel", "% 4)) != 4", "% 4)) != 0", "Speed up delivery")
     stage.run("testset run //:flaky_test --effort max", expected_exit=1)
     stage.edit("greeting.txt", "hello", "goodbye", "Reword the greeting")
