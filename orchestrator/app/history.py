@@ -87,7 +87,7 @@ def rename(project: Project, old: str, new: str, only: str | None) -> Publicatio
 
 
 def prune(project: Project, patterns: Sequence[str], only: str | None, agrees: Callable[[str], bool]) -> Publication:
-    from orchestrator.bazel.existence import BUILD_FILES, missing_tests
+    from orchestrator.bazel.existence import missing_tests, packages_among
 
     store = _whole_store(project)
     stored = _labels_in(_within(store.contents(), only))
@@ -98,8 +98,7 @@ def prune(project: Project, patterns: Sequence[str], only: str | None, agrees: C
         chosen = chosen - matched if pattern.startswith("-") else chosen | matched
     root = project.workspace.bazel_root
     # A package that a sparse checkout leaves out is not gone.
-    left_out = (path.rpartition("/") for path in git.left_out(root))
-    unseen = {f"//{folder}" for folder, _, name in left_out if name in BUILD_FILES}
+    unseen = packages_among(git.left_out(root))
     chosen = {label for label in chosen if labels.package_of(label) not in unseen}
     gone = missing_tests(project.bazel, root, chosen) if chosen else []
     for label in gone:

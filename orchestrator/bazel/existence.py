@@ -1,7 +1,7 @@
 """Finds the tests that a checkout no longer has. A package that does not load is not taken for one that is gone."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from orchestrator.bazel.catalog_query import query_set
@@ -52,3 +52,8 @@ def package_holding(root: Path, file: Path) -> str:
     """Empty where no package does."""
     found = next(filter(is_package, (folder for folder in file.parents if folder.is_relative_to(root))), None)
     return "" if found is None else "//" + "/".join(found.relative_to(root).parts)
+
+
+def packages_among(files: Iterable[str]) -> set[str]:
+    """Those whose BUILD file is one of these, which are named from the workspace's root."""
+    return {f"//{folder}" for folder, _, name in (path.rpartition("/") for path in files) if name in BUILD_FILES}

@@ -17,8 +17,8 @@ from orchestrator.model.text import counted, listed
 from orchestrator.model.times import parse_moment
 from orchestrator.model.verdicts import Attribution, Blame, CaseVerdict, Judgement, Result, TestVerdict
 from orchestrator.stats.by_case import case_histories, known_flaky_cases
-from orchestrator.stats.confirmation import confirm
-from orchestrator.stats.evidence import failure_streak
+from orchestrator.stats.confirmation import confirm, evidence_of
+from orchestrator.stats.evidence import Evidence, failure_streak
 
 
 @dataclass(frozen=True)
@@ -211,8 +211,15 @@ class Gate:
             outside = "; it passed on these same inputs before, so something outside Bazel broke it"
             return confirmation.reason + (outside if is_outside else "")
         if not self.policy.effort:
-            return "--effort converge would tell a flake from a breakage"
+            return self._confirmation_by_history(trial) or "--effort converge would tell a flake from a breakage"
         return f"{confirmation.reason}, and {'its reruns were lost' if trial.loss else 'the reruns were cut off'}"
+
+    def _confirmation_by_history(self, trial: Trial) -> str:
+        """Earlier commands' failures on the same inputs count too, as they do in the history's strip."""
+        if not trial.runs or not trial.runs[-1].id:
+            return ""
+        is_breakage = evidence_of(lifecycle.add_runs(trial.record, trial.runs, self.now))[-1] is Evidence.BREAKAGE
+        return "confirmed by its earlier failures on these inputs" if is_breakage else ""
 
     def _quarantine_reason(self, trial: Trial, cases: FailingCases) -> str:
         record = trial.record

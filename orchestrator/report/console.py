@@ -68,7 +68,9 @@ def summary(report: Report) -> str:
     effort = counted(report.fresh_runs, "fresh run")
     if invocations := report.judgement.invocations:
         effort += f" in {counted(invocations, 'round')}"
-    return f"{results or 'no test ran'} ({effort})"
+    others = len(report.judgement.blockers) + len(report.judgement.build_errors)
+    besides = f", and {counted(others, 'other finding blocks', 'other findings block')}" if others else ""
+    return f"{results or 'no test ran'}{besides} ({effort})"
 
 
 def _in_words(test: TestVerdict) -> str:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from orchestrator import git
 from orchestrator.bazel.client import Bazel
-from orchestrator.bazel.existence import BUILD_FILES, is_package, missing_tests
+from orchestrator.bazel.existence import is_package, missing_tests, packages_among
 from orchestrator.model.errors import InfrastructureError
 from orchestrator.model.labels import Label, package_of
 from orchestrator.report.wording import command_line
@@ -34,10 +34,9 @@ def gone_tests(root: Path, tests: Collection[Label], bazel: Bazel | None = None)
 
 def _left_out_packages(root: Path) -> set[str]:
     try:
-        files = [path.rpartition("/") for path in git.left_out(root)]
+        return packages_among(git.left_out(root))
     except git.Refusal:  # a hint is not worth failing for
         return set()
-    return {f"//{folder}" for folder, _, name in files if name in BUILD_FILES}
 
 
 def _rename_of_package(root: Path, package: str) -> str:

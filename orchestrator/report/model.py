@@ -118,8 +118,9 @@ class Report:
         if test.result is Result.FLAKE and not (self.base and test.blocking):
             return self.explain_command(label)
         if self.base and test.failure:
-            repeated = [f"--runs_per_test={_RUNS_TO_SEE_A_FLAKE}"] * bool(test.result is Result.FLAKE)
-            return shlex.join(["bazel", "test", label, *self.flags, *only, *repeated, "--test_output=errors"])
+            # A flake may need the cases that run before it, so it gets no filter.
+            how = [f"--runs_per_test={_RUNS_TO_SEE_A_FLAKE}"] if test.result is Result.FLAKE else only
+            return shlex.join(["bazel", "test", label, *self.flags, *how, "--test_output=errors"])
         if test.result is Result.INCONCLUSIVE or (
             test.result is Result.FAILED and not only and self._may_be_a_flake(label, test)
         ):
@@ -136,4 +137,5 @@ class Report:
             return not any(run.confirmed for run in test.runs)
         if self.is_judged_by_case:
             return any(not each.is_confirmed for each in self.judgement.cases if each.case.file == label)
-        return len(test.runs) <= 1
+        confirmed = {run.id for run in test.record.history[-1:] if run.confirmed}
+        return len(test.runs) <= 1 and confirmed.isdisjoint(run.id for run in test.runs)

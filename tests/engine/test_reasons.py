@@ -166,6 +166,14 @@ def test_a_test_that_was_never_stable_does_not_block_by_turning_flaky():
     assert ruling(test)[:2] == ("flake", False) and test.record.state == "flaky"
 
 
+def test_a_failure_that_the_history_confirms_is_not_put_in_doubt():
+    suite = Suite(t=State.STABLE)
+    reasons = [suite.one("F").reason.split("; ")[1] for _ in range(3)]
+    assert reasons == [ADVICE, ADVICE, "confirmed by its earlier failures on these inputs"]
+    suite.change()
+    assert ADVICE in suite.one("F").reason
+
+
 def test_progress_towards_a_decision_is_told():
     def reason(state, runs, **policy):
         return judged(round_of(t=runs), suite=Suite(t=state), **policy).reason

@@ -24,6 +24,7 @@ from orchestrator.model.records import TestRecord
 from orchestrator.report import annotations
 from orchestrator.report.model import BaseFacts, Report
 from orchestrator.report.terminal import Terminal
+from orchestrator.report.wording import short_commit
 from orchestrator.selection.change import ChangedFiles, change_since
 from orchestrator.system import interrupts
 from orchestrator.system.files import cache_folder
@@ -48,6 +49,11 @@ def gate(present: Project, request: GateRequest) -> Publication:
     base: str | None = base_commit.merge_base(repository, request.ref, os.environ)
     if on_trunk := base == git.head_commit(root) and not _has_uncommitted_work(present, repository, request):
         base = base_commit.parent_of_head(repository)
+    if base:
+        ref = request.ref or base_commit.default_ref(repository, os.environ)
+        present.errors.line(
+            f"Base: {short_commit(base)}, {'the parent of HEAD' if on_trunk else f'the merge base with {ref}'}"
+        )
     project = ProjectAtBase(present, repository, base or "HEAD")
     change = change_since(base, root, _by_products(project, request)) if base else ChangedFiles({}, repository)
     policy = Policy(
