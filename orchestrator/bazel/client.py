@@ -8,7 +8,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -38,7 +38,6 @@ _SHOW_THE_ANSWER = "--ui_event_filters=+info,+stdout,+stderr,+error"
 class CallEnd:
     stopped_early: bool = False
     infra_error: str | None = None
-    overrode_rc_patterns: bool = False
 
 
 @dataclass(frozen=True)
@@ -114,7 +113,8 @@ class Bazel:
                     raise
         theirs = [f"-{pattern}" for some in self.rc_patterns for pattern in some if not pattern.startswith("-")]
         ending = self._test(flags, invocation, should_stop, in_rc=[*theirs, *patterns])
-        return replace(ending, overrode_rc_patterns=any(self.rc_patterns))
+        invocation.overrode_rc_patterns = any(self.rc_patterns)
+        return ending
 
     @cached_property
     def rc_patterns(self) -> tuple[Sequence[str], Sequence[str]]:

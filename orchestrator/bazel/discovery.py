@@ -33,6 +33,7 @@ class Discovery:
     flags: BuildFlags
     bazel_version: str
     setup: Setup = field(default_factory=Setup)
+    met_rc_patterns: bool = False
     empty_patterns: Sequence[str] = ()
     """Where every pattern is a wildcard over nothing."""
     is_checkable: bool = False
@@ -46,19 +47,19 @@ class Discovery:
 
 def discover(bazel: Bazel, patterns: Sequence[str], package: str) -> Discovery:
     """`package` is where the user stands. As in Bazel, the patterns of rc files and configs join the user's."""
-    found, met_rc_patterns = _discover(bazel, patterns, package)
-    if not met_rc_patterns:
+    found = _discover(bazel, patterns, package)
+    if not found.met_rc_patterns:
         return found
     before, after = bazel.rc_patterns
     if not all(pattern.startswith("-") for pattern in (*before, *after)):
         patterns = [pattern for pattern in patterns if not isinstance(pattern, labels.DefaultPattern)]
-    return _discover(bazel, [*before, *patterns, *after], package)[0]
+    return _discover(bazel, [*before, *patterns, *after], package)
 
 
-def _discover(bazel: Bazel, patterns: Sequence[str], package: str) -> tuple[Discovery, bool]:
+def _discover(bazel: Bazel, patterns: Sequence[str], package: str) -> Discovery:
     positive = [pattern for pattern in patterns if not pattern.startswith("-")]
     if not positive:
-        return Discovery([], [], {}, Catalog(), BuildFlags(), ""), False
+        return Discovery([], [], {}, Catalog(), BuildFlags(), "")
     catalog = load_catalog(bazel, [pattern.removeprefix("-") for pattern in patterns])
     named = [_declared_label(pattern, package, catalog) for pattern in positive]
     members = catalog.tests_under(*filter(None, named))
@@ -66,25 +67,22 @@ def _discover(bazel: Bazel, patterns: Sequence[str], package: str) -> tuple[Disc
     # Bazel skips an incompatible test in a suite, but not one that is named, as these are in place of their suite.
     own = {labels.absolute(pattern, package) for pattern in positive}
     for_suites = {*members} & {*patterns} - own
-    invocation, incompatible, met_rc_patterns = _analyse(bazel, patterns, skip_named=bool(for_suites))
+    invocation, incompatible = _analyse(bazel, patterns, skip_named=bool(for_suites))
+    flags, setup, met_rc_patterns = invocation.flags, invocation.command_line.setup, invocation.overrode_rc_patterns
+    nothing = Discovery([], [], {}, catalog, flags, invocation.bazel_version, setup, met_rc_patterns)
     if for_suites:
         incompatible = {test: why for test, why in incompatible.items() if test not in own}
         patterns = [pattern for pattern in patterns if pattern not in incompatible]
     if _patterns_name_nothing(invocation, bazel, positive, package):
-        return Discovery(
-            [], [], {}, catalog, invocation.flags, invocation.bazel_version, empty_patterns=positive
-        ), met_rc_patterns
+        return replace(nothing, empty_patterns=positive)
     # A disabled wrapper leaves its test out of its suite, but the report must still show it.
     disabled = {test: catalog.why_disabled(test) for test in (*invocation.requested, *members)}
     skipped = {**incompatible, **{test: f"disabled: {why}" for test, why in disabled.items() if why}}
     tests = sorted(set(invocation.requested) - skipped.keys())
-    failures, setup = invocation.failures, invocation.command_line.setup
-    has_gaps = failures.bad_patterns or failures.has_broken_package or (for_suites and incompatible)
+    failures = invocation.failures
+    has_gaps = failures.bad_patterns or failures.has_broken_package or (for_suites and incompatible) or met_rc_patterns
     is_checkable = bool(patterns and setup.output_base and not has_gaps)
-    found = Discovery(
-        patterns, tests, skipped, catalog, invocation.flags, invocation.bazel_version, setup, is_checkable=is_checkable
-    )
-    return found, met_rc_patterns
+    return replace(nothing, patterns=patterns, tests=tests, skipped=skipped, is_checkable=is_checkable)
 
 
 def tests_taken(bazel: Bazel, patterns: Sequence[str], analyse: bool = True) -> set[Label]:
@@ -93,7 +91,7 @@ def tests_taken(bazel: Bazel, patterns: Sequence[str], analyse: bool = True) -> 
     Without analysis, incompatible ones are among them.
     """
     catalog = load_catalog(bazel, [pattern.removeprefix("-") for pattern in patterns])
-    invocation, incompatible, _ = _analyse(bazel if analyse else _loading_only(bazel), patterns)
+    invocation, incompatible = _analyse(bazel if analyse else _loading_only(bazel), patterns)
     return {test for test in invocation.requested if test not in incompatible and not catalog.why_disabled(test)}
 
 
@@ -113,10 +111,8 @@ def _loading_only(bazel: Bazel) -> Bazel:
     return replace(bazel, flags=[*bazel.flags, "--noanalyze"])
 
 
-def _analyse(
-    bazel: Bazel, patterns: Sequence[str], skip_named: bool = False
-) -> tuple[Invocation, Mapping[Label, str], bool]:
-    """What Bazel makes of the patterns, the tests that it would skip, and whether an rc file has patterns too."""
+def _analyse(bazel: Bazel, patterns: Sequence[str], skip_named: bool = False) -> tuple[Invocation, Mapping[Label, str]]:
+    """What Bazel makes of the patterns, and the tests that it would skip."""
     invocation = Invocation()
     # Analysis is not wasted: the next call finds it in Bazel's memory.
     skipping = ["--skip_incompatible_explicit_targets"] if skip_named else []
@@ -124,7 +120,7 @@ def _analyse(
     result = invocation.result(invocation.requested, ending.infra_error)
     if result.infra_error and not invocation.requested:
         raise InfrastructureError(f"Bazel could not list the tests: {result.infra_error}", "Run the command again.")
-    return invocation, result.skipped, ending.overrode_rc_patterns
+    return invocation, result.skipped
 
 
 def pattern_problems(bazel: Bazel, patterns: Sequence[str]) -> list[str]:

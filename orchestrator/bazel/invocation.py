@@ -45,6 +45,8 @@ class Invocation:
         self.command = ""
         self.workspace_folder = ""
         self.patterns: list[str] = []
+        self.overrode_rc_patterns = False
+        """Whether an rc file or config names patterns too, which we had Bazel leave out."""
         self.commit: str | None = None
         """The commit that the stream's metadata names."""
         self.has_expanded = False

@@ -56,7 +56,7 @@ class DiscoveryMemo:
         assert self._kept
         found = self._kept.found
         return (
-            not (result.infra_error or invocation.failures.bad_patterns)
+            not (result.infra_error or invocation.failures.bad_patterns or invocation.overrode_rc_patterns)
             and (invocation.flags, invocation.bazel_version) == (found.flags, found.bazel_version)
             and result.executions.keys() | result.unbuilt.keys() == plan.counts.keys()
             and result.skipped.keys() >= found.incompatible

@@ -143,6 +143,11 @@ def _explain(error: Exception) -> None:
         problem, hint = error.problem, error.hint
     elif isinstance(error, OSError):
         problem, hint = str(error), "Check the paths, their permissions and the free space, then try again."
+    elif isinstance(error, UnicodeEncodeError) and error.encoding == "ascii":
+        problem, hint = (
+            "A name is not ASCII, and this locale has no other characters",
+            "Set LANG=C.UTF-8, or PYTHONUTF8=1.",
+        )
     else:
         errors.line("".join(traceback.format_exception(error)).rstrip())
         problem, hint = "testset failed, and gives no verdict", "This is a bug. Please report it with the lines above."

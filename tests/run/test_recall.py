@@ -92,6 +92,17 @@ def test_flags_from_a_wrapper_choose_the_tests(workspace, run):
     assert run(EXTRA="--test_tag_filters=-slow")[:2] == (0, {"ok": "passed"})
 
 
+def test_patterns_that_an_rc_file_gains_are_run(workspace, run):
+    workspace.package(ok="true", bad={"script": "false", "tags": ["manual"]})
+    more = workspace.outside / "more"
+    with (workspace.root / ".bazelrc").open("a") as rc:
+        rc.write(f"try-import {more}\n")
+    workspace.commit()
+    assert run()[:2] == (0, {"ok": "passed"})
+    more.write_text("test -- //:ok //:bad\n")
+    assert run()[:2] == (1, {"ok": "passed", "bad": "failed"})
+
+
 def test_a_failure_in_a_round_that_was_planned_wrongly_is_kept_and_can_be_excused(workspace, run):
     workspace.package(flaky=workspace.counting("flaky", "[ $n != 2 ]"))
     workspace.commit()
