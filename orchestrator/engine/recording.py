@@ -108,6 +108,7 @@ class BatchRecorder(Recorder):
         """Returns the records as they will be, unless another job adds to them first."""
         self._waiting.append(tests)
         self.checkpointed.clear()
+        self.note = None
         if time.monotonic() - self._saved_at > CHECKPOINT_SECONDS:
             with suppress(CommandError):  # the last flush tries again, and reports it
                 self.flush()

@@ -4,6 +4,7 @@ from datetime import date
 
 import pytest
 
+from orchestrator.engine import recording
 from orchestrator.engine.session import Session
 from orchestrator.history.memory import MemoryStore
 from orchestrator.history.spool import Spool
@@ -137,3 +138,49 @@ def test_runs_from_before_a_deflake_change_nothing():
     assert store.records["t"] == record
     command(store, "S", started=100).conclude()
     assert stored(store) == ("F", 1)
+
+
+class Batch:
+    """Sessions that share a recorder, as the streams of one `ingest` do."""
+
+    def __init__(self, store):
+        self.store, self.recorder = store, recording.BatchRecorder(store, Settings().hypotheses)
+
+    def session(self, runs):
+        return absorb(Session(self.store, Settings(), Policy(), recorder=self.recorder), round_of(t=runs))
+
+
+def test_each_session_of_a_batch_sees_the_last_and_all_are_saved_at_once(database):
+    batch = Batch(database)
+    seen = [spelled(batch.session(runs).conclude().tests["t"].record.history) for runs in ("P", "S", "S")]
+    assert (seen, database.records) == (["P", "PF", "PFF"], {})
+    command(database, "P").conclude()  # another job gets there first
+    for _ in range(2):
+        batch.recorder.flush()
+        assert stored(database) == ("PPFF", 2)
+
+
+def test_a_batch_is_saved_before_a_checkpoint_and_once_a_minute(database, monkeypatch):
+    batch = Batch(database)
+    batch.session("P").conclude()
+    session = batch.session("S")
+    session.checkpoint()
+    assert stored(database) == ("PF", None)
+    monkeypatch.setattr(recording, "CHECKPOINT_SECONDS", -1)
+    session.conclude()
+    assert stored(database) == ("PF", 1)
+
+
+@pytest.mark.parametrize(("comes_back", "waiting"), [(True, 0), (False, 2)])
+def test_a_batch_with_a_checkpoint_in_an_outage_loses_and_doubles_nothing(database, comes_back, waiting):
+    batch, database.is_down = Batch(database), True
+    batch.session("P").conclude()
+    session = batch.session("S")
+    session.checkpoint()
+    assert (session.conclude().notes, database.waiting) == ([], 2)
+    database.is_down = not comes_back
+    batch.recorder.flush()
+    assert (database.waiting, bool(batch.recorder.note)) == (waiting, not comes_back)
+    database.is_down = False
+    Batch(database).session("S").conclude()
+    assert (stored(database), database.waiting) == (("PF", 1), 0)
