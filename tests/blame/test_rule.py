@@ -39,6 +39,7 @@ LETTERS = {
     "F": failure("one way"),
     "G": failure("another way"),
     "N": Execution(Outcome.FAILED, failure=Failure("race", never_flaky="DATA RACE")),
+    "U": Execution(Outcome.FAILED, failure=Failure("remote", is_unscreened=True)),
     # A pass with one of the user's own seeds, where another never passed.
     "V": replace(PASS, overruled=True),
 }
@@ -389,6 +390,11 @@ def test_a_muted_case_covers_no_other():
 def test_no_pass_excuses_what_never_flaky_matches():
     assert Repo().gate("NP") == ("flake", None, 1)
     assert reliable().gate("N") == BREAKS_IT
+
+
+def test_a_flake_whose_log_could_not_be_screened_has_no_verdict():
+    repo = Repo()
+    assert repo.gate("UP") == NO_VERDICT and "never_flaky could not be applied" in repo.test.reason
 
 
 def test_treat_flaky_as_regression_holds():

@@ -219,3 +219,17 @@ def test_never_flaky_reads_the_whole_log_and_wants_one(shard):
     unread = Execution(Outcome.FAILED, failure=failure_of(Execution(Outcome.FAILED), never_flaky=["race"]))
     assert verdict([unread, PASS]).result == "inconclusive"
     assert verdict([Execution(Outcome.FAILED, failure=raced), PASS]).result == "failed"
+
+
+def test_the_reason_says_what_the_mutes_and_known_flakes_cover():
+    assert verdict(["FP"], muted="a").reason.endswith(f"a is muted until {FOR_EVER}: why")
+    assert verdict(["FF"], muted="a").reason.endswith("not muted: b")
+    assert "the mute of a does not cover this: it crashed" in verdict([execution("FP", crash=True)], muted="a").reason
+    scattered = {"runs": ["FP", "PF"], "history": flakes("a", "b")}
+    assert verdict(**scattered).reason.endswith("each is known to be flaky")
+    strict = verdict(**scattered, treat_flaky_as_regression=True)
+    assert (strict.result, strict.blocking) == ("flake", True) and "treat_flaky_as_regression" in strict.reason
+
+
+def test_the_failure_that_is_shown_is_one_that_no_mute_covers():
+    assert verdict(["FP", "FF"], Policy(effort=Effort.MAX), muted="a").failure.cases == ("a", "b")

@@ -5,6 +5,7 @@ from datetime import UTC, date, datetime, timedelta
 import pytest
 
 from orchestrator.engine.gate import quarantine_has_ended, time_in_state
+from orchestrator.model.flakes import Condition, Explanation, FlakeCause, OldFlake, Retest, RunCount, Sample
 from orchestrator.model.records import Mute, Run, State, TestRecord
 from orchestrator.model.settings import Settings
 from tests.engine.suite import CONVERGE, MAX, Suite, absorb, depending, history, round_of
@@ -201,3 +202,18 @@ def test_failures_on_different_inputs_are_no_streak():
     test = absorb(session, round_of("second", t="F"), "fp:b").conclude().tests["t"]
     assert test.reason == "failed 3 times in a row; not confirmed, since its inputs changed between those runs"
     assert test.blocking and not any(run.confirmed for run in test.record.history)
+
+
+@pytest.mark.parametrize(
+    ("retest", "says"),
+    [
+        (None, "not promoted until"),
+        (Retest(RunCount(20, 20), "fp:older"), "not promoted until"),
+        (Retest(RunCount(20, 20), "fp:0"), "not fixed"),
+    ],
+)
+def test_a_fix_is_called_no_fix_only_on_the_inputs_that_still_failed(retest, says):
+    found = Explanation("2026-01-01", FlakeCause.SEED, Sample(Condition(), RunCount(10, 10)))
+    record = TestRecord(State.BURNING_IN, old_flake=OldFlake(RunCount(3, 10), (), found, retest))
+    reason = judged(round_of(t="P"), suite=Suite(t=record)).reason
+    assert says in reason and "failed 10 of 10 runs" in reason
