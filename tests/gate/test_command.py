@@ -195,6 +195,8 @@ def test_shards_agree_while_the_history_moves(workspace, gate):
     for record in status["tests"].values():
         record["timings"] = [[when - 7200, ms] for when, ms in record["timings"]]
     workspace.write(".tests/status", status)
+    workspace.git("add", "--force", ".tests/status")
+    workspace.commit()
     workspace.package(**tests | {"slow": "true", "t0": "sleep 3"})
     workspace.environment["GIT_COMMITTER_DATE"] = (datetime.now(UTC) - timedelta(minutes=1)).isoformat()
     workspace.commit()
@@ -204,10 +206,10 @@ def test_shards_agree_while_the_history_moves(workspace, gate):
     assert gate("--shard", "3/2").code == 2
 
 
-@pytest.mark.parametrize("mark", ["CI", "TF_BUILD"])
-def test_ci_jobs_with_caches_of_their_own_leave_no_test_out(workspace, gate, mark):
+@pytest.mark.parametrize("marks", [{"CI": "true"}, {}], ids=["in CI", "in a container that hides it"])
+def test_jobs_with_caches_of_their_own_leave_no_test_out(workspace, gate, marks):
     def share(number):
-        return set(gate("--shard", f"{number}/2", **{mark: "True"}).json["tests"])
+        return set(gate("--shard", f"{number}/2", **marks).json["tests"])
 
     workspace.package(a="true", b="true", c="true")
     workspace.write(".gitignore", "/bazel-*\n/.tests\n")

@@ -119,7 +119,7 @@ def _tested(
 def _part_for(project: ProjectAtBase, shard: Shard) -> Part:
     def choose(tests: Collection[Label]) -> Collection[Label]:
         # Were each job to split by the durations in a cache of its own, some tests would be in no share.
-        if base_commit.is_ci_job(os.environ) and not project.has_common_history:
+        if not project.has_common_history:
             project.notes.append(
                 "The tests are split by number. To use durations, keep the history in git or on a server."
             )
