@@ -70,8 +70,8 @@ class BazelRun:
         self._memo = DiscoveryMemo(project.bazel, self._stamper, patterns, project.workspace.package)
         # Only a first round of all the patterns can show that a recalled discovery is wrong.
         may_recall = not (change or part or policy.max_failures or policy.skip_unchanged)
-        self._prepare(self._memo.recall() if may_recall else None)
-        if self._is_recalled and self._fixes_to_retest():
+        self._prepare(recalled := self._memo.recall() if may_recall else None)
+        if recalled and self._fixes_to_retest():
             self._prepare()
 
     def _prepare(self, recalled: Discovery | None = None) -> None:
@@ -81,7 +81,6 @@ class BazelRun:
         with waiting(project.errors, "Asking Bazel for the tests", live=not (project.verbose or recalled)):
             found = recalled or self._memo.renew()
             self._selection = selection = self._choose(found) if self._choose else None
-        self._is_recalled = recalled is not None
         session.notes += [f"Bazel finds no targets under {pattern}." for pattern in found.empty_patterns]
         self._patterns, self._flags, matched_tests = found.patterns, found.flags, {*found.tests, *found.skipped}
         # Chosen from all the tests, since a selection depends on the history.
@@ -107,9 +106,8 @@ class BazelRun:
         self._catalog = found.catalog
         self._fingerprints = inputs_of(project, found.flags, found.bazel_version, found.tests, self._stamper)
         self._skipped_decided_tests = _skip_unchanged(session, self._fingerprints)
-        self._runner = BazelRunner(
-            project.bazel, self._reader, found.patterns, matched_tests, found.flags.may_set_seeds
-        )
+        runner = BazelRunner(project.bazel, self._reader, found.patterns, matched_tests, found.flags.may_set_seeds)
+        self._runner = CheckingRunner(runner, self._memo) if recalled else runner
         ranking, workers = found.tests if selection else (), found.flags.jobs or 1
         self._planner = Planner(session, found.catalog, ranking=ranking, workers=workers, build=bool(found.patterns))
 
@@ -128,10 +126,8 @@ class BazelRun:
             from orchestrator.app.explain import retest_fixes
 
             retest_fixes(project, self.session, fixed, self._flags, self._fingerprints)
-        runner = CheckingRunner(self._runner, self._memo) if self._is_recalled else self._runner
-        self._is_recalled = False
         with showing_progress(project.errors, live=not project.verbose) as progress:
-            driver = Driver(runner, inputs, progress)
+            driver = Driver(self._runner, inputs, progress)
             driver.run(self.session, self._planner)
             if follow_up:
                 follow_up(FirstRound(self.session, driver, project.bazel, self._patterns, self._flags))

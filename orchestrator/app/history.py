@@ -17,6 +17,7 @@ from orchestrator.history.stores import open_store
 from orchestrator.model import labels
 from orchestrator.model.errors import UsageError, did_you_mean
 from orchestrator.model.labels import Label
+from orchestrator.model.settings import Hypotheses
 from orchestrator.model.text import counted
 from orchestrator.system.config import load_settings
 from orchestrator.system.files import read_utf8, write_atomically
@@ -42,11 +43,12 @@ def import_(project: Project, source: Path) -> Publication:
     imported = status_format.parse(read_utf8(path, status_format.SIZE_LIMIT), path)
     if imported[""].unknown_keys and not _labels_in(imported):
         raise UsageError(f"{path}: not a history: it has no tests", "Make one with `testset history export`.")
-    hypotheses = project.settings.hypotheses
-    _whole_store(project).rewrite(
-        lambda stored: stored.update(merge_contents({}, stored, imported, hypotheses, datetime.now(UTC)))
-    )
+    merge_into(_whole_store(project), imported, project.settings.hypotheses)
     return Publication.of_lines([f"Imported {size_of(imported)}"], {"imported": sorted(_labels_in(imported))})
+
+
+def merge_into(store: WholeStore, contents: Contents, hypotheses: Hypotheses) -> None:
+    store.rewrite(lambda stored: stored.update(merge_contents({}, stored, contents, hypotheses, datetime.now(UTC))))
 
 
 def merge(project: Project, base: Path, ours: Path, theirs: Path, path: Path | None) -> Publication:

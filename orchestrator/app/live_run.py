@@ -31,7 +31,7 @@ class LiveRun(BazelRun):
         """`is_selection` says that the policy leaves out some tests that the patterns match."""
         self._patterns, self._is_selection = patterns, is_selection
         self._checkout = TreeState(project.workspace.root, "", project.own_files)
-        self._code_at_start = self._code()
+        self._code_at_start = self._checkout.digest()
         self._watcher = BuildWatcher()
         project.watch_bazel(self._watcher.add)
         super().__init__(project, patterns, policy, change, every_case=True)
@@ -48,7 +48,7 @@ class LiveRun(BazelRun):
 
     def trials(self, retries_to_confirm: int | None) -> Trials:
         """A retry clears nothing once any tracked file has changed."""
-        rerun = partial(self.run_rounds, lambda: self._code() == self._code_at_start)
+        rerun = partial(self.run_rounds, lambda: self._checkout.digest() == self._code_at_start)
         return Trials(
             self.session, rerun, retries_to_confirm=retries_to_confirm, muted=self.muted(), history=self.history
         )
@@ -72,9 +72,6 @@ class LiveRun(BazelRun):
     @property
     def _scope(self) -> RunScope:
         return scopes_of(self._patterns, self._project.workspace.package, self._watcher.filters)[0]
-
-    def _code(self) -> str:
-        return self._checkout.identify([""])[""]  # a checkout has the same answer for every label
 
     def _covers(self, file: str) -> bool:
         """Whether a file of the baseline was to be run, so that its cases are missing if they are not here."""

@@ -1,13 +1,11 @@
 """`history move`."""
 
 from collections.abc import Iterator
-from datetime import UTC, datetime
 from pathlib import Path
 
-from orchestrator.app.history import size_of
+from orchestrator.app.history import merge_into, size_of
 from orchestrator.app.project import Project
 from orchestrator.app.publication import Publication
-from orchestrator.engine.merging import merge_contents
 from orchestrator.engine.recording import send_spool
 from orchestrator.git.lines_file import LinesFile
 from orchestrator.history.sql.address import Address
@@ -42,8 +40,7 @@ def move(project: Project, url: str | None) -> Publication:
     target, lines = open_database(given, root, "", project.warn), list[str]()
 
     def copy(moving: Contents) -> None:
-        now = datetime.now(UTC)
-        target.rewrite(lambda there: there.update(merge_contents({}, there, moving, settings.hypotheses, now)))
+        merge_into(target, moving, settings.hypotheses)
         lines.append(f"Copied {size_of(moving)} to {address.name}")
         if ignored := ignore_lines_for(given[0], root):
             lines.append(ignore.add(ignored))

@@ -40,12 +40,16 @@ class TreeState:
                 warn(f"These runs have no commit, since {refusal.problem}")
 
     def identify(self, labels: Iterable[Label]) -> Mapping[Label, str]:
+        return dict.fromkeys(labels, self.digest())
+
+    def digest(self) -> str:
+        """Of the checkout as it is now."""
         if self._refused_root:
-            return dict.fromkeys(labels, _digest(self._this_command, self._every_file(self._refused_root)))
+            return _digest(self._this_command, self._every_file(self._refused_root))
         changes = self._describe("status", "--porcelain", "-z", "--no-renames", "--untracked-files=no", skip=3)
         if self._top is None or changes is None or self._untracked is None:
-            return dict.fromkeys(labels, self._this_command)
-        return dict.fromkeys(labels, _digest(git.head_commit(self._top), changes, self._untracked, self._setting))
+            return self._this_command
+        return _digest(git.head_commit(self._top), changes, self._untracked, self._setting)
 
     def _every_file(self, root: Path) -> list[tuple[str, int, int]]:
         """With no git to say which files are sources, a change to any of them counts."""

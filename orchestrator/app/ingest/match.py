@@ -71,10 +71,9 @@ class Matcher:
         alike = {theirs: some for theirs, some in tests.items() if theirs not in unlike}
         provenance = Provenance(bazel, self._project.workspace.bazel_root, alike) if alike else None
         differences = {theirs: dict.fromkeys(tests[theirs], why) for theirs, why in unlike.items()}
-        for stream in (stream for stream in streams if stream.invocation in alike):
-            assert provenance
-            change = partial(self._checkout_change, stream)
-            differences[stream.invocation] = provenance.differences(stream.invocation, change)
+        for stream in streams:
+            if provenance and (theirs := stream.invocation) in alike:
+                differences[theirs] = provenance.differences(theirs, partial(self._checkout_change, stream))
         same = {theirs: [test for test in tests[theirs] if test not in differences[theirs]] for theirs in tests}
         analysed = set().union(*same.values())
         self._inputs.append(inputs := inputs_of(self._project, own.flags, own.bazel_version, analysed))

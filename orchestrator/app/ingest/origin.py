@@ -96,7 +96,7 @@ class StreamOrigins:
         return (self._head and git.find_commit(self._root, commit)) or commit
 
     def _state_of_checkout(self, setting: str) -> str:
-        return TreeState(self._root, setting, self._own_files).identify([""])[""]  # the same for every label
+        return TreeState(self._root, setting, self._own_files).digest()
 
     @cached_property
     def _branch(self) -> str | None:
